@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(hlofuse VERSION 0.1.0 DESCRIPTION "GPU kernel fusion for XLA's HLO" LANGUAGES CXX)
+
+option(HLOFUSE_BUILD_CLI "Build the hlofuse program" ${PROJECT_IS_TOP_LEVEL})
+option(HLOFUSE_BUILD_TESTS "Build the tests and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(HLOFUSE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+  endif()
+  # Most of a file's compile time is its headers, and the planner's inner loop spans several files.
+  set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each target as one file")
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
+include(cmake/targets.cmake)
+find_package(absl REQUIRED)
+
+add_subdirectory(hlo)
+add_subdirectory(fusion)
+if(HLOFUSE_BUILD_CLI)
+  add_subdirectory(cli)
+endif()
+if(HLOFUSE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(benchmarks)
+endif()

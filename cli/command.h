@@ -1,0 +1,38 @@
+// What the commands share: how one is declared, and the options that several take.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "hlofuse/fusion/target.h"
+#include "hlofuse/hlo/module.h"
+
+namespace hlofuse::cli {
+
+enum class Stage : uint8_t { kDetect, kUnoptimized, kPreFusion, kOptimized };
+enum class Format : uint8_t { kText, kJson };
+
+// Every command's options. main.cc says which command takes which.
+struct Options {
+  std::string input;
+  std::string output = "-";
+  std::string device = std::string(kDefaultDeviceId);
+  Stage stage = Stage::kDetect;
+  Format format = Format::kText;
+  std::vector<std::string> passes;
+  std::string stats;
+  std::string pairs;
+  size_t top = 0;
+};
+
+absl::Status RunOpt(const Options& options);
+absl::Status RunFuse(const Options& options);
+absl::Status RunPredicates(const Options& options);
+absl::Status RunAnalyze(const Options& options);
+
+std::vector<std::string> PassNames();
+
+}  // namespace hlofuse::cli

@@ -1,0 +1,16 @@
+// Reads and writes whole files. The path `-` is standard input or output.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace hlofuse::cli {
+
+absl::StatusOr<std::string> ReadFile(const std::string& path);
+
+// On failure an existing file is left as it was.
+absl::Status WriteFile(const std::string& path, std::string_view contents);
+
+}  // namespace hlofuse::cli

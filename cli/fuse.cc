@@ -1,0 +1,51 @@
+// `hlofuse fuse`: writes the module with its fusions.
+#include <chrono>
+#include <utility>
+
+#include "cli/files.h"
+#include "cli/input.h"
+#include "hlofuse/fusion/plan.h"
+#include "hlofuse/hlo/printer.h"
+#include "nlohmann/json.hpp"
+
+namespace hlofuse::cli {
+namespace {
+
+class Stopwatch {
+ public:
+  // Since the last lap.
+  double LapMs() {
+    const auto start = std::exchange(last_, std::chrono::steady_clock::now());
+    return std::chrono::duration<double, std::milli>(last_ - start).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace
+
+absl::Status RunFuse(const Options& options) {
+  Stopwatch stopwatch;
+  absl::StatusOr<Input> input = LoadInput(options);
+  if (!input.ok()) return input.status();
+  const size_t instructions = input->module.instruction_count();
+  const double parse_ms = stopwatch.LapMs();
+
+  const Stage stage = StageOf(input->module, options);
+  const absl::StatusOr<Module> fused = Fuse(std::move(input->module), input->target);
+  if (!fused.ok()) return fused.status();
+  const double fusion_ms = stopwatch.LapMs();
+
+  const std::string text = Print(*fused);
+  const double print_ms = stopwatch.LapMs();
+
+  if (!options.stats.empty()) {
+    const nlohmann::ordered_json stats = {{"device", input->target.device().id}, {"stage", Name(stage)}, {"instructions", instructions},
+                                          {"parse_ms", parse_ms}, {"fusion_ms", fusion_ms}, {"print_ms", print_ms}};
+    if (absl::Status status = WriteFile(options.stats, stats.dump(2) + "\n"); !status.ok()) return status;
+  }
+  return WriteFile(options.output, text);
+}
+
+}  // namespace hlofuse::cli

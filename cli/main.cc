@@ -1,0 +1,84 @@
+// The `hlofuse` program: reads the command line, runs a command, and turns its status into an exit code.
+#include <cstdio>
+#include <exception>
+#include <map>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "CLI/CLI.hpp"
+#include "cli/command.h"
+
+namespace hlofuse::cli {
+namespace {
+
+constexpr int kExitBadInput = 1;
+constexpr int kExitBadUsage = 2;
+
+template <typename Enum>
+void AddChoice(CLI::App& command, const std::string& flag, Enum& value, const std::map<std::string, Enum>& choices,
+               const std::string& help) {
+  command.add_option_function<std::string>(flag, [&value, choices](const std::string& name) { value = choices.at(name); }, help)
+      ->check(CLI::IsMember(choices));
+}
+
+CLI::App& AddCommand(CLI::App& app, Options& options, const std::string& name, const std::string& help, const std::string& example) {
+  CLI::App& command = *app.add_subcommand(name, help)->footer("Example:\n  hlofuse " + name + " " + example);
+  command.add_option("FILE", options.input, "HLO text, or - for standard input")->required();
+  command.add_option("-o,--output", options.output, "Where to write, in place of standard output");
+  command.add_option("--device", options.device, "h100-sxm or a100-sxm-80")->capture_default_str();
+  return command;
+}
+
+void AddPlanningOptions(CLI::App& command, Options& options) {
+  command.add_option("--emitters", "Plan only the fusions that XLA's emitters lower")->type_name("TEXT")->check(CLI::IsMember({"xla"}));
+  AddChoice(command, "--stage", options.stage,
+            {{"unoptimized", Stage::kUnoptimized}, {"pre-fusion", Stage::kPreFusion}, {"optimized", Stage::kOptimized}},
+            "The module's stage, in place of the detected one");
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Decides GPU kernel fusion for XLA's HLO.", "hlofuse");
+  app.set_version_flag("--version", "hlofuse " HLOFUSE_VERSION);
+  app.require_subcommand(1);
+  Options options;
+
+  CLI::App& analyze = AddCommand(app, options, "analyze", "List the kernels, with their emitters, bytes and estimated times", "model.hlo --top 10");
+  AddPlanningOptions(analyze, options);
+  AddChoice(analyze, "--format", options.format, {{"text", Format::kText}}, "The report's format");
+  analyze.add_option("--top", options.top, "Show only this many of the costliest kernels")->check(CLI::NonNegativeNumber);
+
+  CLI::App& fuse = AddCommand(app, options, "fuse", "Decide the fusions and write the fused module", "model.hlo -o fused.hlo");
+  AddPlanningOptions(fuse, options);
+  fuse.add_option("--stats", options.stats, "Write the time of each phase to this JSON file");
+
+  CLI::App& opt = AddCommand(app, options, "opt", "Parse, verify, run passes and print", "model.hlo --passes cse,dce");
+  AddPlanningOptions(opt, options);
+  opt.add_option("--passes", options.passes, "Passes to run, in order")->delimiter(',')->allow_extra_args(false)->check(CLI::IsMember(PassNames()));
+
+  CLI::App& predicates = AddCommand(app, options, "predicates", "Answer XLA's fusibility predicates, with reasons", "model.hlo --format json");
+  AddChoice(predicates, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}}, "The report's format");
+  predicates.add_option("--pairs", options.pairs, "Ask about these pairs: a file with two instruction names on each line");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kExitBadUsage;
+  }
+  const absl::Status status = (analyze ? RunAnalyze : fuse ? RunFuse : opt ? RunOpt : RunPredicates)(options);
+  if (status.ok()) return 0;
+  std::fprintf(stderr, "%s%s\n", absl::IsDataLoss(status) ? "" : "hlofuse: error: ", std::string(status.message()).c_str());
+  return kExitBadInput;
+}
+
+}  // namespace
+}  // namespace hlofuse::cli
+
+int main(int argc, char** argv) {
+  try {
+    return hlofuse::cli::Main(argc, argv);
+  } catch (const std::exception& error) {  // In practice, running out of memory.
+    std::fprintf(stderr, "hlofuse: error: %s\n", error.what());
+    return hlofuse::cli::kExitBadInput;
+  }
+}

@@ -1,0 +1,22 @@
+# The compiler settings of every target of ours.
+function(hlofuse_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF COMPILE_WARNING_AS_ERROR ${HLOFUSE_WARNINGS_AS_ERRORS})
+  # Fused multiply-adds would let costs, and so plans, differ between machines.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC 12 raises these inside std::string and absl::InlinedVector.
+    target_compile_options(${target} PRIVATE -Wno-restrict -Wno-maybe-uninitialized -Wno-uninitialized)
+  endif()
+endfunction()
+
+# Makes hlofuse::NAME from the current folder, whose headers are then included as "hlofuse/NAME/...".
+function(hlofuse_add_library name)
+  set(include_root ${PROJECT_BINARY_DIR}/include)
+  file(MAKE_DIRECTORY ${include_root}/hlofuse)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/hlofuse/${name} SYMBOLIC)
+  add_library(hlofuse_${name} ${ARGN})
+  add_library(hlofuse::${name} ALIAS hlofuse_${name})
+  target_include_directories(hlofuse_${name} PUBLIC $<BUILD_INTERFACE:${include_root}>)
+  hlofuse_configure(hlofuse_${name})
+endfunction()

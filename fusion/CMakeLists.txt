@@ -1,0 +1,37 @@
+hlofuse_add_library(fusion
+  apply.cc
+  device/catalogue.cc
+  kernel/cost.cc
+  kernel/graph.cc
+  kernel/hero.cc
+  kernel/match.cc
+  kernel/match_concatenate.cc
+  kernel/match_in_place_update.cc
+  kernel/match_loop.cc
+  kernel/match_reduction.cc
+  kernel/match_scatter.cc
+  kernel/match_transpose.cc
+  kernel/op_cost.cc
+  kernel/op_traits.cc
+  kernel/reduction.cc
+  kernel/summary.cc
+  kernel/transpose.cc
+  kernel/update_window.cc
+  kernel_plan.cc
+  kernels.cc
+  plan.cc
+  planner/group_graph.cc
+  planner/moves.cc
+  planner/multi_output.cc
+  planner/order.cc
+  planner/plan_writer.cc
+  planner/seed.cc
+  planner/vertical.cc
+  predicates/budgets.cc
+  predicates/hero_search.cc
+  predicates/heroes.cc
+  predicates/in_place.cc
+  predicates/instructions.cc
+  verdict.cc
+)
+target_link_libraries(hlofuse_fusion PUBLIC hlofuse::hlo PRIVATE absl::flat_hash_set absl::function_ref)

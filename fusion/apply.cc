@@ -1,0 +1,194 @@
+// Writes a plan into a copy of its module. An instruction keeps its name at its first place, and copies get new ones.
+#include <algorithm>
+#include <array>
+#include <cassert>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "hlofuse/fusion/plan.h"
+#include "hlofuse/fusion/planner/plan_details.h"
+#include "hlofuse/hlo/computation_writer.h"
+#include "hlofuse/hlo/text/attribute_text.h"
+
+namespace hlofuse {
+namespace {
+
+class Applier {
+ public:
+  Applier(const PlanDetails& plan, Module& module)
+      : plan_(plan), graph_(plan.graph), module_(module), outer_(module), inner_(module), places_(graph_.size()),
+        kinds_{MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kLoop), module.arena()),
+               MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kInput), module.arena())} {}
+
+  void Rewrite(const ComputationSteps& planned) {
+    outer_.Reserve(planned.steps.size());
+    // What stays outside the fusions has the first claim to its name.
+    for (const Step& step : planned.steps) {
+      if (const NodeId bare = BareNode(step)) places_[bare].name_taken = true;
+    }
+    for (const Step& step : planned.steps) {
+      if (const NodeId bare = BareNode(step)) {
+        AddBare(bare);
+      } else {
+        AddFusion(plan_.groups[step.group], plan_.group_nodes[step.group]);
+      }
+    }
+    const Computation& old = module_[planned.computation];
+    module_.Replace(planned.computation, outer_.Finish(old.name, places_[planned.root].value, old.attributes));
+  }
+
+ private:
+  struct Place {
+    InstructionId value;     // In the outer computation.
+    InstructionId computer;  // There too: the fusion that holds the node, or the node itself.
+    InstructionId inner;     // In the body being written.
+    bool name_taken = false;
+  };
+
+  // The step's instruction if it needs no fusion around it.
+  NodeId BareNode(const Step& step) const {
+    if (step.group == Step::kNoGroup) return step.node;
+    const std::span<const NodeId> members = plan_.group_nodes[step.group].members;
+    return members.size() == 1 && !graph_[members.front()].from_fusion ? members.front() : NodeId();
+  }
+
+  std::span<const InstructionId> ControlPredecessors(std::span<const NodeId> members) {
+    control_.clear();
+    for (const NodeId member : members) {
+      const auto found = graph_[member].has_control_edge ? plan_.control_predecessors.find(member) : plan_.control_predecessors.end();
+      if (found == plan_.control_predecessors.end()) continue;
+      for (const NodeId each : found->second) {
+        if (!std::ranges::binary_search(members, each)) control_.push_back(places_[each].computer);
+      }
+    }
+    std::ranges::sort(control_);
+    control_.erase(std::unique(control_.begin(), control_.end()), control_.end());
+    return control_;
+  }
+
+  void AddBare(NodeId node) {
+    Instruction instruction = *graph_[node].instruction;
+    if (graph_[node].from_fusion) instruction.set_name(module_.FreshName(instruction.name()));
+    operands_.clear();
+    for (const Edge& each : graph_.edges(node)) operands_.push_back(places_[each.operand].value);
+    places_[node].value = places_[node].computer = outer_.Add(instruction, operands_, ControlPredecessors({&node, 1}));
+  }
+
+  // Names in different bodies may be the same, so those from an old fusion are all replaced.
+  std::string_view NameInBody(NodeId node) {
+    const std::string_view name = graph_[node].instruction->name();
+    return std::exchange(places_[node].name_taken, true) || graph_[node].from_fusion ? module_.FreshName(name) : name;
+  }
+
+  ComputationId AddBody(const GroupNodes& nodes) {
+    for (size_t number = 0; number < nodes.inputs.size(); ++number) {
+      Instruction parameter(Opcode::kParameter, graph_[nodes.inputs[number]].shape(), module_.FreshName("param"));
+      parameter.set_parameter_number(number);
+      places_[nodes.inputs[number]].inner = inner_.Add(parameter);
+    }
+    for (const NodeId member : nodes.members) {
+      operands_.clear();
+      for (const Edge& each : graph_.edges(member)) operands_.push_back(places_[each.operand].inner);
+      // A scatter's array is a parameter, even if the body also computes it as a view.
+      if (graph_[member].opcode == Opcode::kScatter) {
+        const auto input = std::ranges::lower_bound(nodes.inputs, graph_.edges(member).front().operand);
+        operands_.front() = InstructionId(static_cast<size_t>(input - nodes.inputs.begin()));
+      }
+      Instruction copy = *graph_[member].instruction;
+      copy.set_name(NameInBody(member));
+      places_[member].inner = inner_.Add(copy, operands_);
+    }
+    InstructionId root = places_[nodes.roots.front()].inner;
+    if (nodes.roots.size() > 1) {
+      operands_.clear();
+      shapes_.clear();
+      for (const NodeId each : nodes.roots) {
+        operands_.push_back(places_[each].inner);
+        shapes_.push_back(&graph_[each].shape());
+      }
+      root = inner_.Add({Opcode::kTuple, module_.TupleShape(shapes_), module_.FreshName("tuple")}, operands_);
+    }
+    return module_.Add(inner_.Finish(module_.FreshName("fused_computation"), root));
+  }
+
+  // A fusion that only grew stays the one that the user knows. A new one is described by its hero.
+  Instruction DescribeFusion(const Group& group, const GroupNodes& nodes, ComputationId body) {
+    const Instruction& hero = graph_.module()[group.kernel().parts.front().hero];
+    const auto former = graph_[nodes.roots.back()].from_fusion ? plan_.former_fusions.find(nodes.roots.back()) : plan_.former_fusions.end();
+    const bool is_former = former != plan_.former_fusions.end() && &former->second->shape() == &module_[body].result_shape() &&
+                           reused_.insert(former->second).second;
+    const Emitter emitter = group.kernel().emitter();
+    const bool is_loop = emitter == Emitter::kLoop || emitter == Emitter::kInPlaceUpdate;
+    attributes_ = {kinds_[is_loop ? 0 : 1], MakeAttribute(AttributeKey::kCalls, body, module_.arena())};
+    for (const Attribute& each : (is_former ? *former->second : hero).attributes()) {
+      const AttributeKey key = each.key();
+      if (is_former ? key != AttributeKey::kKind && key != AttributeKey::kCalls : key == AttributeKey::kMetadata) attributes_.push_back(each);
+    }
+    stem_ = is_loop ? "loop_" : "input_";
+    stem_ += Name(hero.opcode());
+    stem_ += "_fusion";
+    std::ranges::replace(stem_, '-', '_');
+    return {Opcode::kFusion, module_[body].result_shape(), is_former ? former->second->name() : module_.FreshName(stem_),
+            module_.arena().Copy<Attribute>(attributes_)};
+  }
+
+  void AddFusion(const Group& group, const GroupNodes& nodes) {
+    const Instruction instruction = DescribeFusion(group, nodes, AddBody(nodes));
+    operands_.clear();
+    for (const NodeId each : nodes.inputs) operands_.push_back(places_[each].value);
+    const InstructionId fusion = outer_.Add(instruction, operands_, ControlPredecessors(nodes.members));
+    for (const NodeId each : nodes.members) places_[each].computer = fusion;
+    for (size_t index = 0; index < nodes.roots.size(); ++index) {
+      const NodeId root = nodes.roots[index];
+      places_[root].value = nodes.roots.size() == 1 ? fusion : AddElement(fusion, index, graph_[root].shape());
+    }
+  }
+
+  InstructionId AddElement(InstructionId fusion, size_t index, const Shape& shape) {
+    while (indices_.size() <= index) {
+      const Attribute attribute = MakeAttribute(AttributeKey::kIndex, std::ssize(indices_), module_.arena());
+      indices_.emplace_back(module_.arena().Copy<Attribute>({&attribute, 1}));
+    }
+    return outer_.Add({Opcode::kGetTupleElement, shape, module_.FreshName("get-tuple-element"), indices_[index]}, {fusion});
+  }
+
+  const PlanDetails& plan_;
+  const Graph& graph_;
+  Module& module_;
+  ComputationWriter outer_;
+  ComputationWriter inner_;
+  IdVector<NodeId, Place> places_;
+  std::array<Attribute, 2> kinds_;
+  std::vector<Attributes> indices_;
+  absl::flat_hash_set<const Instruction*> reused_;
+  std::vector<InstructionId> operands_;
+  std::vector<InstructionId> control_;
+  std::vector<const Shape*> shapes_;
+  std::vector<Attribute> attributes_;
+  std::string stem_;
+};
+
+// The order of the new instructions is valid, but it is not the schedule that the compiler chose.
+void DropSchedule(Module& module) {
+  const Attributes old = module.header().attributes;
+  std::vector<Attribute> kept(old.begin(), old.end());
+  std::erase_if(kept, [](const Attribute& each) { return each.key() == AttributeKey::kIsScheduled; });
+  module.mutable_header().attributes = module.arena().Copy<Attribute>(kept);
+}
+
+}  // namespace
+
+Module Apply(const Module& module, const Plan& plan) {
+  const PlanDetails& details = plan.details();
+  assert(details.graph.module().computation_id_count() == module.computation_id_count());
+  Module fused = module;
+  Applier applier(details, fused);
+  for (const ComputationSteps& each : details.computations) applier.Rewrite(each);
+  fused.RemoveUnreachableComputations();
+  DropSchedule(fused);
+  return fused;
+}
+
+}  // namespace hlofuse

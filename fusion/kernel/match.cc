@@ -1,0 +1,121 @@
+#include "hlofuse/fusion/kernel/match.h"
+
+#include <algorithm>
+
+#include "absl/container/inlined_vector.h"
+#include "hlofuse/fusion/kernel/budget.h"
+#include "hlofuse/hlo/passes.h"
+
+namespace hlofuse {
+namespace {
+
+Verdict CheckBudgets(const Graph& graph, const Summary& summary) {
+  const Totals& totals = summary.totals;
+  if (Verdict on_chip = FitsOnChip(totals.shared_memory_bytes, totals.unnested_reduces, graph.device()); !on_chip) return on_chip;
+  int64_t buffers = 0;
+  double code_size = summary.emissions;
+  NodeId previous;
+  for (const Access& each : summary.accesses) {
+    buffers += std::exchange(previous, each.input) != each.input ? 1 : 0;
+    code_size += each.emissions;
+  }
+  for (const Root& each : summary.roots) buffers += std::max<int64_t>(1, std::ssize(graph[each.node].shape().elements));
+  // A wide concatenate cannot be narrowed by leaving it unfused.
+  const int64_t limit = std::max<int64_t>(kMaxBuffers, 1 + std::min<int64_t>(totals.widest_concatenate, kMaxConcatenateOperands));
+  if (buffers > limit) return Refuse(Reason::kTooManyBuffers, buffers, limit);
+  return FitsCodeSize(code_size);
+}
+
+// XLA's emitters assume all of this, and check none of it.
+Verdict CheckOneOfSeveral(const Root& root, const Output& output, const Output& lead) {
+  if (output.root->opcode() == Opcode::kDynamicUpdateSlice) return Refuse(Reason::kInPlaceOutput);
+  if (output.root->shape().is_tuple() && !output.has(Emitter::kReduction)) return Refuse(Reason::kVariadicOutput, output.root->shape());
+  if (root.reduce && root.reduce_feeds_other) return Refuse(Reason::kReductionFeedsOutput);
+  if (root.transpose_feeds_other || (root.transposes.several && lead.has(Emitter::kTranspose))) return Refuse(Reason::kTilingLost);
+  if (&output == &lead) return Allow();
+  if (Verdict heroes = HeroesAreCompatible(lead, output); !heroes) return heroes;
+  return LoopShapesAreCompatible(lead, output);
+}
+
+size_t LeadPosition(std::span<const Output> outputs) {
+  for (const Emitter emitter : {Emitter::kReduction, Emitter::kTranspose}) {
+    for (size_t at = 0; at < outputs.size(); ++at) {
+      if (outputs[at].has(emitter)) return at;
+    }
+  }
+  return 0;
+}
+
+Verdict MatchEmitter(const Candidate& candidate, KernelPlan& plan) {
+  switch (plan.emitter()) {
+    case Emitter::kReduction:
+      return MatchReduction(candidate, plan);
+    case Emitter::kTranspose:
+      return MatchTranspose(candidate, plan);
+    case Emitter::kConcatenate:
+      return MatchConcatenate(candidate, plan);
+    case Emitter::kInPlaceUpdate:
+      return MatchInPlaceUpdate(candidate, plan);
+    case Emitter::kScatter:
+      return MatchScatter(candidate, plan);
+    default:
+      return MatchLoop(candidate, plan);
+  }
+}
+
+}  // namespace
+
+int Candidate::NarrowestInput() const {
+  int bits = 0;
+  for (const Access& each : summary.accesses) {
+    const int input_bits = graph[each.input].element_bits;
+    bits = bits == 0 ? input_bits : std::min(bits, input_bits);
+  }
+  return bits;
+}
+
+int Candidate::NarrowestOutput() const {
+  int bits = graph[summary.roots.front().node].element_bits;
+  for (const Root& each : summary.roots) bits = std::min<int>(bits, graph[each.node].element_bits);
+  return bits;
+}
+
+NodeId UpdatedInput(const Graph& graph, const Summary& summary, NodeId root) {
+  const Opcode opcode = graph[root].opcode;
+  if (opcode != Opcode::kScatter && opcode != Opcode::kDynamicUpdateSlice) return {};
+  const Edge& buffer = graph.edges(root).front();
+  return buffer.source && !buffer.broadcast && summary.Reads(buffer.source) ? buffer.source : NodeId();
+}
+
+Verdict Match(const Graph& graph, const Summary& summary, KernelPlan& plan) {
+  if (Verdict budgets = CheckBudgets(graph, summary); !budgets) return budgets;
+  const NodeId first_root = summary.roots.front().node;
+  if (summary.totals.scatters > (graph[first_root].opcode == Opcode::kScatter ? 1 : 0) && summary.roots.size() == 1) {
+    return Refuse(Reason::kScatterAsProducer);
+  }
+
+  absl::InlinedVector<Output, 8> outputs;
+  for (const Root& each : summary.roots) {
+    const NodeId hero = HeroOf(graph, each);
+    outputs.push_back({graph[each.node].instruction, hero ? graph[hero].hero : nullptr});
+  }
+  const size_t lead = LeadPosition(outputs);
+  if (outputs.size() > 1) {
+    if (summary.totals.scatters > 0) return Refuse(Reason::kInPlaceOutput);
+    for (size_t at = 0; at < outputs.size(); ++at) {
+      if (Verdict shares = CheckOneOfSeveral(summary.roots[at], outputs[at], outputs[lead]); !shares) return shares;
+    }
+  }
+
+  // XLA picks the emitter from the body, so that is the only matcher worth asking.
+  Emitter emitter = ChooseEmitter(outputs);
+  if (emitter == Emitter::kLoop && UpdatedInput(graph, summary, first_root)) emitter = Emitter::kInPlaceUpdate;
+  const NodeId lead_node = outputs[lead].has(emitter) ? HeroOf(graph, summary.roots[lead]) : first_root;
+  plan.parts.resize(1);
+  plan.parts.front() = {.emitter = emitter, .hero = graph[lead_node].ref};
+  plan.shared_memory_bytes = 0;
+  plan.updated_inputs.clear();
+  return MatchEmitter({graph, summary, outputs, lead_node}, plan);
+}
+
+}  // namespace hlofuse

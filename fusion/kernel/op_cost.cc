@@ -1,0 +1,196 @@
+#include "hlofuse/fusion/kernel/op_cost.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "hlofuse/fusion/kernel/op_traits.h"
+
+namespace hlofuse {
+namespace {
+
+constexpr float kNotYetKnown = -1;
+constexpr float kNotEmittable = -2;
+constexpr int kMaxCalleeDepth = 8;  // Of calls inside a combiner.
+constexpr int kMaxGeneratedChain = 16;
+
+// XLA parity: clock cycles for one element, by the result's type. A zero stands for the default.
+constexpr float kDefaultCycles = 3;
+struct Latency {
+  float f16, f32, f64, s32, s64;
+};
+using LatencyTable = std::array<Latency, std::size(kOpcodes)>;
+
+constexpr LatencyTable Tabulate(std::initializer_list<std::pair<Opcode, Latency>> rows) {
+  LatencyTable table{};
+  for (const auto& [opcode, latency] : rows) table[static_cast<size_t>(opcode)] = latency;
+  return table;
+}
+
+constexpr LatencyTable kSm90 = Tabulate({
+    {Opcode::kAdd, {7, 7, 15, 0, 0}},
+    {Opcode::kSubtract, {7, 7, 15, 0, 0}},
+    {Opcode::kMultiply, {7, 3, 15, 3, 11}},
+    {Opcode::kDivide, {43, 19, 526, 297, 685}},
+    {Opcode::kSqrt, {95, 75, 332, 0, 0}},
+    {Opcode::kRsqrt, {95, 75, 277, 0, 0}},
+    {Opcode::kExponential, {102, 79, 376, 0, 0}},
+    {Opcode::kExponentialMinusOne, {217, 190, 712, 0, 0}},
+    {Opcode::kLog, {182, 166, 815, 0, 0}},
+    {Opcode::kLogPlusOne, {245, 229, 1259, 0, 0}},
+    {Opcode::kCbrt, {201, 178, 586, 0, 0}},
+    {Opcode::kTanh, {502, 467, 431, 0, 0}},
+    {Opcode::kSine, {993, 958, 554, 0, 0}},
+    {Opcode::kCosine, {997, 978, 558, 0, 0}},
+    {Opcode::kAtan2, {451, 431, 930, 0, 0}},
+    {Opcode::kPower, {526, 510, 2205, 71, 253}},
+});
+
+constexpr LatencyTable kSm80 = Tabulate({
+    {Opcode::kDivide, {0, 0, 831, 0, 1094}},
+    {Opcode::kSqrt, {124, 0, 397, 0, 0}},
+    {Opcode::kRsqrt, {0, 0, 329, 0, 0}},
+    {Opcode::kExponentialMinusOne, {0, 0, 572, 0, 0}},
+    {Opcode::kLog, {321, 259, 699, 0, 0}},
+    {Opcode::kLogPlusOne, {346, 0, 1223, 0, 0}},
+    {Opcode::kCbrt, {1195, 0, 1638, 0, 0}},
+    {Opcode::kTanh, {499, 504, 733, 0, 0}},
+    {Opcode::kSine, {0, 0, 597, 0, 0}},
+    {Opcode::kAtan2, {0, 0, 1080, 0, 0}},
+    {Opcode::kPower, {0, 1221, 1861, 0, 0}},
+});
+
+// XLA parity: a concatenate whose parts do not start on a warp's boundary makes warps diverge.
+constexpr float kConcatenateFlops = 6;
+constexpr float kDivergentConcatenateFlops = 400;
+constexpr int64_t kConcatenateAlignment = 32;
+
+constexpr int64_t kMaxUnrolledWindow = 8;
+constexpr size_t kMaxUnrolledConcatenate = 10;
+
+float Elements(const Shape& shape) { return static_cast<float>(shape.first_array().element_count); }
+
+float WindowElements(const Instruction& instruction) {
+  constexpr float kLargest = 1e18F;
+  float count = 1;
+  for (size_t d = 0; d < instruction.attributes().WindowRank(); ++d) {
+    count = std::min(kLargest, count * static_cast<float>(instruction.attributes().WindowAt(d).size));
+  }
+  return count;
+}
+
+// The most minor dimension that is longer than 1, or the rank if there is none.
+size_t MostMinorDimension(const Shape& shape) {
+  for (size_t at = 0; at < shape.rank(); ++at) {
+    if (shape.dimensions[shape.dimension_at(at)] > 1) return shape.dimension_at(at);
+  }
+  return shape.rank();
+}
+
+// Whether the value comes from a broadcast or an iota, so that reading it in another order costs nothing.
+bool IsGenerated(InstructionView value) {
+  for (int step = 0; step < kMaxGeneratedChain; ++step) {
+    if (value->opcode() == Opcode::kBroadcast || value->opcode() == Opcode::kIota) return true;
+    if (value->operands().size() != 1 || value.is_fusion() || (value->opcode() != Opcode::kBitcast && !IsElementwise(value))) break;
+    value = value.operand(0);
+  }
+  return false;
+}
+
+}  // namespace
+
+OpCosts::OpCosts(const Module& module, const Device& device)
+    : compute_capability_(device.compute_capability), callee_flops_(module.computation_id_count(), kNotYetKnown) {}
+
+float OpCosts::FlopsPerElement(Opcode opcode, ElementType type) const {
+  const Latency& row = (compute_capability_ >= 90 ? kSm90 : kSm80)[static_cast<size_t>(opcode)];
+  const float cycles = type == ElementType::kF32   ? row.f32
+                       : type == ElementType::kF16 ? row.f16
+                       : type == ElementType::kF64 ? row.f64
+                       : type == ElementType::kS32 ? row.s32
+                       : type == ElementType::kS64 ? row.s64
+                                                   : 0;
+  return cycles > 0 ? cycles : kDefaultCycles;
+}
+
+std::optional<float> OpCosts::CalleeFlops(const Module& module, ComputationId id, int depth) {
+  if (callee_flops_[id] == kNotYetKnown) {
+    float total = depth < kMaxCalleeDepth ? 0 : kNotEmittable;
+    for (const InstructionId each : module[id].ids()) {
+      const Instruction& instruction = module[id][each];
+      const Opcode opcode = instruction.opcode();
+      if (total == kNotEmittable) break;
+      if (opcode == Opcode::kParameter || opcode == Opcode::kTuple || opcode == Opcode::kGetTupleElement) continue;
+      const std::optional<float> flops = opcode == Opcode::kCall ? CalleeFlops(module, instruction.to_apply(), depth + 1)
+                                                                 : Flops(InstructionView(module, {id, each}), depth + 1);
+      total = flops ? total + *flops : kNotEmittable;
+    }
+    callee_flops_[id] = total;
+  }
+  return callee_flops_[id] == kNotEmittable ? std::nullopt : std::optional(callee_flops_[id]);
+}
+
+std::optional<float> OpCosts::Flops(InstructionView instruction, int depth) {
+  if (!IsEmittable(instruction)) return std::nullopt;
+  const Opcode opcode = instruction->opcode();
+  const float results = Elements(instruction->shape());
+  if (MayHaveCallees(opcode)) {
+    const std::optional<float> each = CalleeFlops(instruction.module(), instruction->to_apply(), depth);
+    if (!each) return std::nullopt;
+    if (opcode == Opcode::kReduce) return *each * std::max(0.0F, Elements(instruction.operand_shape(0)) - results);
+    if (opcode == Opcode::kReduceWindow) return *each * (WindowElements(*instruction) - 1) * results;
+    return *each * (opcode == Opcode::kScatter ? Elements(instruction.operand_shape(2)) : results);
+  }
+  if (opcode == Opcode::kConcatenate) {
+    const int64_t axis = instruction->dimensions().front();
+    const bool diverges = axis > 0 && instruction.operand_shape(0).size_of(axis) % kConcatenateAlignment != 0;
+    return results * (diverges ? kDivergentConcatenateFlops : kConcatenateFlops);
+  }
+  if (Category(opcode) != OpCategory::kElementwise || opcode == Opcode::kCopy) return 0;
+  return results * FlopsPerElement(opcode, instruction->shape().type);
+}
+
+float OperandUtilization(InstructionView instruction, size_t position) {
+  const float results = Elements(instruction->shape());
+  const auto share = [&](float read) { return read / std::max(1.0F, Elements(instruction.operand_shape(position))); };
+  const bool is_initial_value = position >= instruction->operands().size() / 2;
+  switch (instruction->opcode()) {
+    case Opcode::kBroadcast:
+    case Opcode::kDynamicSlice:
+    case Opcode::kGather:
+    case Opcode::kSlice:
+      return position == 0 ? share(results) : 1;
+    case Opcode::kDynamicUpdateSlice:
+      return position == 0 ? share(results - Elements(instruction.operand_shape(1))) : 1;
+    case Opcode::kReduce:
+      return is_initial_value ? results : 1;
+    case Opcode::kReduceWindow:
+      return is_initial_value ? 1 : share(results * WindowElements(*instruction));
+    default:
+      return 1;
+  }
+}
+
+bool BreaksCoalescing(InstructionView instruction) {
+  const Opcode opcode = instruction->opcode();
+  if (opcode != Opcode::kTranspose && opcode != Opcode::kCopy) return false;
+  size_t minor = MostMinorDimension(instruction->shape());
+  if (minor == instruction->shape().rank()) return false;
+  if (opcode == Opcode::kTranspose) minor = static_cast<size_t>(instruction->dimensions()[minor]);
+  return minor != MostMinorDimension(instruction.operand_shape(0)) && !IsGenerated(instruction.operand(0));
+}
+
+bool PreventsUnrolling(InstructionView instruction) {
+  switch (instruction->opcode()) {
+    case Opcode::kReduce:
+      return instruction->shape().is_tuple();
+    case Opcode::kReduceWindow:
+      return WindowElements(*instruction) > kMaxUnrolledWindow;
+    case Opcode::kConcatenate:
+      return instruction->operands().size() > kMaxUnrolledConcatenate;
+    default:
+      return false;
+  }
+}
+
+}  // namespace hlofuse

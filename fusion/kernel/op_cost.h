@@ -1,0 +1,37 @@
+// What one instruction computes and reads, as XLA's cost model counts it.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "hlofuse/fusion/device.h"
+#include "hlofuse/hlo/instruction_view.h"
+
+namespace hlofuse {
+
+class OpCosts {
+ public:
+  OpCosts(const Module& module, const Device& device);
+
+  // For the whole result, weighted by latency. Nothing if no emitter computes the op, or something that it calls.
+  std::optional<float> Flops(InstructionView instruction) { return Flops(instruction, 0); }
+
+ private:
+  std::optional<float> Flops(InstructionView instruction, int depth);
+  std::optional<float> CalleeFlops(const Module& module, ComputationId id, int depth);
+  float FlopsPerElement(Opcode opcode, ElementType type) const;
+
+  int compute_capability_;
+  IdVector<ComputationId, float> callee_flops_;
+};
+
+// The operand elements that computing the whole result reads, over the operand's size.
+float OperandUtilization(InstructionView instruction, size_t position);
+
+// Whether it is a transpose or a copy after which a warp no longer reads adjacent elements.
+bool BreaksCoalescing(InstructionView instruction);
+
+// Whether its code is so large that a thread should not handle several elements.
+bool PreventsUnrolling(InstructionView instruction);
+
+}  // namespace hlofuse

@@ -1,0 +1,135 @@
+#include "hlofuse/fusion/kernel/op_traits.h"
+
+#include <algorithm>
+
+#include "hlofuse/hlo/data_movement.h"
+#include "hlofuse/hlo/dimension_set.h"
+
+namespace hlofuse {
+namespace {
+
+constexpr size_t kMaxIntermediateOperands = 3;
+constexpr int32_t kHostMemorySpace = 5;  // XLA's number for it.
+
+bool KeepsWidth(InstructionView instruction) {
+  return BitWidth(instruction->shape().type) == BitWidth(instruction.operand_shape(0).type);
+}
+
+// Fusions can nest, so this keeps a stack of its own.
+template <typename Predicate>
+bool AnyFusedInstruction(InstructionView fusion, Predicate holds) {
+  absl::InlinedVector<InstructionView, 4> roots = {fusion.fused_root()};
+  while (!roots.empty()) {
+    const InstructionView root = roots.back();
+    roots.pop_back();
+    for (const InstructionId id : root.computation().ids()) {
+      const InstructionView each = root.sibling(id);
+      if (each.is_fusion()) {
+        roots.push_back(each.fused_root());
+      } else if (holds(each)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool IsElementwiseOp(InstructionView instruction) {
+  switch (instruction->opcode()) {
+    case Opcode::kConstant:
+    case Opcode::kRng:
+      return true;
+    case Opcode::kBitcastConvert:
+      return KeepsWidth(instruction);
+    default:
+      return Category(instruction->opcode()) == OpCategory::kElementwise;
+  }
+}
+
+bool MovesData(InstructionView instruction) {
+  return instruction->opcode() == Opcode::kCopy ||
+         (instruction->opcode() == Opcode::kTranspose &&
+          !TransposeIsBitcast(instruction.operand_shape(0), instruction->shape(), instruction->dimensions()));
+}
+
+// Emitters index by the static sizes, and run on the device.
+bool IsPlainArray(const Shape& shape) {
+  return shape.is_array() && shape.dynamic_dimensions == 0 && shape.memory_space != kHostMemorySpace;
+}
+
+// Indices of rank 2 with the index vector last, and a window dimension for each operand dimension.
+bool HasSimpleWindows(InstructionView instruction, size_t indices, AttributeKey window_key) {
+  const std::span<const int64_t> window = instruction->attributes().List(window_key);
+  return instruction.operand_shape(indices).rank() == 2 && instruction->attributes().Integer(AttributeKey::kIndexVectorDim) == 1 &&
+         !window.empty() && window.size() == instruction.operand_shape(0).rank() && CountsUpFrom(1, window);
+}
+
+}  // namespace
+
+bool IsElementwise(InstructionView instruction) {
+  if (!instruction.is_fusion()) return IsElementwiseOp(instruction);
+  return !AnyFusedInstruction(instruction,
+                              [](InstructionView each) { return each->opcode() != Opcode::kParameter && !IsElementwiseOp(each); });
+}
+
+bool IsIntermediate(InstructionView instruction) {
+  if (instruction->operands().empty() || instruction->operands().size() > kMaxIntermediateOperands) return false;
+  switch (instruction->opcode()) {
+    case Opcode::kCopy:
+      return &instruction.operand_shape(0) == &instruction->shape();
+    case Opcode::kBitcast:
+      return true;
+    case Opcode::kReshape:
+      return ReshapeIsBitcast(instruction.operand_shape(0), instruction->shape());
+    case Opcode::kTranspose:
+      return !MovesData(instruction);
+    default:
+      return IsElementwise(instruction);
+  }
+}
+
+bool IsWidthPreservingBitcast(InstructionView instruction) {
+  return instruction->opcode() == Opcode::kBitcast && KeepsWidth(instruction);
+}
+
+bool IsPhysicallyTransposing(InstructionView instruction) {
+  return instruction.is_fusion() ? AnyFusedInstruction(instruction, MovesData) : MovesData(instruction);
+}
+
+bool IsEmittable(InstructionView instruction) {
+  const Opcode opcode = instruction->opcode();
+  if (Category(opcode) != OpCategory::kElementwise && Category(opcode) != OpCategory::kIndexing && opcode != Opcode::kConstant) {
+    return false;
+  }
+  const Shape& shape = instruction->shape();
+  const bool is_variadic = shape.is_tuple() && (opcode == Opcode::kReduce || opcode == Opcode::kReduceWindow);
+  if (!IsPlainArray(is_variadic ? shape.first_array() : shape)) return false;
+  const Computation& computation = instruction.computation();
+  for (const InstructionId each : instruction->operands()) {
+    if (!IsPlainArray(computation[each].shape())) return false;
+  }
+  switch (opcode) {
+    case Opcode::kStochasticConvert:
+      return false;
+    case Opcode::kBitcast:
+      return KeepsWidth(instruction) && shape.element_count == instruction.operand_shape(0).element_count;
+    case Opcode::kBitcastConvert:
+      return KeepsWidth(instruction);
+    case Opcode::kDynamicSlice:
+    case Opcode::kDynamicUpdateSlice:  // The old form, with one vector of indices, has no emitter.
+      return shape.rank() == 0 || instruction.operand_shape(instruction->operands().size() - 1).rank() == 0;
+    case Opcode::kGather:
+      return HasSimpleWindows(instruction, 1, AttributeKey::kOffsetDims);
+    case Opcode::kScatter:
+      return HasSimpleWindows(instruction, 1, AttributeKey::kUpdateWindowDims) && 128 % BitWidth(shape.type) == 0;
+    default:
+      return true;
+  }
+}
+
+InstructionView BehindBitcasts(InstructionView instruction) {
+  while (instruction->opcode() == Opcode::kBitcast) instruction = instruction.operand(0);
+  return instruction;
+}
+
+}  // namespace hlofuse

@@ -1,0 +1,27 @@
+// The words that fusion's rules use for single instructions.
+#pragma once
+
+#include <cstddef>
+
+#include "hlofuse/hlo/instruction_view.h"
+
+namespace hlofuse {
+
+// In XLA's wide sense: with constants, rng, copies that change the layout, and fusions of such ops.
+bool IsElementwise(InstructionView instruction);
+
+// An op of one to three operands that leaves each element where it is. A hero shows through these.
+bool IsIntermediate(InstructionView instruction);
+
+bool IsWidthPreservingBitcast(InstructionView instruction);
+
+// Any copy, a transpose that moves data, or a fusion that holds either.
+bool IsPhysicallyTransposing(InstructionView instruction);
+
+// Whether XLA's emitters compute the op inside a fused kernel. What it calls is not looked at.
+bool IsEmittable(InstructionView instruction);
+
+// The instruction at the start of a chain of bitcasts.
+InstructionView BehindBitcasts(InstructionView instruction);
+
+}  // namespace hlofuse

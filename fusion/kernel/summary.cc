@@ -1,0 +1,285 @@
+#include "hlofuse/fusion/kernel/summary.h"
+
+#include <limits>
+#include <ranges>
+
+namespace hlofuse {
+namespace {
+
+constexpr uint32_t kEndOfList = std::numeric_limits<uint32_t>::max();
+// Far past every limit, and far from overflow.
+constexpr float kSaturated = 1e18F;
+
+constexpr auto kByKey = [](const Access& a, const Access& b) { return a.key() < b.key(); };
+
+// An origin's figures are its own, so equal keys differ at most in their paths.
+void AppendOrJoin(const Access& access, std::vector<Access>& sorted) {
+  if (!sorted.empty() && sorted.back().key() == access.key()) {
+    sorted.back().paths |= access.paths;
+  } else {
+    sorted.push_back(access);
+  }
+}
+
+void SortAndJoin(std::vector<Access>& accesses) {
+  if (accesses.size() < 2) return;
+  std::ranges::sort(accesses, kByKey);
+  auto kept = accesses.begin();
+  for (const Access& each : accesses) {
+    if (each.key() == kept->key()) {
+      kept->paths |= each.paths;
+    } else {
+      *++kept = each;
+    }
+  }
+  accesses.erase(kept + 1, accesses.end());
+}
+
+Paths PathsAlong(const Node& user, const Edge& edge) {
+  if (!user.intermediate || edge.broadcast) return kOtherPath;
+  return user.operand_count == 1 ? kPathsOfRoot : kIntermediatePath;
+}
+
+// Gives `root` the would-be heroes of a value that reaches it by `paths`.
+void Inherit(const Root& from, Paths paths, Root& root) {
+  const bool other = (paths & kOtherPath) != 0;
+  if ((paths & kUnaryPath) != 0) {
+    root.reduce = from.reduce;
+    root.reduce_feeds_other = from.reduce && (from.reduce_feeds_other || other);
+  }
+  if ((paths & kIntermediatePath) == 0) return;
+  const auto inherit = [other](const Candidates<NodeId>& found, bool found_feeds_other, Candidates<NodeId>& into, bool& feeds_other) {
+    if (found.empty()) return;
+    into.Add(found);
+    feeds_other = into.only && (feeds_other || found_feeds_other || other);
+  };
+  inherit(from.transposes, from.transpose_feeds_other, root.transposes, root.transpose_feeds_other);
+  inherit(from.concatenates, from.concatenate_feeds_other, root.concatenates, root.concatenate_feeds_other);
+}
+
+void ForgetConcatenatesIfSeveralRoots(Summary& summary) {
+  if (summary.roots.size() == 1) return;
+  for (Root& each : summary.roots) {
+    each.concatenates = {};
+    each.concatenate_feeds_other = false;
+  }
+}
+
+struct Demand {
+  float utilization = 0;
+  float emissions = 0;
+  Paths paths = 0;
+};
+
+Demand Total(std::span<const Access> origins) {
+  Demand total;
+  for (const Access& each : origins) {
+    total.utilization += each.utilization;
+    total.emissions += each.emissions;
+    total.paths |= each.paths;
+  }
+  return {std::min(total.utilization, kSaturated), std::min(total.emissions, kSaturated), total.paths};
+}
+
+const Access kRootAccess{.input = {}, .broadcast = {}, .paths = kPathsOfRoot};
+
+}  // namespace
+
+Totals Totals::Of(const Node& node) {
+  const bool is_unnested = node.hero != nullptr && node.hero->emitter == Emitter::kReduction;
+  return {.members = 1,
+          .unnested_reduces = is_unnested ? 1 : 0,
+          .large_reduces = node.large_reduce ? 1 : 0,
+          .scatters = node.opcode == Opcode::kScatter ? 1 : 0,
+          .coalescing_breakers = node.breaks_coalescing ? 1 : 0,
+          .unrolling_hazards = node.prevents_unrolling ? 1 : 0,
+          .control_edge_ends = node.has_control_edge ? 1 : 0,
+          .widest_concatenate = node.opcode == Opcode::kConcatenate ? static_cast<int32_t>(node.operand_count) : 0,
+          .shared_memory_bytes = node.hero != nullptr ? node.hero->shared_memory_bytes : 0};
+}
+
+Totals& Totals::operator+=(const Totals& other) {
+  members += other.members;
+  unnested_reduces += other.unnested_reduces;
+  large_reduces += other.large_reduces;
+  scatters += other.scatters;
+  coalescing_breakers += other.coalescing_breakers;
+  unrolling_hazards += other.unrolling_hazards;
+  control_edge_ends += other.control_edge_ends;
+  widest_concatenate = std::max(widest_concatenate, other.widest_concatenate);
+  shared_memory_bytes += other.shared_memory_bytes;
+  return *this;
+}
+
+NodeId HeroOf(const Graph& graph, const Root& root) {
+  if (root.transposes.only && (!root.transpose_feeds_other || root.transposes.only == root.node)) return root.transposes.only;
+  if (root.concatenates.only && !root.concatenate_feeds_other) {
+    return graph[root.concatenates.only].hero != nullptr ? root.concatenates.only : NodeId();
+  }
+  return root.reduce && (root.reduce == root.node || graph[root.reduce].hero->race_free) ? root.reduce : NodeId();
+}
+
+void Summarizer::ResolveBroadcasts(std::span<const Access> accesses) {
+  origins_.clear();
+  for (const Access& each : accesses) {
+    if (!each.broadcast) {
+      origins_.push_back(each);
+      continue;
+    }
+    const Origin origin = Origin::Broadcast(each.broadcast);
+    if (origins_.empty() || origins_.back().origin != origin) origins_.push_back({{}, {}, origin, 0, 0, kOtherPath});
+    origins_.back().utilization += InputUtilization(graph_, each);
+    origins_.back().emissions += each.emissions;
+  }
+}
+
+void Summarizer::Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result) {
+  result.accesses.clear();
+  result.totals = {};
+  result.flops = result.emissions = 0;
+  if (positions_.size() < graph_.size()) positions_.resize(graph_.size() + graph_.size() / 2);
+  for (uint32_t at = 0; at < members.size(); ++at) positions_[members[at]] = at;
+  pending_.clear();
+  first_pending_.assign(members.size(), kEndOfList);
+  member_paths_.resize(members.size());
+
+  // Users come first, so that each member's accesses are complete when its turn comes.
+  for (size_t at = members.size(); at-- > 0;) {
+    gathered_.clear();
+    for (uint32_t next = first_pending_[at]; next != kEndOfList; next = pending_[next].next) gathered_.push_back(pending_[next].access);
+    if (std::ranges::binary_search(roots, members[at])) gathered_.emplace_back(kRootAccess).input = members[at];
+    SortAndJoin(gathered_);
+    ResolveBroadcasts(gathered_);
+    VisitMember(members, at, result);
+  }
+  SortAndJoin(result.accesses);
+  FindHeroes(members, roots, result);
+}
+
+std::optional<uint32_t> Summarizer::PositionOf(NodeId node, std::span<const NodeId> members) const {
+  if (!node) return std::nullopt;
+  const uint32_t at = positions_[node];  // Stale if the node is no member.
+  return at < members.size() && members[at] == node ? std::optional(at) : std::nullopt;
+}
+
+void Summarizer::VisitMember(std::span<const NodeId> members, size_t at, Summary& result) {
+  const Node& node = graph_[members[at]];
+  const Demand demand = Total(origins_);
+  member_paths_[at] = demand.paths;
+  result.totals += Totals::Of(node);
+  result.flops += double{demand.utilization} * node.flops;
+  result.emissions += demand.emissions;
+
+  const std::span<const Edge> edges = graph_.edges(members[at]);
+  for (size_t position = 0; position < edges.size(); ++position) {
+    const Edge& edge = edges[position];
+    if (!edge.source) continue;
+    const std::optional<uint32_t> source_at = PositionOf(edge.source, members);
+    const Paths paths = Chain(PathsAlong(node, edge), demand.paths);
+    const auto read = [&](Origin origin, float utilization, float emissions) {
+      const Access access{edge.source, edge.broadcast, origin, utilization, emissions, paths};
+      if (!source_at) {
+        result.accesses.push_back(access);
+        return;
+      }
+      pending_.push_back({access, first_pending_[*source_at]});
+      first_pending_[*source_at] = static_cast<uint32_t>(pending_.size() - 1);
+    };
+    if (node.keeps_index) {
+      for (const Access& each : origins_) read(each.origin, each.utilization, each.emissions);
+    } else {
+      read(Origin::Operand(graph_.edge_id(members[at], position)), std::min(demand.utilization * edge.utilization, kSaturated),
+           demand.emissions);
+    }
+  }
+}
+
+void Summarizer::FindHeroes(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result) {
+  reached_.clear();
+  for (size_t at = 0; at < members.size(); ++at) {
+    const Node& node = graph_[members[at]];
+    const bool feeds_other = (member_paths_[at] & kOtherPath) != 0;
+    Root reached{.node = members[at]};
+    if (node.opcode == Opcode::kConcatenate) {
+      reached.concatenates.only = members[at];
+      reached.concatenate_feeds_other = feeds_other;
+    } else if (node.hero != nullptr && node.hero->emitter == Emitter::kTranspose) {
+      reached.transposes.only = members[at];
+      reached.transpose_feeds_other = feeds_other;
+    } else if (node.hero != nullptr) {
+      reached.reduce = members[at];
+      reached.reduce_feeds_other = feeds_other;
+    } else if (node.intermediate) {
+      for (const Edge& edge : graph_.edges(members[at])) {
+        if (const std::optional<uint32_t> source = PositionOf(edge.source, members)) Inherit(reached_[*source], PathsAlong(node, edge), reached);
+      }
+    }
+    reached_.push_back(reached);
+  }
+  result.roots.clear();
+  for (const NodeId each : roots) result.roots.push_back(reached_[positions_[each]]);
+  ForgetConcatenatesIfSeveralRoots(result);
+}
+
+// Fills `gathered_` with the producer's accesses, as they are once `origins_` take the place of its root's origin.
+void Summarizer::SubstituteOrigins(const Summary& producer, Paths paths, float utilization, float emissions) {
+  gathered_.clear();
+  for (const Access& each : producer.accesses) {
+    const Paths chained = Chain(each.paths, paths);
+    if (each.origin != Origin::Roots()) {
+      gathered_.push_back({each.input, each.broadcast, each.origin, std::min(each.utilization * utilization, kSaturated),
+                           std::min(each.emissions * emissions, kSaturated), chained});
+      continue;
+    }
+    for (const Access& outer : origins_) {
+      gathered_.push_back({each.input, each.broadcast, outer.origin, outer.utilization, outer.emissions, chained});
+    }
+  }
+  if (!std::ranges::is_sorted(gathered_, kByKey)) std::ranges::sort(gathered_, kByKey);
+}
+
+bool Summarizer::Merge(const Summary& producer, const Summary& consumer, bool keep_roots, Summary& result) {
+  const Root& root = producer.roots.front();
+  const std::span<const Access> uses = consumer.AccessesOf(root.node);
+  if (producer.roots.size() > 1 &&
+      (!keep_roots || std::ranges::any_of(producer.roots, [&](const Root& each) { return consumer.Reads(each.node); }))) {
+    return false;
+  }
+  // An input's paths are not kept for each root, so they cannot say which root a hero would go to.
+  const bool one_root = !keep_roots && consumer.roots.size() == 1;
+  if (!one_root && !uses.empty() && (root.reduce || !root.transposes.empty())) return false;
+
+  ResolveBroadcasts(uses);
+  if (keep_roots && !origins_.empty() && origins_.front().origin == Origin::Roots()) {
+    origins_.front().paths |= kPathsOfRoot;
+  } else if (keep_roots) {
+    origins_.insert(origins_.begin(), kRootAccess);
+  }
+  const Demand demand = Total(origins_);
+  SubstituteOrigins(producer, demand.paths, demand.utilization, demand.emissions);
+
+  result.accesses.clear();
+  result.accesses.reserve(consumer.accesses.size() + gathered_.size());
+  auto next = gathered_.begin();
+  for (const Access& each : consumer.accesses) {
+    if (each.input == root.node) continue;
+    for (; next != gathered_.end() && kByKey(*next, each); ++next) AppendOrJoin(*next, result.accesses);
+    AppendOrJoin(each, result.accesses);
+  }
+  for (; next != gathered_.end(); ++next) AppendOrJoin(*next, result.accesses);
+
+  result.totals = consumer.totals;
+  result.totals += producer.totals;
+  result.flops = consumer.flops + demand.utilization * producer.flops;
+  result.emissions = consumer.emissions + demand.emissions * producer.emissions;
+  result.roots = consumer.roots;
+  if (one_root) Inherit(root, demand.paths, result.roots.front());
+  if (keep_roots) {
+    result.roots.insert(result.roots.end(), producer.roots.begin(), producer.roots.end());
+    std::ranges::sort(result.roots, {}, &Root::node);
+    ForgetConcatenatesIfSeveralRoots(result);
+  }
+  return true;
+}
+
+}  // namespace hlofuse

@@ -1,0 +1,158 @@
+// All that matching and pricing need to know of a group of instructions, in a size that follows its inputs and not
+// its members.
+//
+// Recomputation is counted by origins. An origin is an index that the kernel computes: the roots share one, and each
+// operand of an op that changes the index starts another. An instruction is emitted once for each origin that
+// reaches it through elementwise ops, so an elementwise diamond costs nothing and two slices of a value cost double.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "hlofuse/fusion/kernel/graph.h"
+#include "hlofuse/fusion/kernel/hero.h"
+
+namespace hlofuse {
+
+class Origin {
+ public:
+  static Origin Roots() { return Origin(0); }
+  static Origin Operand(EdgeId edge) { return Origin(2 * edge.index() + 2); }
+  static Origin Broadcast(NodeId view) { return Origin(2 * view.index() + 1); }
+
+  // None unless it is an operand's.
+  EdgeId edge() const { return code_ == 0 || code_ % 2 != 0 ? EdgeId() : EdgeId(code_ / 2 - 1); }
+  friend auto operator<=>(Origin, Origin) = default;
+
+ private:
+  explicit Origin(uint32_t code) : code_(code) {}
+  uint32_t code_;
+};
+
+// The kinds of path that lead from a value to the roots. They decide whether the value could be a hero.
+using Paths = uint8_t;
+inline constexpr Paths kUnaryPath = 1;         // Some path has only intermediate ops of one operand.
+inline constexpr Paths kIntermediatePath = 2;  // Some path has only intermediate ops.
+inline constexpr Paths kOtherPath = 4;         // Some path has another op.
+inline constexpr Paths kPathsOfRoot = kUnaryPath | kIntermediatePath;
+
+// The paths that take one of `first`, and go on by one of `then`.
+constexpr Paths Chain(Paths first, Paths then) { return (first & then & kPathsOfRoot) | ((first | then) & kOtherPath); }
+
+// One origin's reading of one input.
+struct Access {
+  NodeId input;
+  NodeId broadcast;  // If the input is read through one, the figures below are the broadcast's own.
+  Origin origin = Origin::Roots();
+  float utilization = 1;  // Elements read, over the value's size.
+  float emissions = 1;
+  Paths paths = 0;  // Only their union over an input's accesses means anything.
+
+  auto key() const { return std::tuple(input, broadcast, origin); }
+};
+
+struct Root {
+  NodeId node;
+  NodeId reduce = {};  // The unnested reduce that the root is a unary epilogue of.
+  Candidates<NodeId> transposes = {};
+  Candidates<NodeId> concatenates = {};  // Left empty if there are several roots, since none could be a hero then.
+  // Whether each of the three also feeds an op that is not intermediate.
+  bool reduce_feeds_other = false;
+  bool transpose_feeds_other = false;
+  bool concatenate_feeds_other = false;
+
+  friend bool operator==(const Root&, const Root&) = default;
+};
+
+// Counts over the members, each member once.
+struct Totals {
+  int32_t members = 0;
+  int32_t unnested_reduces = 0;
+  int32_t large_reduces = 0;
+  int32_t scatters = 0;
+  int32_t coalescing_breakers = 0;
+  int32_t unrolling_hazards = 0;
+  int32_t control_edge_ends = 0;
+  int32_t widest_concatenate = 0;
+  int64_t shared_memory_bytes = 0;
+
+  static Totals Of(const Node& node);
+  Totals& operator+=(const Totals& other);
+  friend bool operator==(const Totals&, const Totals&) = default;
+};
+
+struct Summary {
+  std::vector<Access> accesses;        // Sorted by key.
+  absl::InlinedVector<Root, 1> roots;  // Sorted by node.
+  Totals totals;
+  double flops = 0;
+  double emissions = 0;  // Of the members.
+
+  std::span<const Access> AccessesOf(NodeId input) const {
+    return std::ranges::equal_range(accesses, input, {}, &Access::input);
+  }
+  bool Reads(NodeId input) const { return std::ranges::binary_search(accesses, input, {}, &Access::input); }
+
+  // Calls `visit` with each input's accesses.
+  template <typename Visitor>
+  void ForEachInput(Visitor visit) const {
+    for (const Access *at = accesses.data(), *end = at + accesses.size(); at != end;) {
+      const Access* first = at;
+      while (++at != end && at->input == first->input) {
+      }
+      visit(std::span(first, at));
+    }
+  }
+};
+
+// How many times over an access reads its input.
+inline float InputUtilization(const Graph& graph, const Access& access) {
+  if (!access.broadcast) return access.utilization;
+  return access.utilization * graph[access.broadcast].elements / std::max(1.0F, graph[access.input].elements);
+}
+
+// The node of the root's hero, or none.
+NodeId HeroOf(const Graph& graph, const Root& root);
+
+// Makes summaries. It keeps its working memory from one call to the next.
+class Summarizer {
+ public:
+  explicit Summarizer(const Graph& graph) : graph_(graph) {}
+
+  // The plain definition. Both lists are sorted, and each member must lead to a root.
+  void Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result);
+
+  // The same for the union of two groups that share no member, from their summaries alone. The producer reads
+  // nothing of the consumer's; it need not feed the consumer if `keep_roots` is set. Returns false, with `result`
+  // unspecified, where only the members can tell.
+  bool Merge(const Summary& producer, const Summary& consumer, bool keep_roots, Summary& result);
+
+ private:
+  struct Pending {
+    Access access;
+    uint32_t next;
+  };
+
+  // Turns the accesses of a value into the origins of its own index.
+  void ResolveBroadcasts(std::span<const Access> accesses);
+  std::optional<uint32_t> PositionOf(NodeId node, std::span<const NodeId> members) const;
+  void VisitMember(std::span<const NodeId> members, size_t at, Summary& result);
+  void FindHeroes(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result);
+  void SubstituteOrigins(const Summary& producer, Paths paths, float utilization, float emissions);
+
+  const Graph& graph_;
+  std::vector<Access> origins_;
+  std::vector<Access> gathered_;
+  std::vector<Pending> pending_;
+  IdVector<NodeId, uint32_t> positions_;  // Among the members. The rest are indexed by these.
+  std::vector<uint32_t> first_pending_;
+  std::vector<Paths> member_paths_;
+  std::vector<Root> reached_;
+};
+
+}  // namespace hlofuse

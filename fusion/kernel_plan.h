@@ -1,0 +1,62 @@
+// How one launch computes a group of instructions, and what that is estimated to cost.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/container/inlined_vector.h"
+#include "hlofuse/hlo/ids.h"
+
+namespace hlofuse {
+
+enum class Emitter : uint8_t {
+  kLoop,
+  kReduction,
+  kTranspose,
+  kConcatenate,
+  kInPlaceUpdate,  // A dynamic-update-slice that writes only its update. XLA counts this as its loop emitter.
+  kScatter,
+  // Code generators that the planner never chooses, but finds in modules.
+  kSort,
+  kCustom,
+  kTriton,
+  kCudnn,
+};
+
+std::string_view Name(Emitter emitter);
+
+// A range of a launch's blocks that all do the same kind of work.
+struct KernelPart {
+  Emitter emitter = Emitter::kLoop;
+  InstructionRef hero;  // The instruction that decides how threads map to elements; for a loop, the first root.
+  int64_t block_count = 1;
+  int64_t vector_width = 1;  // Adjacent elements that a thread handles together.
+};
+
+struct KernelPlan {
+  absl::InlinedVector<KernelPart, 1> parts;  // Laid end to end in the grid.
+  int64_t threads_per_block = 1;
+  int64_t shared_memory_bytes = 0;
+  // The inputs that are overwritten: root i shares the buffer of the i-th of these.
+  absl::InlinedVector<InstructionRef, 1> updated_inputs;
+
+  Emitter emitter() const { return parts.front().emitter; }
+  int64_t block_count() const {
+    int64_t count = 0;
+    for (const KernelPart& each : parts) count += each.block_count;
+    return count;
+  }
+};
+
+// A model's estimates, not measurements.
+struct Cost {
+  int64_t time_ps = 0;  // Picoseconds, the launch included.
+  double bytes_read = 0;  // Each input element that is needed counts once.
+  double bytes_written = 0;
+  double flops = 0;  // Weighted by each op's latency, and counting recomputation.
+
+  double time_us() const { return static_cast<double>(time_ps) * 1e-6; }
+  double bytes() const { return bytes_read + bytes_written; }
+};
+
+}  // namespace hlofuse

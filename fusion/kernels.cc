@@ -1,0 +1,93 @@
+#include "hlofuse/fusion/kernels.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "hlofuse/fusion/fusibility.h"
+#include "hlofuse/fusion/kernel/cost.h"
+#include "hlofuse/fusion/kernel/match.h"
+#include "hlofuse/hlo/call_graph.h"
+
+namespace hlofuse {
+namespace {
+
+bool IsKernel(const Instruction& instruction) {
+  const OpCategory category = Category(instruction.opcode());
+  return instruction.opcode() == Opcode::kFusion ||
+         ((category == OpCategory::kElementwise || category == OpCategory::kIndexing) && instruction.opcode() != Opcode::kBitcast);
+}
+
+bool IsLibraryCall(const Instruction& instruction) {
+  const OpCategory category = Category(instruction.opcode());
+  return category != OpCategory::kPlumbing && category != OpCategory::kControl && instruction.opcode() != Opcode::kBitcast &&
+         !Name(instruction.opcode()).ends_with("-done") && instruction.opcode() != Opcode::kAsyncUpdate;
+}
+
+class Assessor {
+ public:
+  Assessor(const Module& module, const Device& device) : graph_(module, device), summarizer_(graph_) {}
+
+  Kernel Assess(InstructionView instruction, double runs) {
+    Kernel kernel{.instruction = instruction.ref(), .runs = runs, .verdict = Refuse(Reason::kNoEmitter), .plan = {}, .cost = {}};
+    graph_.Truncate(0);
+    absl::flat_hash_map<InstructionId, NodeId> inputs;
+    std::vector<NodeId> operands;
+    double operand_bytes = 0;
+    for (const InstructionId each : instruction->operands()) {
+      NodeId& node = inputs[each];
+      if (!node) {
+        node = graph_.AddOpaque(instruction.sibling(each), {});
+        operand_bytes += graph_[node].bytes;
+      }
+      operands.push_back(node);
+    }
+    KernelPlan plan;
+    if (Summarize(instruction, operands)) kernel.verdict = Match(graph_, summary_, plan);
+    if (kernel.verdict) {
+      kernel.emitter = plan.emitter();
+      kernel.cost = EstimateCost(graph_, summary_, plan);
+      kernel.plan = std::move(plan);
+      return kernel;
+    }
+    if (instruction.is_fusion() && instruction->fusion_kind() == FusionKind::kCustom) kernel.verdict = Refuse(Reason::kCustomFusion);
+    kernel.emitter = GetEmitterFusionKind(instruction, graph_.device());
+    kernel.cost = {.bytes_read = operand_bytes, .bytes_written = static_cast<double>(instruction->shape().byte_size)};
+    kernel.cost.time_ps = StreamingTimePs(kernel.cost.bytes(), graph_.device());
+    return kernel;
+  }
+
+ private:
+  bool Summarize(InstructionView instruction, std::span<const NodeId> operands) {
+    if (instruction.is_fusion()) {
+      const std::optional<InlinedBody> body = graph_.AddBody(instruction, operands);
+      if (body) summarizer_.Summarize(body->members, body->roots, summary_);
+      return body.has_value();
+    }
+    const NodeId node = graph_.Add(instruction, operands, Graph::Placement::kOutput);
+    if (graph_[node].role != Role::kOp) return false;
+    summarizer_.Summarize({&node, 1}, {&node, 1}, summary_);
+    return true;
+  }
+
+  Graph graph_;
+  Summarizer summarizer_;
+  Summary summary_;
+};
+
+}  // namespace
+
+KernelList ListKernels(const Module& module, const Target& target) {
+  KernelList list;
+  Assessor assessor(module, target.device());
+  for (const Launcher& launcher : FindLaunchers(module)) {
+    for (const InstructionId id : module[launcher.computation].ids()) {
+      const InstructionView instruction(module, {launcher.computation, id});
+      if (IsKernel(*instruction)) {
+        list.kernels.push_back(assessor.Assess(instruction, launcher.runs));
+      } else if (IsLibraryCall(*instruction)) {
+        list.library_calls.push_back(instruction.ref());
+      }
+    }
+  }
+  return list;
+}
+
+}  // namespace hlofuse

@@ -1,0 +1,67 @@
+// Decides a module's fusions without changing it, and then, if wanted, writes them into a copy.
+//
+//   absl::StatusOr<Plan> plan = PlanFusion(module, Target::Xla(device));
+//   for (const Group& group : plan->groups()) Use(group.members(), group.kernel(), group.cost());
+//   Module fused = Apply(module, *plan);
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "hlofuse/fusion/kernel_plan.h"
+#include "hlofuse/fusion/target.h"
+#include "hlofuse/hlo/module.h"
+
+namespace hlofuse {
+
+// The instructions of one launch. Those that were already in a fusion are named by their place in its body.
+class Group {
+ public:
+  ComputationId computation() const { return computation_; }
+  // Operands before users. A cheap instruction can be a member of several groups.
+  std::span<const InstructionRef> members() const { return members_; }
+  // What is read from memory, and what is written to it.
+  std::span<const InstructionRef> inputs() const { return inputs_; }
+  std::span<const InstructionRef> roots() const { return roots_; }
+  const KernelPlan& kernel() const { return kernel_; }
+  const Cost& cost() const { return cost_; }
+
+ private:
+  friend class PlanWriter;
+
+  ComputationId computation_;
+  std::span<const InstructionRef> members_;
+  std::span<const InstructionRef> inputs_;
+  std::span<const InstructionRef> roots_;
+  KernelPlan kernel_;
+  Cost cost_;
+};
+
+struct PlanDetails;
+
+// Must not outlive its module. Copies share their contents.
+class Plan {
+ public:
+  explicit Plan(std::shared_ptr<const PlanDetails> details) : details_(std::move(details)) {}
+
+  // Each computation's groups are together, and in an order in which they can be launched. Library calls, and
+  // whatever else no emitter takes, are in no group.
+  std::span<const Group> groups() const;
+  // For the library's own use.
+  const PlanDetails& details() const { return *details_; }
+
+ private:
+  std::shared_ptr<const PlanDetails> details_;
+};
+
+// The module must be verified. The same module and target always give the same plan.
+absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target);
+
+// The module with a fusion for each group of more than one instruction. `plan` must have been made for `module`.
+Module Apply(const Module& module, const Plan& plan);
+
+// The whole job: splits wide concatenates, removes dead and repeated instructions, plans, and applies.
+absl::StatusOr<Module> Fuse(Module module, const Target& target);
+
+}  // namespace hlofuse

@@ -1,0 +1,187 @@
+// The groups of one computation while they are being merged, and the edges between them.
+//
+// A unit is a group or an instruction outside all groups: something that will be one instruction of the result. It
+// is named by the node that it started from. A group lists no members. They are the nodes between its roots and its
+// inputs, so copying a group into another costs no more than merging their summaries.
+#pragma once
+
+#include <cstdint>
+#include <ranges>
+#include <span>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "hlofuse/fusion/kernel/graph.h"
+#include "hlofuse/fusion/kernel/summary.h"
+#include "hlofuse/fusion/kernel_plan.h"
+
+namespace hlofuse {
+
+// A group that some emitter accepts, and that may still grow.
+struct OpenGroup {
+  Summary summary;
+  int64_t time_ps = 0;
+  Emitter emitter = Emitter::kLoop;
+  // The roots of the groups that were copied into this one and also elsewhere, sorted. Two groups can share a member
+  // only if they share one of these.
+  absl::InlinedVector<NodeId, 4> copied;
+};
+
+class GroupGraph {
+ public:
+  explicit GroupGraph(Graph& graph) : graph_(graph), summarizer_(graph) {}
+
+  Graph& graph() const { return graph_; }
+  Summarizer& summarizer() { return summarizer_; }
+
+  // Forgets the last computation. Nodes that the graph gains from here on are the next one's.
+  void StartComputation(size_t expected_nodes);
+  auto nodes() const { return Ids<NodeId>(graph_.size()) | std::views::drop(first_node_); }
+  size_t node_count() const { return graph_.size() - first_node_; }
+  // A node's number within the computation, for side tables.
+  size_t index(NodeId node) const { return node.index() - first_node_; }
+
+  // Makes room for the nodes that the graph has gained.
+  void Grow() { units_.resize(node_count()); }
+  void AddInstruction(NodeId node);
+  // Named by its last root. Returns the matcher's verdict, and adds nothing on a refusal.
+  Verdict AddGroup(std::span<const NodeId> members, std::span<const NodeId> roots);
+  void AddControlEdge(NodeId earlier, NodeId later);
+  // Records that a value is needed outside all groups.
+  void Pin(NodeId value) { at(value).pinned = true; }
+
+  bool is_unit(NodeId node) const { return at(node).alive; }
+  bool is_group(NodeId unit) const { return at(unit).alive && at(unit).group != kNone; }
+  bool is_pinned(NodeId value) const { return at(value).pinned; }
+  bool was_copied(NodeId value) const { return at(value).copied; }
+  OpenGroup& group(NodeId unit) { return groups_[at(unit).group]; }
+  // The unit that writes a value, or that a unit was merged into.
+  NodeId UnitOf(NodeId node) {
+    while (const NodeId next = at(node).merged_into) {
+      if (const NodeId after = at(next).merged_into) at(node).merged_into = after;
+      node = next;
+    }
+    return node;
+  }
+  // Positions are distinct, and each unit's is larger than its predecessors'.
+  uint32_t& position(NodeId unit) { return at(unit).position; }
+
+  // The distinct units that read a value from memory.
+  void CollectUsers(NodeId value, std::vector<NodeId>& users);
+  bool HasUserOtherThan(NodeId value, NodeId unit);
+  // A group's members without their views, unsorted, after whatever `members` already holds.
+  void CollectMembers(const Summary& summary, std::vector<NodeId>& members);
+
+  // These stop, and return false, when `visit` does. A unit may be visited more than once.
+  template <typename Visitor>
+  bool ForEachSuccessor(NodeId unit, Visitor visit);
+  template <typename Visitor>
+  bool ForEachPredecessor(NodeId unit, Visitor visit);
+  // Visits the two instructions of each control edge that leaves the unit.
+  template <typename Visitor>
+  bool ForEachControlEdgeFrom(NodeId unit, Visitor visit);
+
+  // Each of these puts `merged` in the consumer's place, and leaves the old group in `merged` for its memory.
+  // The producer stays as it is.
+  void CopyInto(NodeId producer, NodeId consumer, OpenGroup& merged);
+  // The producer ceases to be a unit.
+  void MoveInto(NodeId producer, NodeId consumer, OpenGroup& merged);
+  // Records that `holder` computes `value`, and that another group does too.
+  void MarkCopy(NodeId value, OpenGroup& holder);
+  void Remove(NodeId unit) { at(unit).alive = false; }
+
+ private:
+  static constexpr uint32_t kNone = ~uint32_t{0};
+
+  struct Unit {
+    uint32_t group = kNone;
+    NodeId merged_into;
+    uint32_t position = 0;
+    uint32_t users = kNone;  // Of the node's value. Merges leave these stale, and readers resolve them.
+    uint32_t control_edges = kNone;  // Both those that enter and those that leave.
+    bool alive = false;
+    bool pinned = false;
+    bool copied = false;
+  };
+  struct UserLink {
+    NodeId user;
+    uint32_t next;
+  };
+  struct ControlLink {
+    NodeId earlier;
+    NodeId later;
+    uint32_t next;
+  };
+
+  Unit& at(NodeId node) { return units_[index(node)]; }
+  const Unit& at(NodeId node) const { return units_[index(node)]; }
+  void AddUser(NodeId value, NodeId user);
+  // The unit behind a link of the value's, or none if that no longer reads the value from memory.
+  NodeId ResolveUser(NodeId value, NodeId user) {
+    const NodeId unit = UnitOf(user);
+    if (!is_unit(unit) || unit == UnitOf(value)) return {};
+    return was_copied(value) && is_group(unit) && !group(unit).summary.Reads(value) ? NodeId() : unit;
+  }
+  template <typename Visitor>
+  bool ForEachUser(NodeId value, Visitor& visit);
+  uint32_t NewStamp();
+
+  Graph& graph_;
+  Summarizer summarizer_;
+  size_t first_node_ = 0;
+  std::vector<Unit> units_;
+  std::vector<OpenGroup> groups_;
+  std::vector<UserLink> user_links_;
+  std::vector<ControlLink> control_links_;
+  std::vector<uint32_t> stamps_;
+  uint32_t stamp_ = 0;
+  KernelPlan plan_;
+};
+
+template <typename Visitor>
+bool GroupGraph::ForEachUser(NodeId value, Visitor& visit) {
+  for (uint32_t* link = &at(value).users; *link != kNone;) {
+    UserLink& each = user_links_[*link];
+    const NodeId user = ResolveUser(value, each.user);
+    if (!user) {
+      *link = each.next;
+      continue;
+    }
+    if (!visit(user)) return false;
+    link = &each.next;
+  }
+  return true;
+}
+
+template <typename Visitor>
+bool GroupGraph::ForEachControlEdgeFrom(NodeId unit, Visitor visit) {
+  for (uint32_t link = at(unit).control_edges; link != kNone; link = control_links_[link].next) {
+    const ControlLink& each = control_links_[link];
+    if (UnitOf(each.later) != unit && !visit(each.earlier, each.later)) return false;
+  }
+  return true;
+}
+
+template <typename Visitor>
+bool GroupGraph::ForEachSuccessor(NodeId unit, Visitor visit) {
+  if (!ForEachControlEdgeFrom(unit, [&](NodeId, NodeId later) { return visit(UnitOf(later)); })) return false;
+  if (!is_group(unit)) return ForEachUser(unit, visit);
+  return std::ranges::all_of(group(unit).summary.roots, [&](const Root& root) { return ForEachUser(root.node, visit); });
+}
+
+template <typename Visitor>
+bool GroupGraph::ForEachPredecessor(NodeId unit, Visitor visit) {
+  for (uint32_t link = at(unit).control_edges; link != kNone; link = control_links_[link].next) {
+    const NodeId earlier = UnitOf(control_links_[link].earlier);
+    if (earlier != unit && !visit(earlier)) return false;
+  }
+  if (!is_group(unit)) {
+    return std::ranges::all_of(graph_.edges(unit), [&](const Edge& edge) { return visit(UnitOf(edge.operand)); });
+  }
+  NodeId previous;
+  return std::ranges::all_of(group(unit).summary.accesses, [&](const Access& access) {
+    return std::exchange(previous, access.input) == access.input || visit(UnitOf(access.input));
+  });
+}
+
+}  // namespace hlofuse

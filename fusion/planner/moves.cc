@@ -1,0 +1,118 @@
+#include "hlofuse/fusion/planner/moves.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "hlofuse/fusion/kernel/budget.h"
+#include "hlofuse/fusion/kernel/cost.h"
+#include "hlofuse/fusion/kernel/match.h"
+
+namespace hlofuse {
+namespace {
+
+// Whether `reader` takes from memory a value that `holder` has a copy of. The holder's own roots do not count.
+bool ReadsCopyOf(const OpenGroup& holder, const OpenGroup& reader) {
+  return std::ranges::any_of(holder.copied, [&](NodeId each) {
+    return reader.summary.Reads(each) && std::ranges::find(holder.summary.roots, each, &Root::node) == holder.summary.roots.end();
+  });
+}
+
+// The cost model cannot see how slow a large reduction is in one thread, so rules keep reductions out of loops.
+Verdict CheckReductions(const OpenGroup& producer, const OpenGroup& consumer, const OpenGroup& merged, bool inlined) {
+  const int32_t most_before = std::max(producer.summary.totals.large_reduces, consumer.summary.totals.large_reduces);
+  if (inlined && merged.summary.totals.large_reduces > most_before) return Refuse(Reason::kTwoLargeReductions);
+  if (producer.emitter != Emitter::kReduction) return Allow();
+  if (inlined) return AllowIf(merged.emitter == Emitter::kReduction, Reason::kReductionWouldLoop);
+  return AllowIf(std::ranges::all_of(producer.summary.roots,
+                                     [&](const Root& each) {
+                                       return !each.reduce || std::ranges::count(merged.summary.roots, each.reduce, &Root::reduce) > 0;
+                                     }),
+                 Reason::kReductionWouldLoop);
+}
+
+// Gives up, and says no, after as many nodes as a kernel can hold.
+bool DependsOn(const Graph& graph, NodeId user, NodeId value) {
+  absl::flat_hash_set<NodeId> seen;
+  std::vector<NodeId> stack = {user};
+  while (!stack.empty() && std::ssize(seen) <= kMaxCodeSize) {
+    const NodeId node = stack.back();
+    stack.pop_back();
+    for (const Edge& each : graph.edges(node)) {
+      if (each.operand == value) return true;
+      if (each.operand > value && seen.insert(each.operand).second) stack.push_back(each.operand);
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Verdict Moves::CanBeInlined(NodeId producer) {
+  const OpenGroup& group = groups_.group(producer);
+  if (group.summary.roots.size() > 1) return Refuse(Reason::kAlreadyMultiOutput);
+  if (group.emitter == Emitter::kScatter) return Refuse(Reason::kScatterAsProducer);
+  return AllowIf(group.summary.totals.control_edge_ends == 0, Reason::kControlEdge);
+}
+
+void Moves::SummarizeFromMembers(const Summary& producer, const Summary& consumer, std::span<const NodeId> kept, Summary& result) {
+  members_.clear();
+  groups_.CollectMembers(producer, members_);
+  groups_.CollectMembers(consumer, members_);
+  roots_.assign(kept.begin(), kept.end());
+  for (const Root& each : consumer.roots) roots_.push_back(each.node);
+  std::ranges::sort(roots_);
+  std::ranges::sort(members_);
+  members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
+  groups_.summarizer().Summarize(members_, roots_, result);
+}
+
+Verdict Moves::TryMerge(const OpenGroup& producer, const OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged) {
+  merged.copied.clear();
+  std::ranges::set_union(producer.copied, consumer.copied, std::back_inserter(merged.copied));
+  const bool overlap = merged.copied.size() < producer.copied.size() + consumer.copied.size() ||
+                       ReadsCopyOf(producer, consumer) || ReadsCopyOf(consumer, producer);
+  const bool keeps_some = !kept.empty() && kept.size() < producer.summary.roots.size();
+  if (overlap || keeps_some || !groups_.summarizer().Merge(producer.summary, consumer.summary, !kept.empty(), merged.summary)) {
+    SummarizeFromMembers(producer.summary, consumer.summary, kept, merged.summary);
+  }
+  if (Verdict matched = Match(groups_.graph(), merged.summary, plan_); !matched) return matched;
+  merged.emitter = plan_.emitter();
+  if (Verdict reductions = CheckReductions(producer, consumer, merged, kept.empty()); !reductions) return reductions;
+  merged.time_ps = EstimateCost(groups_.graph(), merged.summary, plan_).time_ps;
+  return Allow();
+}
+
+Verdict Moves::TryInline(NodeId producer, NodeId consumer, OpenGroup& merged) {
+  return TryMerge(groups_.group(producer), groups_.group(consumer), {}, merged);
+}
+
+// Inside a kernel nothing but data orders two instructions.
+Verdict Moves::CheckControlEdges(NodeId earlier, NodeId later) {
+  const bool ordered = groups_.ForEachControlEdgeFrom(
+      earlier, [&](NodeId from, NodeId to) { return groups_.UnitOf(to) != later || DependsOn(groups_.graph(), to, from); });
+  return AllowIf(ordered, Reason::kControlEdge);
+}
+
+Verdict Moves::TryJoin(NodeId a, NodeId b, OpenGroup& merged) {
+  if (groups_.position(a) > groups_.position(b)) std::swap(a, b);
+  if (Verdict acyclic = order_.CanMerge(a, b); !acyclic) return acyclic;
+  if (Verdict control = CheckControlEdges(a, b); !control) return control;
+  const OpenGroup& producer = groups_.group(a);
+  const OpenGroup& consumer = groups_.group(b);
+  kept_.clear();
+  for (const Root& each : producer.summary.roots) {
+    if (!consumer.summary.Reads(each.node) || groups_.HasUserOtherThan(each.node, b)) kept_.push_back(each.node);
+  }
+  return TryMerge(producer, consumer, kept_, merged);
+}
+
+NodeId Moves::Join(NodeId a, NodeId b, OpenGroup& merged) {
+  if (groups_.position(a) > groups_.position(b)) std::swap(a, b);
+  order_.MakeRoom(a, b);
+  groups_.MoveInto(a, b, merged);
+  return b;
+}
+
+}  // namespace hlofuse

@@ -1,0 +1,46 @@
+// The planner's two moves, each as a trial that says whether it is legal and what the new kernel would cost.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "hlofuse/fusion/kernel_plan.h"
+#include "hlofuse/fusion/planner/group_graph.h"
+#include "hlofuse/fusion/planner/order.h"
+#include "hlofuse/fusion/verdict.h"
+
+namespace hlofuse {
+
+class Moves {
+ public:
+  explicit Moves(GroupGraph& groups) : groups_(groups), order_(groups) {}
+
+  GroupGraph& groups() const { return groups_; }
+
+  // Whether the group is of a kind that can be computed inside another, whichever that is.
+  Verdict CanBeInlined(NodeId producer);
+
+  // The consumer computes the producer's value for itself. Legal for any number of consumers, unless the producer has
+  // a control edge: such a group can only be joined.
+  Verdict TryInline(NodeId producer, NodeId consumer, OpenGroup& merged);
+
+  // Two groups, in either order, become one. It writes those of their roots that something else still needs.
+  Verdict TryJoin(NodeId a, NodeId b, OpenGroup& merged);
+  // Carries out the last TryJoin, and returns the new unit.
+  NodeId Join(NodeId a, NodeId b, OpenGroup& merged);
+
+ private:
+  // `kept` are the producer's roots that stay roots.
+  Verdict TryMerge(const OpenGroup& producer, const OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged);
+  void SummarizeFromMembers(const Summary& producer, const Summary& consumer, std::span<const NodeId> kept, Summary& result);
+  Verdict CheckControlEdges(NodeId earlier, NodeId later);
+
+  GroupGraph& groups_;
+  Order order_;
+  KernelPlan plan_;
+  std::vector<NodeId> members_;
+  std::vector<NodeId> roots_;
+  std::vector<NodeId> kept_;
+};
+
+}  // namespace hlofuse

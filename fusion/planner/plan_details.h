@@ -1,0 +1,48 @@
+// What a Plan holds, in the terms of the graph that it was made on.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "hlofuse/fusion/kernel/graph.h"
+#include "hlofuse/fusion/plan.h"
+#include "hlofuse/hlo/arena.h"
+
+namespace hlofuse {
+
+// One instruction of a fused computation.
+struct Step {
+  static constexpr uint32_t kNoGroup = ~uint32_t{0};
+
+  NodeId node;                // The instruction itself, if it is in no group.
+  uint32_t group = kNoGroup;  // An index into `groups` and `group_nodes`.
+};
+
+struct GroupNodes {
+  std::span<const NodeId> members;  // With their views.
+  std::span<const NodeId> inputs;
+  std::span<const NodeId> roots;
+};
+
+struct ComputationSteps {
+  ComputationId computation;
+  NodeId root;
+  std::span<const Step> steps;
+};
+
+struct PlanDetails {
+  PlanDetails(const Module& module, const Device& device) : graph(module, device) {}
+
+  Graph graph;
+  Arena arena;
+  std::vector<Group> groups;
+  std::vector<GroupNodes> group_nodes;
+  std::vector<ComputationSteps> computations;
+  absl::flat_hash_map<NodeId, std::vector<NodeId>> control_predecessors;
+  // The fusion that a root came from, so that its name and attributes carry over.
+  absl::flat_hash_map<NodeId, const Instruction*> former_fusions;
+};
+
+}  // namespace hlofuse

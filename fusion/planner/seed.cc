@@ -1,0 +1,124 @@
+#include "hlofuse/fusion/planner/seed.h"
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace hlofuse {
+namespace {
+
+class Seeder {
+ public:
+  Seeder(ComputationId id, PlanDetails& plan, GroupGraph& groups)
+      : id_(id), computation_(plan.graph.module()[id]), plan_(plan), graph_(plan.graph), groups_(groups),
+        nodes_(computation_.size()), has_control_edge_(computation_.size()) {}
+
+  NodeId Run() {
+    groups_.StartComputation(computation_.size());
+    for (const InstructionId id : computation_.ids()) {
+      for (const InstructionId each : computation_[id].control_predecessors()) has_control_edge_[each] = has_control_edge_[id] = 1;
+    }
+    for (const InstructionId id : computation_.ids()) Add({graph_.module(), {id_, id}});
+    const NodeId root = NodeOf(computation_.root);
+    Materialize(root);
+    groups_.Pin(root);
+    return root;
+  }
+
+ private:
+  void Add(InstructionView instruction) {
+    const bool controlled = has_control_edge_[instruction.id()] != 0;
+    if (instruction->opcode() == Opcode::kGetTupleElement && !controlled && !tuple_results_.empty()) {
+      if (const auto found = tuple_results_.find(instruction->operand(0)); found != tuple_results_.end()) {
+        nodes_[instruction.id()] = found->second[instruction->tuple_index()];
+        return;
+      }
+    }
+    operands_.clear();
+    for (const InstructionId each : instruction->operands()) operands_.push_back(NodeOf(each));
+    if (instruction.is_fusion() && !controlled && AddFusion(instruction)) return;
+
+    const NodeId node = graph_.Add(instruction, operands_, controlled ? Graph::Placement::kControlEdge : Graph::Placement::kFree);
+    nodes_[instruction.id()] = node;
+    groups_.Grow();
+    if (graph_[node].role == Role::kView) return;
+    if (graph_[node].role == Role::kOpaque || !AddGroup({&node, 1}, {&node, 1})) AddOpaque(node);
+    for (const InstructionId each : instruction->control_predecessors()) {
+      groups_.AddControlEdge(nodes_[each], node);
+      plan_.control_predecessors[node].push_back(nodes_[each]);
+    }
+  }
+
+  // A fusion that no matcher accepts is left as it is.
+  bool AddFusion(InstructionView fusion) {
+    const size_t size_before = graph_.size();
+    std::optional<InlinedBody> body = graph_.AddBody(fusion, operands_);
+    if (!body || !AddGroup(body->members, body->roots)) {
+      graph_.Truncate(size_before);
+      return false;
+    }
+    for (const NodeId each : body->roots) plan_.former_fusions[each] = &*fusion;
+    if (fusion.fused_root()->opcode() == Opcode::kTuple) {
+      tuple_results_[fusion.id()] = std::move(body->results);
+    } else {
+      nodes_[fusion.id()] = body->results.front();
+    }
+    return true;
+  }
+
+  bool AddGroup(std::span<const NodeId> members, std::span<const NodeId> roots) {
+    if (!groups_.AddGroup(members, roots)) return false;
+    if (graph_[roots.back()].opcode == Opcode::kScatter) {
+      const NodeId array = graph_.edges(roots.back()).front().operand;
+      Materialize(array);
+      groups_.Pin(array);
+    }
+    return true;
+  }
+
+  void AddOpaque(NodeId node) {
+    graph_.MakeOpaque(node);
+    for (const Edge& each : graph_.edges(node)) Materialize(each.operand);
+    groups_.AddInstruction(node);
+  }
+
+  // Gives a view a place in memory. Chains of views are short, so this may recurse.
+  void Materialize(NodeId node) {
+    const Node& view = graph_[node];
+    if (view.role != Role::kView || groups_.is_unit(node)) return;
+    const bool needs_kernel = view.opcode == Opcode::kBroadcast || view.opcode == Opcode::kIota;
+    if (needs_kernel && groups_.AddGroup({&node, 1}, {&node, 1})) return;
+    for (const Edge& each : graph_.edges(node)) Materialize(each.operand);
+    groups_.AddInstruction(node);
+  }
+
+  // The tuple of an inlined fusion is built only if something needs it whole.
+  NodeId NodeOf(InstructionId id) {
+    if (!nodes_[id]) {
+      nodes_[id] = graph_.AddFusionTuple(InstructionView(graph_.module(), {id_, id}), tuple_results_[id]);
+      groups_.Grow();
+      AddOpaque(nodes_[id]);
+    }
+    return nodes_[id];
+  }
+
+  ComputationId id_;
+  const Computation& computation_;
+  PlanDetails& plan_;
+  Graph& graph_;
+  GroupGraph& groups_;
+  IdVector<InstructionId, NodeId> nodes_;
+  IdVector<InstructionId, uint8_t> has_control_edge_;
+  absl::flat_hash_map<InstructionId, std::vector<NodeId>> tuple_results_;
+  std::vector<NodeId> operands_;
+};
+
+}  // namespace
+
+NodeId SeedGroups(ComputationId computation, PlanDetails& plan, GroupGraph& groups) {
+  return Seeder(computation, plan, groups).Run();
+}
+
+}  // namespace hlofuse

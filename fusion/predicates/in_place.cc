@@ -1,0 +1,177 @@
+#include "hlofuse/fusion/predicates/in_place.h"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+#include "hlofuse/fusion/fusibility.h"
+#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/kernel/update_window.h"
+#include "hlofuse/fusion/predicates/hero_search.h"
+#include "hlofuse/hlo/text/scanner.h"
+
+namespace hlofuse {
+namespace {
+
+// The operand numbers in `{{0}: (1, {}), ...}`.
+void AddAnnotatedOperands(const Instruction& instruction, std::vector<size_t>& positions) {
+  const std::string_view text = instruction.attributes().Text(AttributeKey::kOutputToOperandAliasing);
+  for (size_t at = text.find('('); at != std::string_view::npos; at = text.find('(', at + 1)) {
+    const auto position = static_cast<size_t>(Scanner(text, at + 1).Integer());
+    if (position < instruction.operands().size()) positions.push_back(position);
+  }
+}
+
+std::vector<size_t> OwnInPlaceOperands(const Instruction& instruction) {
+  std::vector<size_t> positions;
+  if (instruction.opcode() == Opcode::kDynamicUpdateSlice) positions.push_back(0);
+  if (instruction.opcode() == Opcode::kScatter) {
+    for (size_t i = 0; i < instruction.operands().size() / 2; ++i) positions.push_back(i);
+  }
+  AddAnnotatedOperands(instruction, positions);
+  return positions;
+}
+
+InstructionView BehindRenamings(InstructionView instruction) {
+  for (;;) {
+    const Opcode opcode = instruction->opcode();
+    if (opcode != Opcode::kBitcast && opcode != Opcode::kReshape && opcode != Opcode::kGetTupleElement) return instruction;
+    const InstructionView operand = instruction.operand(0);
+    const bool unpacks = opcode == Opcode::kGetTupleElement && operand->opcode() == Opcode::kTuple;
+    instruction = unpacks ? operand.operand(instruction->tuple_index()) : operand;
+  }
+}
+
+// A bare instruction, or the instructions of a fusion's body.
+std::vector<InstructionView> Contents(InstructionView instruction) {
+  if (!instruction.is_fusion()) return {instruction};
+  std::vector<InstructionView> contents;
+  for (const InstructionId id : instruction.body().ids()) contents.push_back(instruction.fused_root().sibling(id));
+  return contents;
+}
+
+// The instructions of a body that depend on `start`, without passing through `stop`.
+std::vector<InstructionView> Dependents(InstructionView start, InstructionId stop = {}) {
+  std::vector<InstructionView> found;
+  IdVector<InstructionId, uint8_t> depends(start.computation().size());
+  depends[start.id()] = 1;
+  for (const InstructionId id : start.computation().ids()) {
+    const InstructionView each = start.sibling(id);
+    if (id == stop || std::ranges::none_of(each->operands(), [&](InstructionId operand) { return depends[operand] != 0; })) continue;
+    depends[id] = 1;
+    found.push_back(each);
+  }
+  return found;
+}
+
+// Whether an op may read an element at one index for a result at another.
+bool IsAwkward(InstructionView instruction) {
+  return !IsElementwise(instruction) && instruction->opcode() != Opcode::kBitcast && instruction->opcode() != Opcode::kParameter;
+}
+
+// An operand of `inner`, which is `outer` or in its body, as the computation around `outer` knows it.
+InstructionView OperandFromOutside(InstructionView outer, InstructionView inner, size_t position) {
+  const InstructionView operand = inner.operand(position);
+  return outer.is_fusion() && operand->opcode() == Opcode::kParameter ? outer.operand(operand->parameter_number()) : operand;
+}
+
+InstructionView ReceivingParameter(InstructionView consumer, InstructionView producer) {
+  const auto position = std::ranges::find(consumer->operands(), producer.id()) - consumer->operands().begin();
+  return consumer.fused_root().sibling(consumer.body().parameters[static_cast<size_t>(position)]);
+}
+
+// For a producer that is the consumer's in-place operand, or reads it.
+bool CanShareUpdatedBuffer(InstructionView producer, InstructionView consumer) {
+  std::vector<InstructionView> awkward = Contents(producer);
+  std::erase_if(awkward, [](InstructionView each) { return !IsAwkward(each); });
+  if (awkward.size() > 1) return false;
+  const bool enters_body = consumer.is_fusion() && std::ranges::count(consumer->operands(), producer.id()) > 0;
+  const std::vector<InstructionView> reached =
+      enters_body ? Dependents(ReceivingParameter(consumer, producer)) : std::vector<InstructionView>();
+  if (awkward.empty()) {
+    return std::ranges::none_of(reached, [](InstructionView each) { return IsAwkward(each) && OwnInPlaceOperands(*each).empty(); });
+  }
+  std::vector<InstructionView> updates = Contents(consumer);
+  std::erase_if(updates, [](InstructionView each) { return each->opcode() != Opcode::kDynamicUpdateSlice; });
+  if (updates.size() != 1) return updates.empty();
+  const InstructionView reader = awkward.front();
+  const InstructionView update = updates.front();
+  return &reader->shape() == &update.operand_shape(1) && update->operands().size() == 2 + reader->shape().rank() &&
+         StartsWhereUpdateStarts(
+             *reader, [&](size_t position) { return &*OperandFromOutside(producer, reader, position); },
+             [&](size_t position) { return &*OperandFromOutside(consumer, update, position); }) &&
+         std::ranges::all_of(reached, [&](InstructionView each) { return each == update || IsElementwise(each); });
+}
+
+size_t UserCount(InstructionView used) {
+  return static_cast<size_t>(std::ranges::count_if(used.computation().instructions, [&](const Instruction& each) {
+    return std::ranges::count(each.operands(), used.id()) > 0;
+  }));
+}
+
+Verdict ReadsOnlyWhatItWrites(InstructionView update) {
+  InstructionView buffer = update.operand(0);
+  if (buffer->opcode() == Opcode::kBitcast) buffer = buffer.operand(0);
+  if (buffer->opcode() != Opcode::kParameter) return Refuse(Reason::kComputesUpdatedBuffer);
+  for (const InstructionView each : Dependents(buffer, update.id())) {
+    if (!IsAwkward(each) || each->opcode() == Opcode::kTuple) continue;
+    if (each->opcode() != Opcode::kDynamicSlice || each.operand(0) != update.operand(0) || &each->shape() != &update.operand_shape(1) ||
+        (each->shape().element_count != 1 && !std::ranges::equal(each->operands().subspan(1), update->operands().subspan(2)))) {
+      return Refuse(Reason::kReadsUpdatedBuffer);
+    }
+  }
+  return Allow();
+}
+
+}  // namespace
+
+std::vector<size_t> InPlaceOperands(InstructionView instruction) {
+  std::vector<size_t> positions = OwnInPlaceOperands(*instruction);
+  if (!instruction.is_fusion()) return positions;
+  for (const InstructionView root : FusionRoots(instruction, TupleElements::kAreLookedThrough)) {
+    const InstructionView source = BehindRenamings(root);
+    for (const size_t position : OwnInPlaceOperands(*source)) {
+      const InstructionView buffer = BehindRenamings(source.operand(position));
+      if (buffer->opcode() == Opcode::kParameter) positions.push_back(buffer->parameter_number());
+    }
+  }
+  return positions;
+}
+
+Verdict CanEmitInputFusedScatter(InstructionView producer, InstructionView consumer) {
+  if (IsInputFusibleScatter(producer)) return Refuse(Reason::kScatterAsProducer);
+  if (!IsInputFusibleScatter(consumer)) return Allow();
+  const InstructionView buffer = OperandFromOutside(consumer, consumer.is_fusion() ? consumer.fused_root() : consumer, 0);
+  if (buffer == producer) return Refuse(Reason::kComputesUpdatedBuffer);
+  const auto is_buffer = [&](InstructionId id) { return producer.sibling(id) == buffer; };
+  return AllowIf(std::ranges::none_of(producer->operands(), is_buffer), Reason::kReadsUpdatedBuffer);
+}
+
+Verdict ShouldFuseInPlaceOp(InstructionView producer, InstructionView consumer) {
+  for (const size_t position : InPlaceOperands(consumer)) {
+    const InstructionId buffer = consumer->operand(position);
+    if (std::ranges::count(consumer->operands(), buffer) > 1) return Refuse(Reason::kReadsUpdatedBuffer);
+    if (buffer != producer.id() && std::ranges::count(producer->operands(), buffer) == 0) continue;
+    return AllowIf(CanShareUpdatedBuffer(producer, consumer),
+                   buffer == producer.id() ? Reason::kComputesUpdatedBuffer : Reason::kReadsUpdatedBuffer);
+  }
+  return Allow();
+}
+
+Verdict CanEmitFusedDynamicUpdateSliceInPlace(InstructionView fusion) {
+  if (!fusion.is_fusion()) return AllowIf(fusion->opcode() == Opcode::kDynamicUpdateSlice, Reason::kNotInPlaceUpdates);
+  const Shape* update_shape = nullptr;
+  for (InstructionView each : FusionRoots(fusion, TupleElements::kAreRoots)) {
+    bool single_users = UserCount(each) <= 1;
+    for (; each->opcode() == Opcode::kBitcast; each = each.operand(0)) single_users &= UserCount(each.operand(0)) == 1;
+    if (each->opcode() != Opcode::kDynamicUpdateSlice || !single_users ||
+        (update_shape != nullptr && update_shape != &each.operand_shape(1))) {
+      return Refuse(Reason::kNotInPlaceUpdates);
+    }
+    update_shape = &each.operand_shape(1);
+    if (Verdict reads = ReadsOnlyWhatItWrites(each); !reads) return reads;
+  }
+  return AllowIf(update_shape != nullptr, Reason::kNotInPlaceUpdates);
+}
+
+}  // namespace hlofuse

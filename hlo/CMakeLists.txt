@@ -1,0 +1,35 @@
+hlofuse_add_library(hlo
+  builder.cc
+  call_graph.cc
+  computation_writer.cc
+  config_text.cc
+  data_movement.cc
+  effects.cc
+  module.cc
+  opcode.cc
+  parser.cc
+  passes/common_subexpressions.cc
+  passes/dead_code.cc
+  passes/wide_concatenates.cc
+  printer.cc
+  shape.cc
+  shape_table.cc
+  text/attribute_text.cc
+  text/computation_reader.cc
+  text/diagnostic.cc
+  text/literal_reader.cc
+  text/pasted_text.cc
+  text/scanner.cc
+  text/shape_reader.cc
+  verifier.cc
+  verify/infer_control_flow.cc
+  verify/infer_elementwise.cc
+  verify/infer_gather_scatter.cc
+  verify/infer_indexing.cc
+  verify/infer_reductions.cc
+  verify/shape_inference.cc
+)
+target_link_libraries(hlofuse_hlo
+  PUBLIC absl::flat_hash_map absl::inlined_vector absl::span absl::status absl::statusor absl::strings
+  PRIVATE absl::hash absl::int128
+)

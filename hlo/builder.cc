@@ -1,0 +1,230 @@
+#include "hlofuse/hlo/builder.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "hlofuse/hlo/computation_writer.h"
+#include "hlofuse/hlo/limits.h"
+#include "hlofuse/hlo/text/attribute_text.h"
+#include "hlofuse/hlo/text/concat.h"
+#include "hlofuse/hlo/text/literal_reader.h"
+#include "hlofuse/hlo/verifier.h"
+#include "hlofuse/hlo/verify/shape_inference.h"
+
+namespace hlofuse {
+namespace {
+
+// A name that the parser will take, whatever the caller's text.
+std::string Identifier(std::string_view name) {
+  std::string result(name);
+  std::ranges::replace_if(result, [](char c) { return !Scanner::IsWordCharacter(c); }, '_');
+  return result.empty() || result.front() < 'A' ? "_" + result : result;
+}
+
+std::vector<InstructionId> Joined(Builder::Operands first, Builder::Operands rest) {
+  std::vector<InstructionId> all(first.begin(), first.end());
+  all.insert(all.end(), rest.begin(), rest.end());
+  return all;
+}
+
+}  // namespace
+
+struct Builder::State {
+  struct Open {
+    ComputationWriter writer;
+    std::string_view name;
+    size_t parameter_count = 0;
+  };
+
+  ComputationWriter& writer() { return open.back().writer; }
+  bool Require(bool holds, std::string_view mistake) {
+    if (!holds) status.Update(InvalidInput(mistake));
+    return status.ok();
+  }
+  bool RequireKnown(Operands ids) {
+    return Require(std::ranges::all_of(ids, [&](InstructionId id) { return id.index() < writer().size(); }),
+                   "an instruction id does not belong to the open computation");
+  }
+  void RequireAllRead(Scanner& scanner, std::string_view text) {
+    if (!scanner.AtEnd()) scanner.FailExpecting("the end");
+    if (scanner.failed()) status.Update(InvalidInput("in '", text, "': ", scanner.error()));
+  }
+  ComputationId Close(InstructionId root) {
+    if (!RequireKnown({root})) return {};
+    const ComputationId id = module.Add(writer().Finish(open.back().name, root));
+    open.pop_back();
+    return id;
+  }
+
+  Module module;
+  std::vector<Open> open;
+  absl::Status status;
+};
+
+Builder::Builder(std::string_view module_name) : state_(std::make_unique<State>()) {
+  state_->module.mutable_header().name = state_->module.arena().Copy(Identifier(module_name));
+  BeginComputation("main");
+}
+Builder::Builder(Builder&&) noexcept = default;
+Builder& Builder::operator=(Builder&&) noexcept = default;
+Builder::~Builder() = default;
+
+const Shape& Builder::Array(ElementType type, Integers dimensions, Integers minor_to_major) {
+  if (!state_->Require(type < ElementType::kTuple, "an array's elements cannot be tuples or buffers")) return TupleShape({});
+  const absl::StatusOr<const Shape*> shape = state_->module.ArrayShape({type, dimensions, minor_to_major});
+  state_->status.Update(shape.status());
+  return shape.ok() ? **shape : TupleShape({});
+}
+
+const Shape& Builder::TupleShape(absl::Span<const Shape* const> elements) { return state_->module.TupleShape(elements); }
+
+const Shape& Builder::ShapeOf(InstructionId id) {
+  return state_->RequireKnown({id}) ? state_->writer()[id].shape() : TupleShape({});
+}
+
+void Builder::BeginComputation(std::string_view name) {
+  state_->open.push_back({ComputationWriter(state_->module), state_->module.FreshName(Identifier(name))});
+}
+
+ComputationId Builder::EndComputation(InstructionId root) {
+  return state_->Require(state_->open.size() > 1, "EndComputation without BeginComputation") ? state_->Close(root) : ComputationId();
+}
+
+InstructionId Builder::Add(Opcode opcode, const Shape* shape, Operands operands, absl::Span<const Attribute> attributes,
+                           Operands control_predecessors) {
+  Module& module = state_->module;
+  if (!state_->RequireKnown(operands) || !state_->RequireKnown(control_predecessors) ||
+      !state_->Require(attributes.size() <= kMaxAttributes, "too many attributes")) {
+    return {};
+  }
+  Instruction instruction(opcode, shape != nullptr ? *shape : TupleShape({}), module.FreshName(Name(opcode)),
+                          module.arena().Copy<Attribute>(attributes));
+  if (opcode == Opcode::kParameter) instruction.set_parameter_number(state_->open.back().parameter_count++);
+  if (shape == nullptr) {
+    const absl::StatusOr<const Shape*> inferred = InferShape(state_->writer(), instruction, operands);
+    if (!inferred.ok()) {
+      state_->status.Update(InvalidInput("no shape for '", instruction.name(), "': ", inferred.status().message()));
+      return {};
+    }
+    instruction.set_shape(**inferred);
+  }
+  return state_->writer().Add(instruction, operands, control_predecessors);
+}
+
+Attribute Builder::Attr(std::string_view name, std::string_view value) {
+  const AttributeKey key = AttributeKeyNamed(name);
+  state_->Require(Syntax(key) != AttributeSyntax::kCallees && key != AttributeKey::kControlPredecessors && name == Identifier(name),
+                  Concat("Attr cannot make '", name, "'"));
+  Scanner scanner(value);
+  std::vector<int64_t> values;
+  ReadAttributeValue(scanner, Syntax(key), values);
+  state_->RequireAllRead(scanner, value);
+  Arena& arena = state_->module.arena();
+  return {key, arena.Copy(Concat(name, "=", value)), arena.Copy<int64_t>(values)};
+}
+
+Attribute Builder::Callees(AttributeKey key, absl::Span<const ComputationId> callees) {
+  state_->Require(Syntax(key) == AttributeSyntax::kCallees && (callees.size() == 1 || NamesSeveralCallees(key)),
+                  Concat("'", Name(key), "' does not take these computations"));
+  std::vector<int64_t> values;
+  for (const ComputationId each : callees) {
+    state_->Require(each.index() < state_->module.computation_id_count(), "a computation id is not of this module");
+    values.push_back(each.index());
+  }
+  return Typed(key, values);
+}
+
+Attribute Builder::Typed(AttributeKey key, Integers values) {
+  return state_->status.ok() ? MakeAttribute(key, values, state_->module.arena()) : Attribute(AttributeKey::kOther, "");
+}
+
+InstructionId Builder::Parameter(const Shape& shape) { return Add(Opcode::kParameter, &shape, {}); }
+
+InstructionId Builder::Constant(const Shape& shape, std::string_view literal) {
+  Scanner scanner(literal);
+  ReadLiteral(scanner, shape);
+  state_->RequireAllRead(scanner, literal);
+  return Add(Opcode::kConstant, &shape, {}, {Attribute(AttributeKey::kConstantValue, state_->module.arena().Copy(literal))});
+}
+
+InstructionId Builder::Elementwise(Opcode opcode, Operands operands) { return Add(opcode, nullptr, operands); }
+
+InstructionId Builder::Compare(ComparisonDirection direction, InstructionId left, InstructionId right) {
+  return Add(Opcode::kCompare, nullptr, {left, right}, {Typed(AttributeKey::kDirection, {static_cast<int64_t>(direction)})});
+}
+
+InstructionId Builder::Convert(InstructionId operand, ElementType type) {
+  const Shape& from = ShapeOf(operand);
+  return Add(Opcode::kConvert, &Array(type, from.dimensions, from.minor_to_major), {operand});
+}
+
+InstructionId Builder::Iota(const Shape& shape, int64_t dimension) {
+  return Add(Opcode::kIota, &shape, {}, {Typed(AttributeKey::kIotaDimension, {dimension})});
+}
+
+InstructionId Builder::Bitcast(InstructionId operand, const Shape& shape) { return Add(Opcode::kBitcast, &shape, {operand}); }
+
+InstructionId Builder::Reshape(InstructionId operand, Integers sizes) {
+  return Add(Opcode::kReshape, &Array(ShapeOf(operand).type, sizes), {operand});
+}
+
+InstructionId Builder::Broadcast(InstructionId operand, Integers sizes, Integers dimensions) {
+  return Add(Opcode::kBroadcast, &Array(ShapeOf(operand).type, sizes), {operand}, {Typed(AttributeKey::kDimensions, dimensions)});
+}
+
+InstructionId Builder::Transpose(InstructionId operand, Integers permutation) {
+  return Add(Opcode::kTranspose, nullptr, {operand}, {Typed(AttributeKey::kDimensions, permutation)});
+}
+
+InstructionId Builder::Concatenate(Operands operands, int64_t dimension) {
+  return Add(Opcode::kConcatenate, nullptr, operands, {Typed(AttributeKey::kDimensions, {dimension})});
+}
+
+InstructionId Builder::Slice(InstructionId operand, absl::Span<const SliceRange> ranges) {
+  std::vector<int64_t> values;
+  for (const SliceRange& each : ranges) values.insert(values.end(), {each.start, each.limit, each.stride});
+  return Add(Opcode::kSlice, nullptr, {operand}, {Typed(AttributeKey::kSlice, values)});
+}
+
+InstructionId Builder::Pad(InstructionId operand, InstructionId value, absl::Span<const Padding> padding) {
+  std::vector<int64_t> values;
+  for (const Padding& each : padding) values.insert(values.end(), {each.low, each.high, each.interior});
+  state_->Require(!padding.empty(), "a scalar cannot be padded");
+  return Add(Opcode::kPad, nullptr, {operand, value}, {Typed(AttributeKey::kPadding, values)});
+}
+
+InstructionId Builder::DynamicSlice(InstructionId operand, Operands starts, Integers sizes) {
+  return Add(Opcode::kDynamicSlice, nullptr, Joined({operand}, starts), {Typed(AttributeKey::kDynamicSliceSizes, sizes)});
+}
+
+InstructionId Builder::DynamicUpdateSlice(InstructionId operand, InstructionId update, Operands starts) {
+  return Add(Opcode::kDynamicUpdateSlice, nullptr, Joined({operand, update}, starts));
+}
+
+InstructionId Builder::Reduce(InstructionId operand, InstructionId initial, Integers dimensions, ComputationId combiner) {
+  return Add(Opcode::kReduce, nullptr, {operand, initial},
+             {Typed(AttributeKey::kDimensions, dimensions), Callees(AttributeKey::kToApply, {combiner})});
+}
+
+InstructionId Builder::Tuple(Operands elements) { return Add(Opcode::kTuple, nullptr, elements); }
+
+InstructionId Builder::GetTupleElement(InstructionId tuple, int64_t index) {
+  return Add(Opcode::kGetTupleElement, nullptr, {tuple}, {Typed(AttributeKey::kIndex, {index})});
+}
+
+InstructionId Builder::Opaque(const Shape& shape, Operands operands) {
+  return Add(Opcode::kCustomCall, &shape, operands,
+             {Attr("custom_call_target", "\"hlofuse.opaque\""), Typed(AttributeKey::kCustomCallHasSideEffect, {1})});
+}
+
+absl::StatusOr<Module> Builder::Build(InstructionId root) && {
+  if (state_->Require(state_->open.size() == 1, "Build with a computation still open, or for a second time")) {
+    state_->module.set_entry(state_->Close(root));
+  }
+  if (state_->status.ok()) state_->status = Verify(state_->module);
+  if (!state_->status.ok()) return state_->status;
+  return std::move(state_->module);
+}
+
+}  // namespace hlofuse

@@ -1,0 +1,47 @@
+#include "hlofuse/hlo/config_text.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "hlofuse/hlo/text/scanner.h"
+
+namespace hlofuse {
+namespace {
+
+// Older dumps hold the JSON in a string, with its quotes escaped.
+constexpr std::string_view kPunctuation = "\\\"': =\t\n";
+
+// The text after the first `key` that stands as a whole word, from its value on; empty if there is none.
+std::string_view After(std::string_view key, std::string_view text) {
+  for (size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
+    const size_t end = at + key.size();
+    if (at == 0 || end == text.size() || Scanner::IsWordCharacter(text[at - 1]) || Scanner::IsWordCharacter(text[end])) continue;
+    return text.substr(std::min(text.find_first_not_of(kPunctuation, end), text.size()));
+  }
+  return {};
+}
+
+std::string_view FirstToken(std::string_view text) { return text.substr(0, text.find_first_of("\\\",} ")); }
+
+}  // namespace
+
+std::optional<int64_t> KnownTripCount(const Instruction& instruction) {
+  const std::string_view field = After("known_trip_count", instruction.attributes().Text(AttributeKey::kBackendConfig));
+  if (field.empty()) return std::nullopt;
+  const std::string_view number = After("n", field.substr(0, field.find('}')));
+  int64_t count = 0;  // A zero is left out of the JSON.
+  std::from_chars(number.data(), number.data() + number.size(), count);
+  return std::max<int64_t>(count, 0);
+}
+
+std::string_view FusionBackendKind(const Instruction& instruction) {
+  return FirstToken(After("kind", After("fusion_backend_config", instruction.attributes().Text(AttributeKey::kBackendConfig))));
+}
+
+bool IsHostCall(const Instruction& instruction) {
+  const Attributes attributes = instruction.attributes();
+  return FirstToken(After("_xla_compute_type", attributes.Text(AttributeKey::kFrontendAttributes))) == "host" ||
+         FirstToken(After("device_type", attributes.Text(AttributeKey::kBackendConfig))) == "DEVICE_TYPE_HOST";
+}
+
+}  // namespace hlofuse

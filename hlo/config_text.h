@@ -1,0 +1,21 @@
+// The few values that are read out of `backend_config` and `frontend_attributes`, which otherwise stay text.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "hlofuse/hlo/instruction.h"
+
+namespace hlofuse {
+
+// How often a while loop's body runs, where XLA has worked that out.
+std::optional<int64_t> KnownTripCount(const Instruction& instruction);
+
+// The emitter that a fusion's config names, such as `__triton`; empty if it names none.
+std::string_view FusionBackendKind(const Instruction& instruction);
+
+// Whether a call is marked to run on the host, and not on the GPU.
+bool IsHostCall(const Instruction& instruction);
+
+}  // namespace hlofuse
