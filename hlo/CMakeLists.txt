@@ -27,6 +27,7 @@ hlofuse_add_library(hlo
   verify/infer_gather_scatter.cc
   verify/infer_indexing.cc
   verify/infer_reductions.cc
+  verify/infer_unfusible.cc
   verify/shape_inference.cc
 )
 target_link_libraries(hlofuse_hlo

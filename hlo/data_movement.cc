@@ -35,9 +35,15 @@ absl::InlinedVector<Run, 8> AddressRuns(const Shape& shape) {
   return runs;
 }
 
-bool SameSizesInMemoryOrder(const Shape& a, const Shape& b) {
-  return std::ranges::equal(a.minor_to_major, b.minor_to_major,
-                            [&](int64_t x, int64_t y) { return a.size_of(x) == b.size_of(y); });
+// XLA tests the transpose that it deduces against its own inverse, so it takes only swaps of pairs of dimensions.
+bool SwapsDimensionsInPlace(const Shape& a, const Shape& b) {
+  if (a.rank() != b.rank()) return false;
+  DimensionList permutation(a.rank());
+  for (size_t at = 0; at < a.rank(); ++at) {
+    if (a.size_of(a.minor_to_major[at]) != b.size_of(b.minor_to_major[at])) return false;
+    permutation[b.dimension_at(at)] = a.minor_to_major[at];
+  }
+  return TransposeIsBitcast(b, a, permutation);
 }
 
 }  // namespace
@@ -65,7 +71,7 @@ bool TransposeIsBitcast(const Shape& from, const Shape& to, std::span<const int6
 
 bool BitcastCompatible(const Shape& a, const Shape& b) {
   if (!a.is_array() || !b.is_array()) return EqualIgnoringElementType(a, b);
-  return ReshapeIsBitcast(a, b) || SameSizesInMemoryOrder(a, b);
+  return ReshapeIsBitcast(a, b) || SwapsDimensionsInPlace(a, b);
 }
 
 }  // namespace hlofuse

@@ -15,7 +15,7 @@ bool ReshapeIsBitcast(const Shape& from, const Shape& to);
 // Result dimension i is operand dimension `permutation[i]`.
 bool TransposeIsBitcast(const Shape& from, const Shape& to, std::span<const int64_t> permutation);
 
-// The shapes are equal, or some reshape or transpose between them moves no data. This is not transitive.
+// The shapes are equal, or a reshape or a swap of dimensions between them moves no data. This is not transitive.
 bool BitcastCompatible(const Shape& a, const Shape& b);
 
 }  // namespace hlofuse

@@ -32,6 +32,9 @@ class ModuleReader {
     } else {
       ReadComputations();
     }
+    if (scanner_.failed()) return;
+    ModuleHeader& header = module_.mutable_header();
+    if (header.name.empty()) header.name = module_.arena().Copy(Concat("module_", module_[module_.entry()].name));  // As XLA does.
     CheckEntryLayout();
   }
 
@@ -43,7 +46,6 @@ class ModuleReader {
 
   void ReadHeader() {
     ModuleHeader& header = module_.mutable_header();
-    header.name = "module";
     if (!scanner_.ConsumeWord("HloModule")) return;
     header.name = scanner_.Name();
     if (header.name.empty()) scanner_.FailExpecting("the module's name");
@@ -85,7 +87,7 @@ class ModuleReader {
   // The header's copy of the entry's signature goes stale when a dump is edited by hand.
   void CheckEntryLayout() {
     const std::string_view layout = module_.header().attributes.Text(AttributeKey::kEntryComputationLayout);
-    if (layout.empty() || scanner_.failed()) return;
+    if (layout.empty()) return;
     const Computation& entry = module_[module_.entry()];
     const auto check = [&](const Instruction& instruction, std::string_view role) {
       const size_t start = scanner_.NextOffset();

@@ -40,6 +40,15 @@ Paths PathsAlong(const Node& user, const Edge& edge) {
   return user.operand_count == 1 ? kPathsOfRoot : kIntermediatePath;
 }
 
+// How many leading operands a node tiles, if these paths make it a hero.
+size_t TiledHeroOperands(const Node& node, Paths paths) {
+  if (node.hero == nullptr || (paths & kOtherPath) != 0) return 0;
+  if (node.hero->emitter == Emitter::kReduction) return (paths & kUnaryPath) != 0 ? node.operand_count / 2 : 0;
+  return node.hero->emitter == Emitter::kTranspose ? 1 : 0;
+}
+
+bool MayHaveTiledHero(const Root& root) { return root.reduce || !root.transposes.empty(); }
+
 // Gives `root` the would-be heroes of a value that reaches it by `paths`.
 void Inherit(const Root& from, Paths paths, Root& root) {
   const bool other = (paths & kOtherPath) != 0;
@@ -150,7 +159,7 @@ void Summarizer::Summarize(std::span<const NodeId> members, std::span<const Node
     if (std::ranges::binary_search(roots, members[at])) gathered_.emplace_back(kRootAccess).input = members[at];
     SortAndJoin(gathered_);
     ResolveBroadcasts(gathered_);
-    VisitMember(members, at, result);
+    VisitMember(members, at, roots.size() > 1, result);
   }
   SortAndJoin(result.accesses);
   FindHeroes(members, roots, result);
@@ -162,7 +171,7 @@ std::optional<uint32_t> Summarizer::PositionOf(NodeId node, std::span<const Node
   return at < members.size() && members[at] == node ? std::optional(at) : std::nullopt;
 }
 
-void Summarizer::VisitMember(std::span<const NodeId> members, size_t at, Summary& result) {
+void Summarizer::VisitMember(std::span<const NodeId> members, size_t at, bool several_roots, Summary& result) {
   const Node& node = graph_[members[at]];
   const Demand demand = Total(origins_);
   member_paths_[at] = demand.paths;
@@ -170,6 +179,8 @@ void Summarizer::VisitMember(std::span<const NodeId> members, size_t at, Summary
   result.flops += double{demand.utilization} * node.flops;
   result.emissions += demand.emissions;
 
+  // In a kernel with several outputs, a hero reads its operands at the index at which the others are computed.
+  const size_t operands_in_step = several_roots ? TiledHeroOperands(node, demand.paths) : 0;
   const std::span<const Edge> edges = graph_.edges(members[at]);
   for (size_t position = 0; position < edges.size(); ++position) {
     const Edge& edge = edges[position];
@@ -187,6 +198,8 @@ void Summarizer::VisitMember(std::span<const NodeId> members, size_t at, Summary
     };
     if (node.keeps_index) {
       for (const Access& each : origins_) read(each.origin, each.utilization, each.emissions);
+    } else if (position < operands_in_step) {
+      read(Origin::Roots(), 1, 1);
     } else {
       read(Origin::Operand(graph_.edge_id(members[at], position)), std::min(demand.utilization * edge.utilization, kSaturated),
            demand.emissions);
@@ -247,7 +260,11 @@ bool Summarizer::Merge(const Summary& producer, const Summary& consumer, bool ke
   }
   // An input's paths are not kept for each root, so they cannot say which root a hero would go to.
   const bool one_root = !keep_roots && consumer.roots.size() == 1;
-  if (!one_root && !uses.empty() && (root.reduce || !root.transposes.empty())) return false;
+  if (!one_root && !uses.empty() && MayHaveTiledHero(root)) return false;
+  // A lone hero's operands change their origin when it gains company.
+  for (const Summary* each : {&producer, &consumer}) {
+    if (keep_roots && each->roots.size() == 1 && MayHaveTiledHero(each->roots.front())) return false;
+  }
 
   ResolveBroadcasts(uses);
   if (keep_roots && !origins_.empty() && origins_.front().origin == Origin::Roots()) {

@@ -141,7 +141,7 @@ class Summarizer {
   // Turns the accesses of a value into the origins of its own index.
   void ResolveBroadcasts(std::span<const Access> accesses);
   std::optional<uint32_t> PositionOf(NodeId node, std::span<const NodeId> members) const;
-  void VisitMember(std::span<const NodeId> members, size_t at, Summary& result);
+  void VisitMember(std::span<const NodeId> members, size_t at, bool several_roots, Summary& result);
   void FindHeroes(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result);
   void SubstituteOrigins(const Summary& producer, Paths paths, float utilization, float emissions);
 

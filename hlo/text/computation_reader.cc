@@ -67,6 +67,7 @@ ComputationId ComputationReader::ReadNamedComputation() {
 
 ComputationId ComputationReader::ReadBareInstructions(std::string_view name) {
   const size_t start = scanner_.NextOffset();
+  undefined_operands_are_parameters_ = true;
   OpenScope();
   while (!scanner_.AtEnd()) ReadInstruction();
   return CloseScope(name, start);
@@ -89,6 +90,7 @@ void ComputationReader::OpenScope() {
   if (open_scopes_++ == scopes_.size()) scopes_.emplace_back(module_);
   scope().names.clear();
   scope().root = {};
+  scope().implied_parameters = 0;
 }
 
 ComputationId ComputationReader::CloseScope(std::string_view name, size_t offset, Attributes attributes) {
@@ -139,6 +141,10 @@ InstructionId ComputationReader::ReadDefinition(std::string_view name, size_t of
   if (!nested) ReadAttributes(parts);
   if (scanner_.failed()) return {};
 
+  // XLA takes this shape from the recv, whatever the text says.
+  if (parts.opcode == Opcode::kRecvDone && parts.operands.size() == 1 && scope().writer[parts.operands.front()].opcode() == Opcode::kRecv) {
+    shape = nullptr;
+  }
   if (nested) name = module_.arena().Copy(Concat(Name(parts.opcode), "_at_", offset));
   Instruction instruction(parts.opcode, shape != nullptr ? *shape : module_.TupleShape({}), name,
                           module_.arena().Copy<Attribute>(parts.attributes));
@@ -206,6 +212,17 @@ InstructionId ComputationReader::ReadOperand() {
     const InstructionId id = ReadDefinition("", start, shape, /*nested=*/true);
     --nesting_;
     return id;
+  }
+  if (shape != nullptr && undefined_operands_are_parameters_) {
+    const std::string_view name = scanner_.Name();
+    if (IsName(name) && !scope().names.contains(name)) {
+      Instruction parameter(Opcode::kParameter, *shape, name);
+      parameter.set_parameter_number(scope().implied_parameters++);
+      parameter.set_source_offset(name_start);
+      module_.ReserveName(name);
+      scope().names.emplace(name, scope().writer.Add(parameter));
+    }
+    scanner_.MoveTo(name_start);
   }
   const InstructionId id = ReadReference("operand");
   if (id && shape != nullptr && !Compatible(*shape, scope().writer[id].shape())) {

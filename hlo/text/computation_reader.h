@@ -20,7 +20,8 @@ class ComputationReader {
 
   // `name (signature) { instructions }, attributes`
   ComputationId ReadNamedComputation();
-  // Instructions up to the end of the text.
+  // Instructions up to the end of the text. An operand that has a shape but no definition, as in a line from a
+  // profiler, becomes a parameter.
   ComputationId ReadBareInstructions(std::string_view name);
   // `, name=value` for a module or a computation, which name no instruction and no callee.
   Attributes ReadPlainAttributes();
@@ -33,6 +34,7 @@ class ComputationReader {
     ComputationWriter writer;
     absl::flat_hash_map<std::string_view, InstructionId> names;
     InstructionId root;
+    size_t implied_parameters = 0;
   };
   struct Parts;
 
@@ -60,6 +62,7 @@ class ComputationReader {
   std::deque<Scope> scopes_;  // Closed ones are kept for their memory.
   size_t open_scopes_ = 0;
   int nesting_ = 0;
+  bool undefined_operands_are_parameters_ = false;
   std::vector<int64_t> values_;
 };
 

@@ -53,6 +53,8 @@ Inferred InferMap(const Operation& op);
 Inferred InferGather(const Operation& op);
 Inferred InferScatter(const Operation& op);
 Inferred InferControlFlow(const Operation& op);
+// Only for a shape that was left out: a declared one is not checked.
+Inferred InferUnfusible(const Operation& op);
 
 // The computation of `to_apply` must combine two scalars of each of these operands' types.
 absl::Status CheckCombiner(const Operation& op, size_t first_operand, size_t count);

@@ -115,8 +115,7 @@ Inferred Infer(const Operation& op) {
     case OpCategory::kControl:
       return InferControlFlow(op);
     default:
-      if (op.declared == nullptr) return InvalidInput("its operands do not settle one");
-      return Outline::Of(*op.declared);
+      return op.declared == nullptr ? InferUnfusible(op) : Outline::Of(*op.declared);
   }
 }
 

@@ -1,0 +1,40 @@
+find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+find_package(Threads REQUIRED)
+
+# The benchmarks use these too.
+add_library(hlofuse_test_modules STATIC support/random_module.cc)
+hlofuse_configure(hlofuse_test_modules)
+target_include_directories(hlofuse_test_modules PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(hlofuse_test_modules PUBLIC HLOFUSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(hlofuse_test_modules PUBLIC hlofuse::fusion)
+
+add_executable(random-module support/print_random_module.cc)
+target_link_libraries(random-module PRIVATE hlofuse_test_modules)
+
+add_executable(hlofuse-tests
+  file_tests.cc
+  fusion/plan_properties_test.cc
+  fusion/reasons_test.cc
+  fusion/summary_test.cc
+  fusion/xla_answers_test.cc
+  hlo/builder_test.cc
+  hlo/data_movement_test.cc
+  hlo/text_test.cc
+  support/directives.cc
+  support/plan_checks.cc
+)
+target_link_libraries(hlofuse-tests PRIVATE hlofuse_test_modules GTest::gmock Threads::Threads)
+
+foreach(target random-module hlofuse-tests)
+  hlofuse_configure(${target})
+endforeach()
+# Optimising the tests' own code costs far more time than it saves.
+target_compile_options(hlofuse-tests PRIVATE -O0)
+
+include(GoogleTest)
+gtest_discover_tests(hlofuse-tests DISCOVERY_MODE PRE_TEST)
+if(HLOFUSE_BUILD_CLI)
+  add_test(NAME CommandLine COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_command_line.py)
+  set_tests_properties(CommandLine PROPERTIES ENVIRONMENT HLOFUSE=$<TARGET_FILE:hlofuse>)
+endif()

@@ -1,0 +1,140 @@
+#include "tests/support/directives.h"
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "hlofuse/fusion/fusibility.h"
+#include "hlofuse/fusion/kernels.h"
+#include "hlofuse/fusion/plan.h"
+#include "hlofuse/fusion/planner/moves.h"
+#include "hlofuse/fusion/planner/seed.h"
+#include "hlofuse/fusion/planner/vertical.h"
+#include "hlofuse/hlo/passes.h"
+#include "hlofuse/hlo/printer.h"
+#include "hlofuse/hlo/text/concat.h"
+#include "tests/support/modules.h"
+
+namespace hlofuse {
+namespace {
+
+constexpr std::string_view kDirectivePrefix = "// > ";
+
+std::string Describe(const Verdict& verdict) { return verdict ? "yes" : Concat(Code(verdict.reason), ": ", verdict.Message()); }
+
+std::string Names(const Module& module, std::span<const InstructionRef> refs) {
+  return absl::StrJoin(refs, " ", [&](std::string* out, InstructionRef ref) { *out += module[ref].name(); });
+}
+
+std::string DescribePlan(const Module& module, const Target& target) {
+  std::string text;
+  const Plan plan = PlanFusion(module, target).value();
+  for (const Group& each : plan.groups()) {
+    text += Concat(Name(each.kernel().emitter()), " (", Names(module, each.inputs()), ") -> (", Names(module, each.roots()),
+                   "): ", Names(module, each.members()), "\n");
+  }
+  return text.empty() ? "no groups" : text;
+}
+
+std::string DescribeKernels(const Module& module) {
+  std::string text;
+  for (const Kernel& each : ListKernels(module, H100()).kernels) {
+    text += Concat(module[each.instruction].name(), ": ", Name(each.emitter), ", ", each.runs, " runs, ",
+                   static_cast<int64_t>(each.cost.bytes()), " bytes, ",
+                   each.plan ? Concat(each.plan->block_count(), " blocks of ", each.plan->threads_per_block) : Describe(each.verdict), "\n");
+  }
+  return text;
+}
+
+// Tries a move on the entry's groups as vertical fusion leaves them.
+Verdict TryMove(const std::string& move, InstructionView a, InstructionView b) {
+  PlanDetails plan(a.module(), H100().device());
+  GroupGraph groups(plan.graph);
+  Moves moves(groups);
+  SeedGroups(a.ref().computation, plan, groups);
+  FuseVertically(moves);
+  const auto unit = [&](InstructionView wanted) {
+    for (const NodeId node : groups.nodes()) {
+      if (plan.graph[node].ref == wanted.ref() && groups.is_group(groups.UnitOf(node))) return groups.UnitOf(node);
+    }
+    throw std::runtime_error(Concat(wanted->name(), " is in no group"));
+  };
+  if (unit(a) == unit(b)) throw std::runtime_error("the two are already fused");
+  OpenGroup merged;
+  if (move == "join") return moves.TryJoin(unit(a), unit(b), merged);
+  const Verdict inlinable = moves.CanBeInlined(unit(a));
+  return inlinable ? moves.TryInline(unit(a), unit(b), merged) : inlinable;
+}
+
+std::string Ask(const std::string& question, InstructionView a, InstructionView b) {
+  const Device device = H100().device();
+  const std::map<std::string, std::function<Verdict()>> predicates = {
+      {"IsReductionFromOrToContiguousDimensions", [&] { return IsReductionFromOrToContiguousDimensions(a, device); }},
+      {"ReductionIsRaceFree", [&] { return ReductionIsRaceFree(GetReductionKindAndContiguousComponents(a).value_or(ReductionDimensions()), device); }},
+      {"IsRealReductionHero", [&] { return IsRealReductionHero(a, b, device); }},
+      {"AreReductionsMultiOutputFusionCompatible", [&] { return AreReductionsMultiOutputFusionCompatible(a, b); }},
+      {"IsReduceInputFusion", [&] { return IsReduceInputFusion(a, device); }},
+      {"IsInputFusibleReduction", [&] { return IsInputFusibleReduction(a, device); }},
+      {"IsInputFusibleTranspose", [&] { return IsInputFusibleTranspose(a); }},
+      {"IsInputFusibleScatter", [&] { return IsInputFusibleScatter(a); }},
+      {"IsInputFusible", [&] { return IsInputFusible(a, device); }},
+      {"IsNestableVariadicReduction", [&] { return IsNestableVariadicReduction(a, device); }},
+      {"IsNestableVariadicReduceWindow", [&] { return IsNestableVariadicReduceWindow(a); }},
+      {"IsUniversallyLoopFusible", [&] { return IsUniversallyLoopFusible(a); }},
+      {"IsLoopFusibleAsProducer", [&] { return IsLoopFusibleAsProducer(a); }},
+      {"IsFusibleAsMultiOutputFusionRoot", [&] { return IsFusibleAsMultiOutputFusionRoot(a, device); }},
+      {"IsProducerMultiOutputFusible", [&] { return IsProducerMultiOutputFusible(a); }},
+      {"FusionHeroesAreCompatible", [&] { return FusionHeroesAreCompatible(a, b, device); }},
+      {"ShapesCompatibleForMultiOutputFusion", [&] { return ShapesCompatibleForMultiOutputFusion(a, b, device); }},
+      {"FusionFitsInBudget", [&] { return FusionFitsInBudget(a, b, device); }},
+      {"ProducerConsumerFitInCodeSize", [&] { return ProducerConsumerFitInCodeSize(a, b); }},
+      {"CanEmitInputFusedScatter", [&] { return CanEmitInputFusedScatter(a, b); }},
+      {"ShouldFuseInPlaceOp", [&] { return ShouldFuseInPlaceOp(a, b); }},
+      {"CanEmitFusedDynamicUpdateSliceInPlace", [&] { return CanEmitFusedDynamicUpdateSliceInPlace(a); }},
+  };
+  if (question == "join" || question == "inline") return Describe(TryMove(question, a, b));
+  if (question == "FindNonTrivialHero") return std::string(FindNonTrivialHero(a)->name());
+  if (question == "GetEmitterFusionKind") return std::string(Name(GetEmitterFusionKind(a, device)));
+  if (question == "ChooseFusionKind") return ChooseFusionKind(a, b, device) == FusionKind::kLoop ? "kLoop" : "kInput";
+  return Describe(predicates.at(question)());
+}
+
+std::string PrintAfter(Module module, std::span<const std::string> passes) {
+  const std::map<std::string, std::function<void(Module&)>> known = {
+      {"cse", EliminateCommonSubexpressions},
+      {"dce", EliminateDeadCode},
+      {"fuse", [](Module& each) { each = Fuse(each, H100()).value(); }},
+  };
+  for (const std::string& each : passes) known.at(each)(module);
+  return Print(module);
+}
+
+std::string Answer(const absl::StatusOr<Module>& module, const std::vector<std::string>& words) {
+  const std::string& verb = words.front();
+  if (verb == "error") return module.ok() ? "none" : std::string(module.status().message());
+  if (verb == "print") return PrintAfter(module.value(), std::span(words).subspan(1));
+  if (verb == "plan") return DescribePlan(module.value(), words.size() > 1 ? Target::Xla(FindDevice(words[1]).value()) : H100());
+  if (verb == "kernels") return DescribeKernels(module.value());
+  return Ask(verb, Named(module.value(), words.at(1)), Named(module.value(), words.back()));
+}
+
+}  // namespace
+
+std::string AnswerDirectives(const std::string& file_text) {
+  std::string text = file_text.substr(0, file_text.find(Concat("\n", kDirectivePrefix)) + 1);
+  const absl::StatusOr<Module> module = Parse(text, "test.hlo");
+  for (const absl::string_view line : absl::StrSplit(file_text, '\n')) {
+    if (!absl::StartsWith(line, ToAbsl(kDirectivePrefix))) continue;
+    text += Concat(line, "\n");
+    const std::string answer = Answer(module, absl::StrSplit(line.substr(kDirectivePrefix.size()), ' '));
+    for (const absl::string_view each : absl::StrSplit(answer, '\n', absl::SkipWhitespace())) {
+      text += Concat("//   ", absl::StripTrailingAsciiWhitespace(each), "\n");
+    }
+  }
+  return text;
+}
+
+}  // namespace hlofuse

@@ -1,0 +1,17 @@
+// Prints the module behind a property test's seed, so that a failure can be looked at with hlofuse.
+#include <cstdint>
+#include <iostream>
+
+#include "absl/strings/numbers.h"
+#include "hlofuse/hlo/printer.h"
+#include "tests/support/random_module.h"
+
+int main(int argc, char** argv) {
+  uint32_t seed = 0;
+  size_t operations = 0;
+  if (argc != 3 || !absl::SimpleAtoi(argv[1], &seed) || !absl::SimpleAtoi(argv[2], &operations)) {
+    std::cerr << "usage: random-module SEED OPERATIONS\n";
+    return 2;
+  }
+  std::cout << hlofuse::Print(hlofuse::RandomModule(seed, operations));
+}

@@ -1,0 +1,14 @@
+// Seeded modules that crowd many of fusion's hard cases into a few instructions.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "hlofuse/hlo/module.h"
+
+namespace hlofuse {
+
+// The same arguments give the same module, on every platform.
+Module RandomModule(uint32_t seed, size_t operations);
+
+}  // namespace hlofuse
