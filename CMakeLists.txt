@@ -18,6 +18,7 @@ endif()
 
 include(cmake/targets.cmake)
 find_package(absl REQUIRED)
+find_package(Threads REQUIRED)
 
 add_subdirectory(hlo)
 add_subdirectory(fusion)

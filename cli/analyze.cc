@@ -8,7 +8,7 @@
 #include "cli/files.h"
 #include "cli/input.h"
 #include "hlofuse/fusion/kernels.h"
-#include "hlofuse/fusion/plan.h"
+#include "hlofuse/fusion/memory.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::cli {
@@ -34,9 +34,9 @@ std::string Summary(const Input& input, Stage stage, const KernelList& list) {
   }
   return absl::StrFormat(
       "Module   %s (%s, %s)\nDevice   %s\nKernels  %d, launched %.0f times, moving %s in an estimated %.1f us\n"
-      "Others   %d library calls and collectives, which have no estimate\n",
+      "Others   %d library calls and collectives, which have no estimate\nMemory   an estimated peak of %s, in this order of launches\n",
       ToAbsl(input.module.header().name), ToAbsl(Name(stage)), stage == Stage::kOptimized ? "taken as it stands" : "fused by hlofuse",
-      input.target.device().name, list.kernels.size(), launches, HumanBytes(bytes), time_us, list.library_calls.size());
+      input.target.device().name, list.kernels.size(), launches, HumanBytes(bytes), time_us, list.library_calls.size(), HumanBytes(EstimatePeakMemoryBytes(input.module)));
 }
 
 std::string Table(const Module& module, std::span<const Kernel> kernels) {
@@ -56,11 +56,9 @@ std::string Table(const Module& module, std::span<const Kernel> kernels) {
 absl::Status RunAnalyze(const Options& options) {
   absl::StatusOr<Input> input = LoadInput(options);
   if (!input.ok()) return input.status();
-  const Stage stage = StageOf(input->module, options);
+  const Stage stage = StageOf(*input, options);
   if (stage != Stage::kOptimized) {
-    absl::StatusOr<Module> fused = Fuse(std::move(input->module), input->target);
-    if (!fused.ok()) return fused.status();
-    input->module = *std::move(fused);
+    if (absl::Status status = FuseInput(*input, stage, options); !status.ok()) return status;
   }
   KernelList list = ListKernels(input->module, input->target);
   std::ranges::stable_sort(list.kernels, std::greater(), TotalUs);

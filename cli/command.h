@@ -3,16 +3,17 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "hlofuse/fusion/target.h"
+#include "hlofuse/fusion/plan.h"
+#include "hlofuse/fusion/prepare.h"
 #include "hlofuse/hlo/module.h"
 
 namespace hlofuse::cli {
 
-enum class Stage : uint8_t { kDetect, kUnoptimized, kPreFusion, kOptimized };
 enum class Format : uint8_t { kText, kJson };
 
 // Every command's options. main.cc says which command takes which.
@@ -20,7 +21,8 @@ struct Options {
   std::string input;
   std::string output = "-";
   std::string device = std::string(kDefaultDeviceId);
-  Stage stage = Stage::kDetect;
+  std::optional<Stage> stage;
+  PlanOptions planning;
   Format format = Format::kText;
   std::vector<std::string> passes;
   std::string stats;

@@ -32,12 +32,11 @@ absl::Status RunFuse(const Options& options) {
   const size_t instructions = input->module.instruction_count();
   const double parse_ms = stopwatch.LapMs();
 
-  const Stage stage = StageOf(input->module, options);
-  const absl::StatusOr<Module> fused = Fuse(std::move(input->module), input->target);
-  if (!fused.ok()) return fused.status();
+  const Stage stage = StageOf(*input, options);
+  if (absl::Status status = FuseInput(*input, stage, options); !status.ok()) return status;
   const double fusion_ms = stopwatch.LapMs();
 
-  const std::string text = Print(*fused);
+  const std::string text = Print(input->module);
   const double print_ms = stopwatch.LapMs();
 
   if (!options.stats.empty()) {

@@ -1,8 +1,6 @@
 // The module and the target that a command's options name.
 #pragma once
 
-#include <string_view>
-
 #include "cli/command.h"
 
 namespace hlofuse::cli {
@@ -15,7 +13,9 @@ struct Input {
 absl::StatusOr<Input> LoadInput(const Options& options);
 
 // The stage that the options give, or else the one that the module looks to be at.
-Stage StageOf(const Module& module, const Options& options);
-std::string_view Name(Stage stage);
+Stage StageOf(const Input& input, const Options& options);
+
+// Prepares the module if its stage calls for that, and fuses it.
+absl::Status FuseInput(Input& input, Stage stage, const Options& options);
 
 }  // namespace hlofuse::cli

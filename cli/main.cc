@@ -2,8 +2,8 @@
 #include <cstdio>
 #include <exception>
 #include <map>
-#include <new>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "CLI/CLI.hpp"
@@ -15,8 +15,8 @@ namespace {
 constexpr int kExitBadInput = 1;
 constexpr int kExitBadUsage = 2;
 
-template <typename Enum>
-void AddChoice(CLI::App& command, const std::string& flag, Enum& value, const std::map<std::string, Enum>& choices,
+template <typename Value>
+void AddChoice(CLI::App& command, const std::string& flag, Value& value, const std::map<std::string, Value>& choices,
                const std::string& help) {
   command.add_option_function<std::string>(flag, [&value, choices](const std::string& name) { value = choices.at(name); }, help)
       ->check(CLI::IsMember(choices));
@@ -35,6 +35,8 @@ void AddPlanningOptions(CLI::App& command, Options& options) {
   AddChoice(command, "--stage", options.stage,
             {{"unoptimized", Stage::kUnoptimized}, {"pre-fusion", Stage::kPreFusion}, {"optimized", Stage::kOptimized}},
             "The module's stage, in place of the detected one");
+  command.add_option("--threads", options.planning.threads, "The most threads to plan on; by default, one for each core")->check(CLI::PositiveNumber);
+  command.add_flag("--horizontal,!--no-horizontal", options.planning.horizontal, "Whether to join independent kernels; on by default");
 }
 
 int Main(int argc, char** argv) {
@@ -42,6 +44,7 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", "hlofuse " HLOFUSE_VERSION);
   app.require_subcommand(1);
   Options options;
+  options.planning.threads = static_cast<int>(std::thread::hardware_concurrency());
 
   CLI::App& analyze = AddCommand(app, options, "analyze", "List the kernels, with their emitters, bytes and estimated times", "model.hlo --top 10");
   AddPlanningOptions(analyze, options);

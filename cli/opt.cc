@@ -12,27 +12,25 @@ namespace hlofuse::cli {
 namespace {
 
 template <void (*kRewrite)(Module&)>
-absl::Status Rewrite(Input& input) {
+absl::Status Rewrite(Input& input, const Options&) {
   kRewrite(input.module);
   return absl::OkStatus();
 }
 
-absl::Status FuseInPlace(Input& input) {
-  absl::StatusOr<Module> fused = Fuse(std::move(input.module), input.target);
-  if (fused.ok()) input.module = *std::move(fused);
-  return fused.status();
-}
-
 struct Pass {
   std::string_view name;
-  absl::Status (*run)(Input&);
+  absl::Status (*run)(Input&, const Options&);
 };
 
 constexpr Pass kPasses[] = {
     {"cse", Rewrite<EliminateCommonSubexpressions>},
     {"dce", Rewrite<EliminateDeadCode>},
+    {"defuse", [](Input& input, const Options&) { return Defuse(input.module); }},
+    {"fuse", [](Input& input, const Options& options) { return FuseInput(input, StageOf(input, options), options); }},
+    {"inline-calls", [](Input& input, const Options&) { return InlineCalls(input.module); }},
+    {"normalize-layouts", Rewrite<NormalizeLayouts>},
+    {"prepare", [](Input& input, const Options&) { return Prepare(input.module, input.target); }},
     {"split-concatenates", Rewrite<SplitWideConcatenates>},
-    {"fuse", FuseInPlace},
 };
 
 }  // namespace
@@ -47,7 +45,7 @@ absl::Status RunOpt(const Options& options) {
   absl::StatusOr<Input> input = LoadInput(options);
   if (!input.ok()) return input.status();
   for (const std::string& name : options.passes) {
-    if (absl::Status status = std::ranges::find(kPasses, name, &Pass::name)->run(*input); !status.ok()) return status;
+    if (absl::Status status = std::ranges::find(kPasses, name, &Pass::name)->run(*input, options); !status.ok()) return status;
   }
   return WriteFile(options.output, Print(input->module));
 }

@@ -19,12 +19,17 @@ hlofuse_add_library(fusion
   kernel/update_window.cc
   kernel_plan.cc
   kernels.cc
+  memory.cc
   plan.cc
   planner/group_graph.cc
+  planner/horizontal.cc
+  planner/live_bytes.cc
   planner/moves.cc
   planner/multi_output.cc
   planner/order.cc
   planner/plan_writer.cc
+  planner/retry.cc
+  planner/schedule_guard.cc
   planner/seed.cc
   planner/vertical.cc
   predicates/budgets.cc
@@ -32,6 +37,8 @@ hlofuse_add_library(fusion
   predicates/heroes.cc
   predicates/in_place.cc
   predicates/instructions.cc
+  prepare.cc
+  split_reductions.cc
   verdict.cc
 )
-target_link_libraries(hlofuse_fusion PUBLIC hlofuse::hlo PRIVATE absl::flat_hash_set absl::function_ref)
+target_link_libraries(hlofuse_fusion PUBLIC hlofuse::hlo PRIVATE absl::flat_hash_set absl::function_ref Threads::Threads)

@@ -1,7 +1,7 @@
 // Writes a plan into a copy of its module. An instruction keeps its name at its first place, and copies get new ones.
 #include <algorithm>
 #include <array>
-#include <cassert>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,8 +17,8 @@ namespace {
 
 class Applier {
  public:
-  Applier(const PlanDetails& plan, Module& module)
-      : plan_(plan), graph_(plan.graph), module_(module), outer_(module), inner_(module), places_(graph_.size()),
+  Applier(const PlanShard& plan, std::span<const Group> groups, Module& module)
+      : plan_(plan), groups_(groups), graph_(plan.graph), module_(module), outer_(module), inner_(module), places_(graph_.size()),
         kinds_{MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kLoop), module.arena()),
                MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kInput), module.arena())} {}
 
@@ -32,7 +32,7 @@ class Applier {
       if (const NodeId bare = BareNode(step)) {
         AddBare(bare);
       } else {
-        AddFusion(plan_.groups[step.group], plan_.group_nodes[step.group]);
+        AddFusion(groups_[step.group], plan_.group_nodes[step.group]);
       }
     }
     const Computation& old = module_[planned.computation];
@@ -154,7 +154,8 @@ class Applier {
     return outer_.Add({Opcode::kGetTupleElement, shape, module_.FreshName("get-tuple-element"), indices_[index]}, {fusion});
   }
 
-  const PlanDetails& plan_;
+  const PlanShard& plan_;
+  std::span<const Group> groups_;
   const Graph& graph_;
   Module& module_;
   ComputationWriter outer_;
@@ -181,11 +182,13 @@ void DropSchedule(Module& module) {
 }  // namespace
 
 Module Apply(const Module& module, const Plan& plan) {
-  const PlanDetails& details = plan.details();
-  assert(details.graph.module().computation_id_count() == module.computation_id_count());
   Module fused = module;
-  Applier applier(details, fused);
-  for (const ComputationSteps& each : details.computations) applier.Rewrite(each);
+  std::span<const Group> groups = plan.groups();
+  for (const std::unique_ptr<PlanShard>& shard : plan.details().shards) {
+    Applier applier(*shard, groups, fused);
+    for (const ComputationSteps& each : shard->computations) applier.Rewrite(each);
+    groups = groups.subspan(shard->group_nodes.size());
+  }
   fused.RemoveUnreachableComputations();
   DropSchedule(fused);
   return fused;

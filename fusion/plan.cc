@@ -1,9 +1,16 @@
 #include "hlofuse/fusion/plan.h"
 
+#include <algorithm>
+#include <functional>
+#include <future>
+#include <iterator>
 #include <utility>
+#include <vector>
 
 #include "hlofuse/fusion/planner/group_graph.h"
+#include "hlofuse/fusion/planner/horizontal.h"
 #include "hlofuse/fusion/planner/moves.h"
+#include "hlofuse/fusion/planner/retry.h"
 #include "hlofuse/fusion/planner/multi_output.h"
 #include "hlofuse/fusion/planner/plan_writer.h"
 #include "hlofuse/fusion/planner/seed.h"
@@ -15,37 +22,86 @@
 namespace hlofuse {
 namespace {
 
+// A millisecond or so of planning, so that starting a thread is a small part of its work.
+constexpr size_t kLeastInstructionsPerThread = 1000;
+
 absl::Status CheckDevice(const Device& device) {
   const bool complete = device.core_count > 0 && device.fpus_per_core > 0 && device.threads_per_core > 0 && device.warp_size > 0 &&
                         device.bandwidth_bytes_per_s > 0 && device.clock_ghz > 0;
   return complete ? absl::OkStatus() : InvalidInput("device '", device.id, "' lacks its cores, warp size, bandwidth or clock");
 }
 
+void PlanComputations(std::span<const ComputationId> computations, const PlanOptions& options, PlanShard& shard) {
+  size_t instructions = 0;
+  for (const ComputationId each : computations) instructions += shard.graph.module()[each].size();
+  shard.graph.Reserve(instructions);
+  GroupGraph groups(shard.graph);
+  Moves moves(groups);
+  PlanWriter writer(groups, shard);
+  for (const ComputationId each : computations) {
+    const Seeded seeded = SeedGroups(each, shard, groups);
+    moves.StartComputation();
+    FuseVertically(moves);
+    if (RetryCopies(moves)) FuseVertically(moves);
+    FuseMultiOutput(moves);
+    if (options.horizontal) FuseHorizontally(moves, seeded);
+    writer.Record(each, seeded.root);
+  }
+}
+
+// Cuts the list into at most `threads` runs of about equal size.
+std::vector<std::span<const ComputationId>> ShareOut(const Module& module, std::span<const ComputationId> computations, int threads) {
+  size_t left = 0;
+  for (const ComputationId each : computations) left += module[each].size();
+  std::vector<std::span<const ComputationId>> shares;
+  size_t first = 0;
+  size_t taken = 0;
+  for (size_t at = 0; at < computations.size(); ++at) {
+    const size_t size = module[computations[at]].size();
+    const auto workers = static_cast<size_t>(std::max(1, threads - static_cast<int>(shares.size())));
+    if (workers > 1 && std::min(taken, left) >= kLeastInstructionsPerThread && taken + size / 2 > (taken + left) / workers) {
+      shares.push_back(computations.subspan(first, at - first));
+      first = at;
+      taken = 0;
+    }
+    taken += size;
+    left -= size;
+  }
+  shares.push_back(computations.subspan(first));
+  return shares;
+}
+
 }  // namespace
 
 std::span<const Group> Plan::groups() const { return details_->groups; }
 
-absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target) {
+absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target, const PlanOptions& options) {
   if (absl::Status status = CheckDevice(target.device()); !status.ok()) return status;
-  auto plan = std::make_shared<PlanDetails>(module, target.device());
-  GroupGraph groups(plan->graph);
-  Moves moves(groups);
-  PlanWriter writer(groups, *plan);
-  for (const Launcher& launcher : FindLaunchers(module)) {
-    if (!launcher.can_fuse) continue;
-    const NodeId root = SeedGroups(launcher.computation, *plan, groups);
-    FuseVertically(moves);
-    FuseMultiOutput(moves);
-    writer.Record(launcher.computation, root);
+  std::vector<ComputationId> computations;
+  for (const Launcher& each : FindLaunchers(module)) {
+    if (each.can_fuse) computations.push_back(each.computation);
+  }
+  auto plan = std::make_shared<PlanDetails>();
+  std::vector<std::future<void>> work;
+  for (const std::span<const ComputationId> share : ShareOut(module, computations, options.threads)) {
+    PlanShard& shard = *plan->shards.emplace_back(std::make_unique<PlanShard>(module, target.device()));
+    // The first share waits for the caller's own thread. So does any other, if no thread can be had.
+    const std::launch policy = work.empty() ? std::launch::deferred : std::launch::async | std::launch::deferred;
+    work.push_back(std::async(policy, PlanComputations, share, std::cref(options), std::ref(shard)));
+  }
+  for (std::future<void>& each : work) each.get();
+  plan->groups = std::move(plan->shards.front()->groups);
+  for (const std::unique_ptr<PlanShard>& each : std::span(plan->shards).subspan(1)) {
+    std::ranges::move(std::exchange(each->groups, {}), std::back_inserter(plan->groups));
   }
   return Plan(std::move(plan));
 }
 
-absl::StatusOr<Module> Fuse(Module module, const Target& target) {
+absl::StatusOr<Module> Fuse(Module module, const Target& target, const PlanOptions& options) {
   EliminateDeadCode(module);
   EliminateCommonSubexpressions(module);
   SplitWideConcatenates(module);
-  const absl::StatusOr<Plan> plan = PlanFusion(module, target);
+  const absl::StatusOr<Plan> plan = PlanFusion(module, target, options);
   if (!plan.ok()) return plan.status();
   return Apply(module, *plan);
 }

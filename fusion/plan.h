@@ -55,13 +55,20 @@ class Plan {
   std::shared_ptr<const PlanDetails> details_;
 };
 
-// The module must be verified. The same module and target always give the same plan.
-absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target);
+struct PlanOptions {
+  // The most threads that may plan at once, the caller's among them. They share out the computations of a large module.
+  int threads = 1;
+  // Whether independent kernels are joined to save launches.
+  bool horizontal = true;
+};
+
+// The module must be verified. The same module and target always give the same plan, on any number of threads.
+absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target, const PlanOptions& options = {});
 
 // The module with a fusion for each group of more than one instruction. `plan` must have been made for `module`.
 Module Apply(const Module& module, const Plan& plan);
 
 // The whole job: splits wide concatenates, removes dead and repeated instructions, plans, and applies.
-absl::StatusOr<Module> Fuse(Module module, const Target& target);
+absl::StatusOr<Module> Fuse(Module module, const Target& target, const PlanOptions& options = {});
 
 }  // namespace hlofuse

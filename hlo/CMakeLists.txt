@@ -1,4 +1,5 @@
 hlofuse_add_library(hlo
+  aliasing.cc
   builder.cc
   call_graph.cc
   computation_writer.cc
@@ -10,11 +11,17 @@ hlofuse_add_library(hlo
   parser.cc
   passes/common_subexpressions.cc
   passes/dead_code.cc
+  passes/gathers_and_scatters.cc
+  passes/inline.cc
+  passes/layouts.cc
+  passes/reshapes.cc
+  passes/rewriter.cc
   passes/wide_concatenates.cc
   printer.cc
   shape.cc
   shape_table.cc
   text/attribute_text.cc
+  text/call_cycle.cc
   text/computation_reader.cc
   text/diagnostic.cc
   text/literal_reader.cc

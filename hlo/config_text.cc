@@ -44,4 +44,17 @@ bool IsHostCall(const Instruction& instruction) {
          FirstToken(After("device_type", attributes.Text(AttributeKey::kBackendConfig))) == "DEVICE_TYPE_HOST";
 }
 
+bool IsInlineableCall(const Instruction& call) {
+  const std::string_view frontend = call.attributes().Text(AttributeKey::kFrontendAttributes);
+  const std::string_view inlineable = FirstToken(After("inlineable", frontend));
+  return call.attributes().Find(AttributeKey::kBackendConfig) == nullptr && (inlineable.empty() || inlineable == "true") &&
+         After("_xla_stream_annotation", frontend).empty() && !IsHostCall(call);
+}
+
+bool IsPlainFusion(const Instruction& instruction) {
+  return instruction.opcode() == Opcode::kFusion &&
+         (instruction.fusion_kind() == FusionKind::kLoop || instruction.fusion_kind() == FusionKind::kInput) &&
+         FusionBackendKind(instruction).empty() && instruction.attributes().Find(AttributeKey::kOutputToOperandAliasing) == nullptr;
+}
+
 }  // namespace hlofuse

@@ -18,4 +18,10 @@ std::string_view FusionBackendKind(const Instruction& instruction);
 // Whether a call is marked to run on the host, and not on the GPU.
 bool IsHostCall(const Instruction& instruction);
 
+// False for a call with a backend config, and for one that is marked for the host, for a stream, or as not inlineable.
+bool IsInlineableCall(const Instruction& call);
+
+// Whether it is a loop or input fusion, whose body is all that there is to it.
+bool IsPlainFusion(const Instruction& instruction);
+
 }  // namespace hlofuse

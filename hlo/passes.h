@@ -1,6 +1,10 @@
 // Passes that rewrite a verified module in place, and leave it verified. Each has a file in passes/.
 #pragma once
 
+#include <cstddef>
+
+#include "absl/status/status.h"
+#include "hlofuse/hlo/instruction_view.h"
 #include "hlofuse/hlo/module.h"
 
 namespace hlofuse {
@@ -16,5 +20,24 @@ void EliminateCommonSubexpressions(Module& module);
 // can take only so many arguments.
 inline constexpr size_t kMaxConcatenateOperands = 128;  // XLA parity.
 void SplitWideConcatenates(Module& module);
+
+// Replaces each call by its callee's instructions, unless IsInlineableCall says no. Fails past a limit on size.
+absl::Status InlineCalls(Module& module);
+
+// Undoes loop and input fusions, so that a module can be planned afresh.
+absl::Status Defuse(Module& module);
+
+// Makes every array row-major. The entry's arguments and result keep their agreed layouts, and so do bitcasts,
+// fusions, and custom calls with layout constraints; transposes are added around those.
+void NormalizeLayouts(Module& module);
+
+// Of row-major arrays. Transposes that move no data go the same way.
+void TurnReshapesIntoBitcasts(Module& module);
+
+// Whether a gather or a scatter has the form that emitters take: indices of rank 2 with the index vector last, and
+// after the indices' dimension one window dimension for each of the operand's.
+bool HasSimpleWindows(InstructionView op);
+// Gives that form to those of one row-major array.
+void SimplifyGathersAndScatters(Module& module);
 
 }  // namespace hlofuse

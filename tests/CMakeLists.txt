@@ -1,6 +1,5 @@
 find_package(GTest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-find_package(Threads REQUIRED)
 
 # The benchmarks use these too.
 add_library(hlofuse_test_modules STATIC support/random_module.cc)

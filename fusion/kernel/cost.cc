@@ -31,7 +31,6 @@ Cost EstimateCost(const Graph& graph, const Summary& summary, const KernelPlan& 
   const auto blocks = static_cast<double>(plan.block_count());
   const auto cores = static_cast<double>(device.core_count);
   const double most = blocks * kBytesPerBlockPerCycle * device.clock_ghz;
-  const bool coalesced = summary.totals.coalescing_breakers == 0 || plan.emitter() == Emitter::kTranspose;
 
   Cost cost{.flops = summary.flops};
   const NodeId first_root = summary.roots.front().node;
@@ -47,7 +46,9 @@ Cost EstimateCost(const Graph& graph, const Summary& summary, const KernelPlan& 
   summary.ForEachInput([&](std::span<const Access> accesses) {
     const Node& input = graph[accesses.front().input];
     double total = 0;
+    bool coalesced = true;
     for (const Access& each : accesses) {
+      coalesced &= (each.paths & kUncoalescedPath) == 0 || plan.emitter() == Emitter::kTranspose;
       if (in_place && each.origin == Origin::Operand(graph.edge_id(first_root, 0))) {
         total += is_scatter ? cost.bytes_written : 0;  // A scatter combines with what was there.
       } else {

@@ -21,9 +21,7 @@ bool IsViewOp(const Instruction& instruction) {
 }
 
 bool CanInline(InstructionView fusion) {
-  const FusionKind kind = fusion->fusion_kind();
-  return (kind == FusionKind::kLoop || kind == FusionKind::kInput) && FusionBackendKind(*fusion).empty() &&
-         fusion->attributes().Find(AttributeKey::kOutputToOperandAliasing) == nullptr &&
+  return IsPlainFusion(*fusion) &&
          std::ranges::all_of(fusion.body().instructions, [](const Instruction& each) { return each.control_predecessors().empty(); });
 }
 

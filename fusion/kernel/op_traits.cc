@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/container/inlined_vector.h"
 #include "hlofuse/hlo/data_movement.h"
-#include "hlofuse/hlo/dimension_set.h"
+#include "hlofuse/hlo/passes.h"
 
 namespace hlofuse {
 namespace {
@@ -55,13 +56,6 @@ bool MovesData(InstructionView instruction) {
 // Emitters index by the static sizes, and run on the device.
 bool IsPlainArray(const Shape& shape) {
   return shape.is_array() && shape.dynamic_dimensions == 0 && shape.memory_space != kHostMemorySpace;
-}
-
-// Indices of rank 2 with the index vector last, and a window dimension for each operand dimension.
-bool HasSimpleWindows(InstructionView instruction, size_t indices, AttributeKey window_key) {
-  const std::span<const int64_t> window = instruction->attributes().List(window_key);
-  return instruction.operand_shape(indices).rank() == 2 && instruction->attributes().Integer(AttributeKey::kIndexVectorDim) == 1 &&
-         !window.empty() && window.size() == instruction.operand_shape(0).rank() && CountsUpFrom(1, window);
 }
 
 }  // namespace
@@ -119,9 +113,9 @@ bool IsEmittable(InstructionView instruction) {
     case Opcode::kDynamicUpdateSlice:  // The old form, with one vector of indices, has no emitter.
       return shape.rank() == 0 || instruction.operand_shape(instruction->operands().size() - 1).rank() == 0;
     case Opcode::kGather:
-      return HasSimpleWindows(instruction, 1, AttributeKey::kOffsetDims);
+      return HasSimpleWindows(instruction);
     case Opcode::kScatter:
-      return HasSimpleWindows(instruction, 1, AttributeKey::kUpdateWindowDims) && 128 % BitWidth(shape.type) == 0;
+      return HasSimpleWindows(instruction) && 128 % BitWidth(shape.type) == 0;
     default:
       return true;
   }

@@ -65,9 +65,12 @@ Verdict SuitsWarps(const ReductionDimensions& dimensions, const Device& device) 
   return small ? Refuse(Reason::kReductionTooSmall, reduced, kept) : Allow();
 }
 
+int64_t LongestReduction(bool is_row, const Device& device) {
+  return is_row ? kMaxThreadsPerBlock * kRowElementsPerThread : device.warp_size * kColumnElementsPerThread;
+}
+
 Verdict FitsOneBlock(const ReductionDimensions& dimensions, const Device& device) {
-  const int64_t longest =
-      dimensions.is_row ? kMaxThreadsPerBlock * kRowElementsPerThread : device.warp_size * kColumnElementsPerThread;
+  const int64_t longest = LongestReduction(dimensions.is_row, device);
   if (dimensions.reduced() > longest) return Refuse(Reason::kNotRaceFree, dimensions.reduced(), longest);
   if (dimensions.is_row && dimensions.major > kMaxReducedBatch) {
     return Refuse(Reason::kNotRaceFree, dimensions.major, kMaxReducedBatch);

@@ -20,6 +20,8 @@ std::optional<ReductionDimensions> NormalizeReduction(InstructionView reduce);
 // Whether threads working together beat a thread for each result.
 Verdict SuitsWarps(const ReductionDimensions& dimensions, const Device& device);
 
+// The longest row or column that one block reduces.
+int64_t LongestReduction(bool is_row, const Device& device);
 Verdict FitsOneBlock(const ReductionDimensions& dimensions, const Device& device);
 
 int64_t ReductionSharedMemoryBytes(InstructionView reduce, const ReductionDimensions& dimensions);

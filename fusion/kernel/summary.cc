@@ -36,6 +36,7 @@ void SortAndJoin(std::vector<Access>& accesses) {
 }
 
 Paths PathsAlong(const Node& user, const Edge& edge) {
+  if (user.breaks_coalescing) return kOtherPath | kUncoalescedPath;
   if (!user.intermediate || edge.broadcast) return kOtherPath;
   return user.operand_count == 1 ? kPathsOfRoot : kIntermediatePath;
 }
@@ -100,7 +101,6 @@ Totals Totals::Of(const Node& node) {
           .unnested_reduces = is_unnested ? 1 : 0,
           .large_reduces = node.large_reduce ? 1 : 0,
           .scatters = node.opcode == Opcode::kScatter ? 1 : 0,
-          .coalescing_breakers = node.breaks_coalescing ? 1 : 0,
           .unrolling_hazards = node.prevents_unrolling ? 1 : 0,
           .control_edge_ends = node.has_control_edge ? 1 : 0,
           .widest_concatenate = node.opcode == Opcode::kConcatenate ? static_cast<int32_t>(node.operand_count) : 0,
@@ -112,7 +112,6 @@ Totals& Totals::operator+=(const Totals& other) {
   unnested_reduces += other.unnested_reduces;
   large_reduces += other.large_reduces;
   scatters += other.scatters;
-  coalescing_breakers += other.coalescing_breakers;
   unrolling_hazards += other.unrolling_hazards;
   control_edge_ends += other.control_edge_ends;
   widest_concatenate = std::max(widest_concatenate, other.widest_concatenate);
@@ -139,10 +138,11 @@ void Summarizer::ResolveBroadcasts(std::span<const Access> accesses) {
     if (origins_.empty() || origins_.back().origin != origin) origins_.push_back({{}, {}, origin, 0, 0, kOtherPath});
     origins_.back().utilization += InputUtilization(graph_, each);
     origins_.back().emissions += each.emissions;
+    origins_.back().paths |= each.paths;
   }
 }
 
-void Summarizer::Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result) {
+int64_t Summarizer::Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result) {
   result.accesses.clear();
   result.totals = {};
   result.flops = result.emissions = 0;
@@ -161,8 +161,10 @@ void Summarizer::Summarize(std::span<const NodeId> members, std::span<const Node
     ResolveBroadcasts(gathered_);
     VisitMember(members, at, roots.size() > 1, result);
   }
+  const int64_t steps = std::ssize(members) + std::ssize(pending_) + std::ssize(result.accesses);
   SortAndJoin(result.accesses);
   FindHeroes(members, roots, result);
+  return steps;
 }
 
 std::optional<uint32_t> Summarizer::PositionOf(NodeId node, std::span<const NodeId> members) const {

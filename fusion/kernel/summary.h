@@ -39,10 +39,11 @@ using Paths = uint8_t;
 inline constexpr Paths kUnaryPath = 1;         // Some path has only intermediate ops of one operand.
 inline constexpr Paths kIntermediatePath = 2;  // Some path has only intermediate ops.
 inline constexpr Paths kOtherPath = 4;         // Some path has another op.
+inline constexpr Paths kUncoalescedPath = 8;   // Some path has an op after which warps read with a stride.
 inline constexpr Paths kPathsOfRoot = kUnaryPath | kIntermediatePath;
 
 // The paths that take one of `first`, and go on by one of `then`.
-constexpr Paths Chain(Paths first, Paths then) { return (first & then & kPathsOfRoot) | ((first | then) & kOtherPath); }
+constexpr Paths Chain(Paths first, Paths then) { return (first & then & kPathsOfRoot) | ((first | then) & (kOtherPath | kUncoalescedPath)); }
 
 // One origin's reading of one input.
 struct Access {
@@ -75,7 +76,6 @@ struct Totals {
   int32_t unnested_reduces = 0;
   int32_t large_reduces = 0;
   int32_t scatters = 0;
-  int32_t coalescing_breakers = 0;
   int32_t unrolling_hazards = 0;
   int32_t control_edge_ends = 0;
   int32_t widest_concatenate = 0;
@@ -124,8 +124,8 @@ class Summarizer {
  public:
   explicit Summarizer(const Graph& graph) : graph_(graph) {}
 
-  // The plain definition. Both lists are sorted, and each member must lead to a root.
-  void Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result);
+  // The plain definition. Both lists are sorted, and each member must lead to a root. Returns the steps taken.
+  int64_t Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result);
 
   // The same for the union of two groups that share no member, from their summaries alone. The producer reads
   // nothing of the consumer's; it need not feed the consumer if `keep_roots` is set. Returns false, with `result`

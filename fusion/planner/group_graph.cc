@@ -8,6 +8,24 @@
 
 namespace hlofuse {
 
+namespace {
+
+// The model hides memory traffic behind arithmetic almost wholly, and would then store values for nothing. So a
+// kernel's price also has half the time of its traffic. Measured: from a quarter to a half give much the same plans.
+constexpr int64_t kTrafficSurchargeDivisor = 2;
+
+}  // namespace
+
+Verdict MatchAndPrice(const Graph& graph, OpenGroup& group, KernelPlan& plan) {
+  const Verdict verdict = Match(graph, group.summary, plan);
+  if (!verdict) return verdict;
+  const Cost cost = EstimateCost(graph, group.summary, plan);
+  group.emitter = plan.emitter();
+  group.price_ps = cost.time_ps + (StreamingTimePs(cost.bytes(), graph.device()) - kLaunchPs) / kTrafficSurchargeDivisor;
+  group.shrinks_data = cost.bytes_written <= cost.bytes_read;
+  return verdict;
+}
+
 void GroupGraph::StartComputation(size_t expected_nodes) {
   first_node_ = graph_.size();
   units_.clear();
@@ -36,13 +54,11 @@ void GroupGraph::AddInstruction(NodeId node) {
 Verdict GroupGraph::AddGroup(std::span<const NodeId> members, std::span<const NodeId> roots) {
   OpenGroup& added = groups_.emplace_back();
   summarizer_.Summarize(members, roots, added.summary);
-  const Verdict verdict = Match(graph_, added.summary, plan_);
+  const Verdict verdict = MatchAndPrice(graph_, added, plan_);
   if (!verdict) {
     groups_.pop_back();
     return verdict;
   }
-  added.emitter = plan_.emitter();
-  added.time_ps = EstimateCost(graph_, added.summary, plan_).time_ps;
   Grow();
   const NodeId unit = roots.back();
   for (const NodeId each : roots.first(roots.size() - 1)) at(each).merged_into = unit;
@@ -85,17 +101,59 @@ bool GroupGraph::HasUserOtherThan(NodeId value, NodeId unit) {
   return is_pinned(value) || !ForEachUser(value, is_that_unit);
 }
 
-void GroupGraph::CollectMembers(const Summary& summary, std::vector<NodeId>& members) {
-  const uint32_t stamp = NewStamp();
-  for (const Access& each : summary.accesses) stamps_[index(each.input)] = stamp;
-  const auto reach = [&](NodeId node) {
-    if (node && std::exchange(stamps_[index(node)], stamp) != stamp) members.push_back(node);
-  };
-  size_t next = members.size();
-  for (const Root& each : summary.roots) reach(each.node);
-  while (next < members.size()) {
-    for (const Edge& each : graph_.edges(members[next++])) reach(each.source);
+void GroupGraph::CollectUnitsInOrder(std::vector<NodeId>& units) {
+  // Positions are the numbers of this computation's nodes, dealt out in another order.
+  units.assign(node_count(), {});
+  for (const NodeId node : nodes()) {
+    if (is_unit(node)) units[index(NodeId(position(node)))] = node;
   }
+  std::erase(units, NodeId());
+}
+
+void GroupGraph::CloseOverOperands(const Summary& summary, NodeId stop, size_t first, std::vector<NodeId>& members) {
+  const uint32_t stamp = NewStamp();
+  if (stop) stamps_[index(stop)] = stamp;
+  for (const Access& each : summary.accesses) stamps_[index(each.input)] = stamp;
+  for (const NodeId each : std::span(members).subspan(first)) stamps_[index(each)] = stamp;
+  for (size_t next = first; next < members.size(); ++next) {
+    for (const Edge& each : graph_.edges(members[next])) {
+      if (each.source && std::exchange(stamps_[index(each.source)], stamp) != stamp) members.push_back(each.source);
+    }
+  }
+}
+
+void GroupGraph::CollectMembers(const Summary& summary, std::vector<NodeId>& members) {
+  const size_t first = members.size();
+  for (const Root& each : summary.roots) members.push_back(each.node);
+  CloseOverOperands(summary, {}, first, members);
+}
+
+void GroupGraph::CollectMembers(const Summary& summary, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members) {
+  members.assign(roots.begin(), roots.end());
+  CloseOverOperands(summary, stop, 0, members);
+}
+
+void GroupGraph::Revive(NodeId value, OpenGroup& group) {
+  at(value) = {.group = static_cast<uint32_t>(groups_.size()), .merged_into = {}, .position = value.index(), .alive = true, .copied = true};
+  groups_.push_back(std::move(group));
+}
+
+void GroupGraph::RebuildUsers() {
+  user_links_.clear();
+  for (Unit& each : units_) each.users = kNone;
+  for (const NodeId unit : nodes()) {
+    if (is_group(unit)) {
+      group(unit).summary.ForEachInput([&](std::span<const Access> accesses) { AddUser(accesses.front().input, unit); });
+    } else if (is_unit(unit)) {
+      for (const Edge& each : graph_.edges(unit)) AddUser(each.operand, unit);
+    }
+  }
+}
+
+void GroupGraph::RemoveIfUnusedCopy(NodeId unit) {
+  if (!is_group(unit) || group(unit).summary.totals.control_edge_ends > 0) return;
+  const auto is_unused = [&](const Root& each) { return was_copied(each.node) && !HasUserOtherThan(each.node, unit); };
+  if (std::ranges::all_of(group(unit).summary.roots, is_unused)) at(unit).alive = false;
 }
 
 void GroupGraph::MarkCopy(NodeId value, OpenGroup& holder) {

@@ -20,12 +20,16 @@ namespace hlofuse {
 // A group that some emitter accepts, and that may still grow.
 struct OpenGroup {
   Summary summary;
-  int64_t time_ps = 0;
+  int64_t price_ps = 0;  // What the planner minimises: the estimated time, and a surcharge on memory traffic.
+  bool shrinks_data = false;  // Whether it writes no more than it reads.
   Emitter emitter = Emitter::kLoop;
   // The roots of the groups that were copied into this one and also elsewhere, sorted. Two groups can share a member
   // only if they share one of these.
   absl::InlinedVector<NodeId, 4> copied;
 };
+
+// Matches and prices the group's summary. `plan` is working memory.
+Verdict MatchAndPrice(const Graph& graph, OpenGroup& group, KernelPlan& plan);
 
 class GroupGraph {
  public:
@@ -50,6 +54,7 @@ class GroupGraph {
   // Records that a value is needed outside all groups.
   void Pin(NodeId value) { at(value).pinned = true; }
 
+  bool has_control_edges() const { return !control_links_.empty(); }
   bool is_unit(NodeId node) const { return at(node).alive; }
   bool is_group(NodeId unit) const { return at(unit).alive && at(unit).group != kNone; }
   bool is_pinned(NodeId value) const { return at(value).pinned; }
@@ -69,8 +74,11 @@ class GroupGraph {
   // The distinct units that read a value from memory.
   void CollectUsers(NodeId value, std::vector<NodeId>& users);
   bool HasUserOtherThan(NodeId value, NodeId unit);
+  void CollectUnitsInOrder(std::vector<NodeId>& units);
   // A group's members without their views, unsorted, after whatever `members` already holds.
   void CollectMembers(const Summary& summary, std::vector<NodeId>& members);
+  // Those of them that `roots` need, if `stop` is taken as given.
+  void CollectMembers(const Summary& summary, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members);
 
   // These stop, and return false, when `visit` does. A unit may be visited more than once.
   template <typename Visitor>
@@ -88,7 +96,11 @@ class GroupGraph {
   void MoveInto(NodeId producer, NodeId consumer, OpenGroup& merged);
   // Records that `holder` computes `value`, and that another group does too.
   void MarkCopy(NodeId value, OpenGroup& holder);
-  void Remove(NodeId unit) { at(unit).alive = false; }
+  // Makes a value that was copied away a group again. Users are then stale until RebuildUsers.
+  void Revive(NodeId value, OpenGroup& group);
+  void RebuildUsers();
+  // Removes the unit if it is a group whose every user has come to compute its values for itself.
+  void RemoveIfUnusedCopy(NodeId unit);
 
  private:
   static constexpr uint32_t kNone = ~uint32_t{0};
@@ -125,6 +137,7 @@ class GroupGraph {
   template <typename Visitor>
   bool ForEachUser(NodeId value, Visitor& visit);
   uint32_t NewStamp();
+  void CloseOverOperands(const Summary& summary, NodeId stop, size_t first, std::vector<NodeId>& members);
 
   Graph& graph_;
   Summarizer summarizer_;

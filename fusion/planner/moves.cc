@@ -7,7 +7,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "hlofuse/fusion/kernel/budget.h"
 #include "hlofuse/fusion/kernel/cost.h"
-#include "hlofuse/fusion/kernel/match.h"
 
 namespace hlofuse {
 namespace {
@@ -32,6 +31,13 @@ Verdict CheckReductions(const OpenGroup& producer, const OpenGroup& consumer, co
                  Reason::kReductionWouldLoop);
 }
 
+// Computing a large array inside its update saves only a launch, and stops that work from joining any other kernel.
+Verdict CheckStaysInPlace(const Graph& graph, const OpenGroup& consumer, const OpenGroup& merged) {
+  if (consumer.emitter != Emitter::kInPlaceUpdate || merged.emitter == Emitter::kInPlaceUpdate) return Allow();
+  const double bytes = graph[consumer.summary.roots.front().node].bytes;
+  return AllowIf(StreamingTimePs(bytes, graph.device()) < 2 * kLaunchPs, Reason::kComputesUpdatedBuffer);
+}
+
 // Gives up, and says no, after as many nodes as a kernel can hold.
 bool DependsOn(const Graph& graph, NodeId user, NodeId value) {
   absl::flat_hash_set<NodeId> seen;
@@ -49,6 +55,33 @@ bool DependsOn(const Graph& graph, NodeId user, NodeId value) {
 
 }  // namespace
 
+void Moves::StartComputation() {
+  allowance_.StartComputation(groups_.node_count());
+  order_.StartComputation();
+}
+
+bool Moves::CanBeJoined(NodeId unit) {
+  if (!groups_.is_group(unit)) return false;
+  const Emitter emitter = groups_.group(unit).emitter;
+  return emitter != Emitter::kScatter && emitter != Emitter::kInPlaceUpdate;
+}
+
+int64_t Moves::LoopSize(NodeId unit) {
+  const Graph& graph = groups_.graph();
+  const Root& root = groups_.group(unit).summary.roots.front();
+  const NodeId hero = HeroOf(graph, root);
+  return Output{graph[root.node].instruction, hero ? graph[hero].hero : nullptr}.loop_shape().element_count;
+}
+
+Verdict Moves::Afford(double emissions) const {
+  const int64_t limit = allowance_.limit();
+  return emissions <= static_cast<double>(limit) ? Allow() : Refuse(Reason::kSearchLimit, limit);
+}
+
+void Moves::Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result) {
+  allowance_.Spend(groups_.summarizer().Summarize(members, roots, result));
+}
+
 Verdict Moves::CanBeInlined(NodeId producer) {
   const OpenGroup& group = groups_.group(producer);
   if (group.summary.roots.size() > 1) return Refuse(Reason::kAlreadyMultiOutput);
@@ -65,7 +98,7 @@ void Moves::SummarizeFromMembers(const Summary& producer, const Summary& consume
   std::ranges::sort(roots_);
   std::ranges::sort(members_);
   members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
-  groups_.summarizer().Summarize(members_, roots_, result);
+  Summarize(members_, roots_, result);
 }
 
 Verdict Moves::TryMerge(const OpenGroup& producer, const OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged) {
@@ -75,13 +108,27 @@ Verdict Moves::TryMerge(const OpenGroup& producer, const OpenGroup& consumer, st
                        ReadsCopyOf(producer, consumer) || ReadsCopyOf(consumer, producer);
   const bool keeps_some = !kept.empty() && kept.size() < producer.summary.roots.size();
   if (overlap || keeps_some || !groups_.summarizer().Merge(producer.summary, consumer.summary, !kept.empty(), merged.summary)) {
+    if (Verdict affordable = Afford(producer.summary.emissions + consumer.summary.emissions); !affordable) return affordable;
     SummarizeFromMembers(producer.summary, consumer.summary, kept, merged.summary);
   }
-  if (Verdict matched = Match(groups_.graph(), merged.summary, plan_); !matched) return matched;
-  merged.emitter = plan_.emitter();
-  if (Verdict reductions = CheckReductions(producer, consumer, merged, kept.empty()); !reductions) return reductions;
-  merged.time_ps = EstimateCost(groups_.graph(), merged.summary, plan_).time_ps;
-  return Allow();
+  if (Verdict matched = MatchAndPrice(groups_.graph(), merged, plan_); !matched) return matched;
+  if (Verdict in_place = CheckStaysInPlace(groups_.graph(), consumer, merged); !in_place) return in_place;
+  return CheckReductions(producer, consumer, merged, kept.empty());
+}
+
+Verdict Moves::TryPair(NodeId a, NodeId b, OpenGroup& merged) {
+  kept_.clear();
+  for (const Root& each : groups_.group(a).summary.roots) kept_.push_back(each.node);
+  return TryMerge(groups_.group(a), groups_.group(b), kept_, merged);
+}
+
+Verdict Moves::TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members, OpenGroup& part) {
+  const Summary& whole = groups_.group(unit).summary;
+  if (Verdict affordable = Afford(whole.emissions); !affordable) return affordable;
+  groups_.CollectMembers(whole, roots, stop, members);
+  std::ranges::sort(members);
+  Summarize(members, roots, part.summary);
+  return MatchAndPrice(groups_.graph(), part, plan_);
 }
 
 Verdict Moves::TryInline(NodeId producer, NodeId consumer, OpenGroup& merged) {

@@ -1,10 +1,12 @@
-// The planner's two moves, each as a trial that says whether it is legal and what the new kernel would cost.
+// The planner's moves, each as a trial that says whether it is legal and what the new kernel would cost.
 #pragma once
 
 #include <span>
 #include <vector>
 
+#include "hlofuse/fusion/kernel/budget.h"
 #include "hlofuse/fusion/kernel_plan.h"
+#include "hlofuse/fusion/planner/allowance.h"
 #include "hlofuse/fusion/planner/group_graph.h"
 #include "hlofuse/fusion/planner/order.h"
 #include "hlofuse/fusion/verdict.h"
@@ -17,6 +19,13 @@ class Moves {
 
   GroupGraph& groups() const { return groups_; }
 
+  Order& order() { return order_; }
+  // To be called once the computation's groups are seeded.
+  void StartComputation();
+
+  // Whether the unit is a group that can be one output of several. Only those of equal loop size can be joined.
+  bool CanBeJoined(NodeId unit);
+  int64_t LoopSize(NodeId unit);
   // Whether the group is of a kind that can be computed inside another, whichever that is.
   Verdict CanBeInlined(NodeId producer);
 
@@ -29,14 +38,24 @@ class Moves {
   // Carries out the last TryJoin, and returns the new unit.
   NodeId Join(NodeId a, NodeId b, OpenGroup& merged);
 
+  // As TryJoin, for two groups that the caller knows to have no path between them, and will put in order itself.
+  Verdict TryPair(NodeId a, NodeId b, OpenGroup& merged);
+
+  // The part of a group that `roots` need if `stop` is read from memory. Its members come back sorted.
+  Verdict TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members, OpenGroup& part);
+
  private:
   // `kept` are the producer's roots that stay roots.
   Verdict TryMerge(const OpenGroup& producer, const OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged);
+  Verdict Afford(double emissions) const;
+  void Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result);
   void SummarizeFromMembers(const Summary& producer, const Summary& consumer, std::span<const NodeId> kept, Summary& result);
   Verdict CheckControlEdges(NodeId earlier, NodeId later);
 
   GroupGraph& groups_;
   Order order_;
+  // For summaries that are made from the members, in emitted instructions.
+  Allowance allowance_{/*least=*/64, /*most=*/2 * kMaxCodeSize, /*credit_per_node=*/256};
   KernelPlan plan_;
   std::vector<NodeId> members_;
   std::vector<NodeId> roots_;

@@ -10,18 +10,24 @@ namespace {
 // How many partners a group is tried with at one value, so that very many users cost only linear time.
 constexpr size_t kMaxPartners = 8;
 
+// A copy that saves less than this fraction of its user's time is not worth the extra code.
+constexpr int64_t kLeastCopyGain = 100;
+
 class MultiOutputFusion {
  public:
   explicit MultiOutputFusion(Moves& moves) : moves_(moves), groups_(moves.groups()), graph_(groups_.graph()) {}
 
   // Consumers first: once they are joined, their producer has fewer users to choose from.
   void Run() {
+    moves_.order().IndexLongestPath();
     for (const NodeId value : groups_.nodes() | std::views::reverse) {
       if (!IsInMemory(value)) continue;
       CollectReaders(value);
+      if (users_.empty()) continue;
       if (graph_[value].elements > 1) JoinSiblings();
-      JoinProducer(groups_.UnitOf(value));
+      if (groups_.is_group(groups_.UnitOf(value))) StoreOrCopy(value);
     }
+    for (const NodeId unit : groups_.nodes() | std::views::reverse) groups_.RemoveIfUnusedCopy(unit);
   }
 
  private:
@@ -39,23 +45,11 @@ class MultiOutputFusion {
     return std::ranges::binary_search(groups_.group(unit).summary.roots, value, {}, &Root::node);
   }
 
-  bool CanJoin(NodeId unit) {
-    if (!groups_.is_group(unit)) return false;
-    const Emitter emitter = groups_.group(unit).emitter;
-    return emitter != Emitter::kScatter && emitter != Emitter::kInPlaceUpdate;
-  }
-
-  int64_t LoopSize(NodeId unit) {
-    const Root& root = groups_.group(unit).summary.roots.front();
-    const NodeId hero = HeroOf(graph_, root);
-    return Output{graph_[root.node].instruction, hero ? graph_[hero].hero : nullptr}.loop_shape().element_count;
-  }
-
   void CollectReaders(NodeId value) {
     groups_.CollectUsers(value, users_);
     readers_.clear();
     for (const NodeId each : users_) {
-      if (CanJoin(each)) readers_.push_back({LoopSize(each), groups_.position(each), each});
+      if (moves_.CanBeJoined(each)) readers_.push_back({moves_.LoopSize(each), groups_.position(each), each});
     }
     std::ranges::sort(readers_);
   }
@@ -63,7 +57,7 @@ class MultiOutputFusion {
   // Negative if the two cannot be joined.
   int64_t Saving(NodeId a, NodeId b) {
     if (!moves_.TryJoin(a, b, merged_)) return -1;
-    return groups_.group(a).time_ps + groups_.group(b).time_ps - merged_.time_ps;
+    return groups_.group(a).price_ps + groups_.group(b).price_ps - merged_.price_ps;
   }
 
   // Each reader joins the nearest earlier one that takes it. Leaves the survivors in `readers_`.
@@ -82,24 +76,47 @@ class MultiOutputFusion {
     readers_.resize(survivors);
   }
 
+  struct Choice {
+    NodeId consumer;
+    int64_t saving_ps = -1;
+  };
+
   // Later readers mostly depend on earlier ones, so the earliest are tried.
-  void JoinProducer(NodeId producer) {
-    if (readers_.empty() || !CanJoin(producer)) return;
-    const int64_t loop_size = LoopSize(producer);
-    NodeId best;
-    NodeId last_tried;
-    int64_t best_saving = -1;
+  Choice BestConsumer(NodeId producer) {
+    Choice best;
+    if (!moves_.CanBeJoined(producer)) return best;
+    const int64_t loop_size = moves_.LoopSize(producer);
     size_t tries = 0;
     for (const Reader& each : readers_) {
       if (each.loop_size != loop_size && readers_.size() > 1) continue;
       if (++tries > kMaxPartners) break;
-      last_tried = each.unit;
-      if (const int64_t saving = Saving(producer, each.unit); saving > best_saving) {
-        best_saving = saving;
-        best = each.unit;
-      }
+      if (const int64_t saving = Saving(producer, each.unit); saving > best.saving_ps) best = {each.unit, saving};
     }
-    if (best && (best == last_tried || Saving(producer, best) >= 0)) moves_.Join(producer, best, merged_);
+    return best;
+  }
+
+  bool GainsByCopy(NodeId producer, NodeId user) {
+    if (!groups_.is_group(user) || !moves_.TryInline(producer, user, copy_)) return false;
+    const int64_t before = groups_.group(user).price_ps;
+    return before - copy_.price_ps > before / kLeastCopyGain;
+  }
+
+  // A value that stays in memory can be one user's extra output, and others can recompute it from smaller inputs.
+  void StoreOrCopy(NodeId value) {
+    const NodeId producer = groups_.UnitOf(value);
+    const Choice join = BestConsumer(producer);
+    if (!groups_.group(producer).shrinks_data && moves_.CanBeInlined(producer)) {
+      groups_.CollectUsers(value, users_);
+      for (const NodeId user : users_) {
+        // The partner of a join computes the value anyway.
+        if (user == join.consumer || !GainsByCopy(producer, user)) continue;
+        groups_.MarkCopy(value, copy_);
+        groups_.MarkCopy(value, groups_.group(producer));
+        groups_.CopyInto(producer, user, copy_);
+      }
+      groups_.RemoveIfUnusedCopy(producer);
+    }
+    if (join.consumer && Saving(producer, join.consumer) >= 0) moves_.Join(producer, join.consumer, merged_);
   }
 
   Moves& moves_;
@@ -108,6 +125,7 @@ class MultiOutputFusion {
   std::vector<NodeId> users_;
   std::vector<Reader> readers_;
   OpenGroup merged_;
+  OpenGroup copy_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "hlofuse/fusion/planner/allowance.h"
 #include "hlofuse/fusion/planner/group_graph.h"
 #include "hlofuse/fusion/verdict.h"
 
@@ -15,6 +16,11 @@ namespace hlofuse {
 class Order {
  public:
   explicit Order(GroupGraph& groups) : groups_(groups) {}
+
+  void StartComputation();
+  // Most pairs that are far apart are linked through the graph's longest path. After this call, those are refused
+  // without a search.
+  void IndexLongestPath();
 
   // Refuses if a path leads from `earlier` to `later` through a third unit.
   Verdict CanMerge(NodeId earlier, NodeId later);
@@ -33,6 +39,13 @@ class Order {
     bool stuck() const { return done() && reached.size() == 1; }
   };
 
+  // The first unit of the longest path that a unit reaches, and the last that reaches it, as numbers from 1.
+  struct PathReach {
+    uint32_t first_reached = ~uint32_t{0};
+    uint32_t last_reaching = 0;
+  };
+
+  bool LinkedByLongestPath(NodeId earlier, NodeId later);
   // Returns false on meeting the other side, or on running out of steps.
   bool Reach(NodeId unit, Side& side, const Side& other);
 
@@ -41,7 +54,11 @@ class Order {
   Side ancestors_;
   std::vector<uint32_t> stamps_;
   uint32_t last_stamp_ = 0;
-  int64_t steps_ = 0;
+  // In edges. Measured: no real model's plan gains from more.
+  Allowance allowance_{/*least=*/32, /*most=*/2048, /*credit_per_node=*/16};
+  int64_t steps_left_ = 0;
+  std::vector<NodeId> longest_path_;
+  std::vector<PathReach> path_reach_;
   std::vector<uint32_t> positions_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -17,7 +18,7 @@ struct Step {
   static constexpr uint32_t kNoGroup = ~uint32_t{0};
 
   NodeId node;                // The instruction itself, if it is in no group.
-  uint32_t group = kNoGroup;  // An index into `groups` and `group_nodes`.
+  uint32_t group = kNoGroup;  // An index among the shard's groups.
 };
 
 struct GroupNodes {
@@ -32,17 +33,23 @@ struct ComputationSteps {
   std::span<const Step> steps;
 };
 
-struct PlanDetails {
-  PlanDetails(const Module& module, const Device& device) : graph(module, device) {}
+// The plan of some of a module's computations. One thread makes it.
+struct PlanShard {
+  PlanShard(const Module& module, const Device& device) : graph(module, device) {}
 
   Graph graph;
   Arena arena;
-  std::vector<Group> groups;
+  std::vector<Group> groups;  // Until they are moved to the PlanDetails.
   std::vector<GroupNodes> group_nodes;
   std::vector<ComputationSteps> computations;
   absl::flat_hash_map<NodeId, std::vector<NodeId>> control_predecessors;
   // The fusion that a root came from, so that its name and attributes carry over.
   absl::flat_hash_map<NodeId, const Instruction*> former_fusions;
+};
+
+struct PlanDetails {
+  std::vector<std::unique_ptr<PlanShard>> shards;
+  std::vector<Group> groups;  // The shards', end to end.
 };
 
 }  // namespace hlofuse

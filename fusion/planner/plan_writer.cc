@@ -10,19 +10,12 @@
 namespace hlofuse {
 
 void PlanWriter::Record(ComputationId computation, NodeId root) {
-  // Positions are the numbers of this computation's nodes, dealt out in another order.
-  steps_.assign(groups_.node_count(), {});
-  size_t group_count = 0;
-  for (const NodeId node : groups_.nodes()) {
-    if (groups_.is_unit(node)) steps_[groups_.index(NodeId(groups_.position(node)))].node = node;
-    group_count += groups_.is_group(node) ? 1 : 0;
-  }
-  std::erase_if(steps_, [](const Step& step) { return !step.node; });
-  if (plan_.groups.empty()) plan_.groups.reserve(group_count);
-  for (Step& step : steps_) {
-    if (!groups_.is_group(step.node)) continue;
-    step.group = static_cast<uint32_t>(plan_.groups.size());
-    RecordGroup(computation, groups_.group(step.node).summary);
+  groups_.CollectUnitsInOrder(units_);
+  steps_.clear();
+  for (const NodeId unit : units_) {
+    const bool is_group = groups_.is_group(unit);
+    steps_.push_back({unit, is_group ? static_cast<uint32_t>(plan_.groups.size()) : Step::kNoGroup});
+    if (is_group) RecordGroup(computation, groups_.group(unit).summary);
   }
   plan_.computations.push_back({computation, root, plan_.arena.Copy<Step>(steps_)});
 }

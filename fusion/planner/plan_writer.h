@@ -12,7 +12,7 @@ namespace hlofuse {
 
 class PlanWriter {
  public:
-  PlanWriter(GroupGraph& groups, PlanDetails& plan) : groups_(groups), plan_(plan) {}
+  PlanWriter(GroupGraph& groups, PlanShard& plan) : groups_(groups), plan_(plan) {}
 
   void Record(ComputationId computation, NodeId root);
 
@@ -22,7 +22,8 @@ class PlanWriter {
   std::span<const InstructionRef> Refs(std::span<const NodeId> nodes);
 
   GroupGraph& groups_;
-  PlanDetails& plan_;
+  PlanShard& plan_;
+  std::vector<NodeId> units_;
   std::vector<Step> steps_;
   std::vector<NodeId> nodes_;
 };

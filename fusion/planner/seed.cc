@@ -5,17 +5,18 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "hlofuse/hlo/aliasing.h"
 
 namespace hlofuse {
 namespace {
 
 class Seeder {
  public:
-  Seeder(ComputationId id, PlanDetails& plan, GroupGraph& groups)
+  Seeder(ComputationId id, PlanShard& plan, GroupGraph& groups)
       : id_(id), computation_(plan.graph.module()[id]), plan_(plan), graph_(plan.graph), groups_(groups),
         nodes_(computation_.size()), has_control_edge_(computation_.size()) {}
 
-  NodeId Run() {
+  Seeded Run() {
     groups_.StartComputation(computation_.size());
     for (const InstructionId id : computation_.ids()) {
       for (const InstructionId each : computation_[id].control_predecessors()) has_control_edge_[each] = has_control_edge_[id] = 1;
@@ -24,7 +25,9 @@ class Seeder {
     const NodeId root = NodeOf(computation_.root);
     Materialize(root);
     groups_.Pin(root);
-    return root;
+    Seeded seeded{root, {}};
+    for (const Donation& each : FindDonations(graph_.module(), id_)) seeded.donations.emplace_back(nodes_[each.input], NodeOf(each.output));
+    return seeded;
   }
 
  private:
@@ -106,7 +109,7 @@ class Seeder {
 
   ComputationId id_;
   const Computation& computation_;
-  PlanDetails& plan_;
+  PlanShard& plan_;
   Graph& graph_;
   GroupGraph& groups_;
   IdVector<InstructionId, NodeId> nodes_;
@@ -117,7 +120,7 @@ class Seeder {
 
 }  // namespace
 
-NodeId SeedGroups(ComputationId computation, PlanDetails& plan, GroupGraph& groups) {
+Seeded SeedGroups(ComputationId computation, PlanShard& plan, GroupGraph& groups) {
   return Seeder(computation, plan, groups).Run();
 }
 

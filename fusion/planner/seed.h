@@ -1,12 +1,21 @@
 // The planner's starting point: each instruction that an emitter takes is a group, and so is each existing fusion.
 #pragma once
 
+#include <utility>
+#include <vector>
+
 #include "hlofuse/fusion/planner/group_graph.h"
 #include "hlofuse/fusion/planner/plan_details.h"
 
 namespace hlofuse {
 
-// Adds the computation to the plan's graph, makes it the one that `groups` is about, and returns its root.
-NodeId SeedGroups(ComputationId computation, PlanDetails& plan, GroupGraph& groups);
+struct Seeded {
+  NodeId root;
+  // Each argument that is to be overwritten, and the result that goes into its buffer.
+  std::vector<std::pair<NodeId, NodeId>> donations;
+};
+
+// Adds the computation to the plan's graph, and makes it the one that `groups` is about.
+Seeded SeedGroups(ComputationId computation, PlanShard& plan, GroupGraph& groups);
 
 }  // namespace hlofuse

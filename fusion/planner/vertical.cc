@@ -19,11 +19,17 @@ constexpr uint8_t kMaxPricings = 12;
 // The merges that pricing made are kept for this many users, and made again for the rest.
 constexpr size_t kKeptTrials = 32;
 
+// The first sweep copies only the producers that widen their data, such as casts. The others first gather what feeds
+// them alone, so that the second sweep knows the whole cost of a copy.
+enum class Scope : uint8_t { kNoCostlyCopies, kAll };
+
 class VerticalFusion {
  public:
-  explicit VerticalFusion(Moves& moves) : moves_(moves), groups_(moves.groups()), states_(groups_.node_count()) {}
+  explicit VerticalFusion(Moves& moves) : moves_(moves), groups_(moves.groups()) {}
 
-  void Run() {
+  void Run(Scope scope) {
+    scope_ = scope;
+    states_.assign(groups_.node_count(), {});
     for (const NodeId node : groups_.nodes()) {
       if (groups_.is_group(node)) woken_.push_back(node);
     }
@@ -100,11 +106,13 @@ class VerticalFusion {
   std::optional<int64_t> Price(NodeId producer) {
     const bool joins = MustJoin(producer) && users_.size() == 1 && groups_.group(producer).summary.roots.size() == 1;
     if (users_.empty() || (!joins && !moves_.CanBeInlined(producer))) return std::nullopt;
-    int64_t saving = groups_.group(producer).time_ps;
+    const OpenGroup& own = groups_.group(producer);
+    if (scope_ == Scope::kNoCostlyCopies && own.shrinks_data && users_.size() > 1) return std::nullopt;
+    int64_t saving = own.price_ps;
     for (size_t i = 0; i < users_.size(); ++i) {
       OpenGroup& merged = Trial(i);
       if (!(joins ? moves_.TryJoin(producer, users_[i], merged) : moves_.TryInline(producer, users_[i], merged))) return std::nullopt;
-      saving += groups_.group(users_[i]).time_ps - merged.time_ps;
+      saving += groups_.group(users_[i]).price_ps - merged.price_ps;
     }
     return saving;
   }
@@ -137,6 +145,7 @@ class VerticalFusion {
 
   Moves& moves_;
   GroupGraph& groups_;
+  Scope scope_ = Scope::kAll;
   std::vector<State> states_;
   std::vector<NodeId> woken_;
   std::vector<Entry> guessed_;  // Sorted, the best last.
@@ -147,6 +156,10 @@ class VerticalFusion {
 
 }  // namespace
 
-void FuseVertically(Moves& moves) { VerticalFusion(moves).Run(); }
+void FuseVertically(Moves& moves) {
+  VerticalFusion fusion(moves);
+  fusion.Run(Scope::kNoCostlyCopies);
+  fusion.Run(Scope::kAll);
+}
 
 }  // namespace hlofuse

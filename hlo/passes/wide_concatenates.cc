@@ -2,64 +2,49 @@
 #include <span>
 #include <vector>
 
-#include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/dimension_set.h"
 #include "hlofuse/hlo/passes.h"
+#include "hlofuse/hlo/passes/rewriter.h"
 
 namespace hlofuse {
 namespace {
 
-bool IsWideConcatenate(const Computation& computation, const Instruction& instruction) {
-  const auto is_static = [&](InstructionId id) { return computation[id].shape().dynamic_dimensions == 0; };
-  return instruction.opcode() == Opcode::kConcatenate && instruction.operands().size() > kMaxConcatenateOperands &&
-         instruction.shape().dynamic_dimensions == 0 && std::ranges::all_of(instruction.operands(), is_static) &&
- instruction.control_predecessors().empty();
+bool IsWideConcatenate(InstructionView instruction) {
+  return instruction->opcode() == Opcode::kConcatenate && instruction->operands().size() > kMaxConcatenateOperands &&
+         std::ranges::all_of(instruction->operands(), [&](InstructionId id) { return instruction.sibling(id)->shape().dynamic_dimensions == 0; });
 }
 
-InstructionId AddPart(ComputationWriter& writer, Instruction part, std::span<const InstructionId> operands) {
+InstructionId AddPart(const Instruction& whole, std::span<const InstructionId> operands, Rewriter& out) {
   if (operands.size() == 1) return operands.front();
-  const Shape& whole = part.shape();
-  const auto axis = static_cast<size_t>(part.dimensions().front());
-  DimensionList sizes(whole.dimensions.begin(), whole.dimensions.end());
-  sizes[axis] = 0;
-  for (const InstructionId each : operands) sizes[axis] += writer[each].shape().dimensions[axis];
-  // A part of a valid shape is valid.
-  part.set_shape(**writer.module().ArrayShape({whole.type, sizes, whole.minor_to_major, 0, whole.layout_details}));
-  part.set_name(writer.module().FreshName(part.name()));
-  return writer.Add(part, operands);
+  const Shape& shape = whole.shape();
+  const auto axis = static_cast<size_t>(whole.dimensions().front());
+  DimensionList sizes(out.ShapeOf(operands.front()).dimensions.begin(), out.ShapeOf(operands.front()).dimensions.end());
+  for (const InstructionId each : operands.subspan(1)) sizes[axis] += out.ShapeOf(each).dimensions[axis];
+  const Shape& part = **out.module().ArrayShape({shape.type, sizes, shape.minor_to_major, 0, shape.layout_details});
+  return out.Add(Opcode::kConcatenate, part, operands, {*whole.attributes().Find(AttributeKey::kDimensions)});
 }
 
-InstructionId AddTree(ComputationWriter& writer, const Instruction& concatenate, std::vector<InstructionId> level) {
+InstructionId AddTree(InstructionView concatenate, Rewriter& out) {
+  std::vector<InstructionId> level(out.operands().begin(), out.operands().end());
   while (level.size() > kMaxConcatenateOperands) {
     std::vector<InstructionId> parts;
     for (size_t at = 0; at < level.size(); at += kMaxConcatenateOperands) {
-      parts.push_back(AddPart(writer, concatenate, std::span(level).subspan(at, std::min(kMaxConcatenateOperands, level.size() - at))));
+      parts.push_back(AddPart(*concatenate, std::span(level).subspan(at, std::min(kMaxConcatenateOperands, level.size() - at)), out));
     }
     level = std::move(parts);
   }
-  return writer.Add(concatenate, level);
+  return out.Keep(concatenate->shape(), level);
 }
 
 }  // namespace
 
 void SplitWideConcatenates(Module& module) {
-  ComputationWriter writer(module);
-  for (const ComputationId id : module.computations()) {
-    const Computation& computation = module[id];
-    const auto is_wide = [&](const Instruction& each) { return IsWideConcatenate(computation, each); };
-    if (std::ranges::none_of(computation.instructions, is_wide)) continue;
-    IdVector<InstructionId, InstructionId> new_ids(computation.size());
-    for (const InstructionId each : computation.ids()) {
-      const Instruction& instruction = computation[each];
-      if (!is_wide(instruction)) {
-        new_ids[each] = writer.AddMapped(instruction, new_ids);
-        continue;
-      }
-      std::vector<InstructionId> operands;
-      for (const InstructionId operand : instruction.operands()) operands.push_back(new_ids[operand]);
-      new_ids[each] = AddTree(writer, instruction, std::move(operands));
-    }
-    module.Replace(id, writer.Finish(computation.name, new_ids[computation.root], computation.attributes));
+  // This runs on every module, and few have such a concatenate, so they are first looked for in a tight loop.
+  const auto has_many_operands = [](const Instruction& each) {
+    return each.operands().size() > kMaxConcatenateOperands && each.opcode() == Opcode::kConcatenate;
+  };
+  if (std::ranges::any_of(module.computations(), [&](ComputationId id) { return std::ranges::any_of(module[id].instructions, has_many_operands); })) {
+    RewriteInstructions(module, IsWideConcatenate, AddTree);
   }
 }
 

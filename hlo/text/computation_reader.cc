@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/attribute_text.h"
+#include "hlofuse/hlo/text/call_cycle.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/literal_reader.h"
 #include "hlofuse/hlo/text/shape_reader.h"
@@ -52,6 +53,8 @@ ComputationId ComputationReader::ReadNamedComputation() {
   }
   if (computation_names_.contains(name)) scanner_.Fail(start, Concat("computation '", name, "' is already defined"));
   module_.ReserveName(name);
+  current_name_ = name;
+  first_computation_ = first_computation_.value_or(start);
   const Shape* result = scanner_.Peek() == '(' ? ReadSignature() : nullptr;
   OpenScope();
   ReadBracedInstructions();
@@ -303,7 +306,8 @@ ComputationId ComputationReader::ReadCallee() {
   const std::string_view name = scanner_.Name();
   if (const auto found = computation_names_.find(name); found != computation_names_.end()) return found->second;
   if (name.empty()) scanner_.FailExpecting("the name of a computation");
-  scanner_.Fail(start, Concat("computation '", name, "' is not defined before this use"));
+  const std::string cycle = scanner_.failed() ? "" : DescribeCallCycle(module_.source()->text, first_computation_.value_or(0), current_name_, name);
+  scanner_.Fail(start, cycle.empty() ? Concat("computation '", name, "' is not defined before this use") : Concat("computations cannot call themselves: ", cycle));
   return {};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -60,6 +61,8 @@ class ComputationReader {
   Module& module_;
   absl::flat_hash_map<std::string_view, ComputationId> computation_names_;
   std::deque<Scope> scopes_;  // Closed ones are kept for their memory.
+  std::optional<size_t> first_computation_;  // Its offset.
+  std::string_view current_name_;
   size_t open_scopes_ = 0;
   int nesting_ = 0;
   bool undefined_operands_are_parameters_ = false;

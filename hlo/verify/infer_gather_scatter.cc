@@ -12,6 +12,7 @@ struct WindowKeys {
   AttributeKey window;     // The dimensions of the result, or of the updates, that run along a window.
   AttributeKey dropped;    // The operand dimensions in which a window has size 1 and no dimension of its own.
   AttributeKey batching;   // More of those, which follow a batch dimension of the indices.
+  AttributeKey index_batching;  // Those batch dimensions.
   AttributeKey index_map;  // The operand dimension of each component of an index.
 };
 
@@ -57,6 +58,14 @@ absl::StatusOr<Windows> ReadWindows(const Operation& op, const Shape& operand, c
     return InvalidInput(Name(keys.window), " must name ", windows.operand_dimensions.size(), " of ", windows.rank(),
                         " dimensions, in order");
   }
+  const std::span<const int64_t> index_batching = attributes.List(keys.index_batching);
+  if (!DimensionSet::Checked(index_batching, indices.rank()) || std::ranges::count(index_batching, vector_dimension) > 0 ||
+      !std::ranges::equal(index_batching, attributes.List(keys.batching), [&](int64_t of_indices, int64_t of_operand) {
+        return SameDimensions(indices.dimensions.subspan(static_cast<size_t>(of_indices), 1), operand.dimensions.subspan(static_cast<size_t>(of_operand), 1)) &&
+               std::ranges::count(index_map, of_operand) == 0;
+      })) {
+    return InvalidInput(Name(keys.index_batching), " must pair each of ", Name(keys.batching), " with a batch dimension of its size");
+  }
   windows.window = DimensionSet(window);
   return windows;
 }
@@ -78,13 +87,18 @@ Inferred InferGather(const Operation& op) {
   using enum AttributeKey;
   const Shape& operand = op.operand(0);
   const absl::StatusOr<Windows> windows =
-      ReadWindows(op, operand, op.operand(1), {kOffsetDims, kCollapsedSliceDims, kOperandBatchingDims, kStartIndexMap});
+      ReadWindows(op, operand, op.operand(1), {kOffsetDims, kCollapsedSliceDims, kOperandBatchingDims, kStartIndicesBatchingDims, kStartIndexMap});
   if (!windows.ok()) return windows.status();
   const std::span<const int64_t> sizes = op.attributes().List(kSliceSizes);
   if (!std::ranges::equal(sizes, operand.dimensions, [](int64_t size, int64_t bound) {
         return size >= 0 && (size <= bound || bound == kUnboundedSize);
       })) {
     return InvalidInput("slice_sizes ", Braced(sizes), " do not fit in ", WithoutLayout(operand));
+  }
+  for (const AttributeKey key : {kCollapsedSliceDims, kOperandBatchingDims}) {
+    if (std::ranges::any_of(op.attributes().List(key), [&](int64_t each) { return sizes[static_cast<size_t>(each)] > 1; })) {
+      return InvalidInput("slice_sizes ", Braced(sizes), " must be 1 in each of ", Name(key));
+    }
   }
   return Outline::Array(operand.type, Interleave(*windows, sizes));
 }
@@ -95,7 +109,7 @@ Inferred InferScatter(const Operation& op) {
   const size_t count = op.operands.size() / 2;
   const Shape& operand = op.operand(0);
   const absl::StatusOr<Windows> windows = ReadWindows(
-      op, operand, op.operand(count), {kUpdateWindowDims, kInsertedWindowDims, kInputBatchingDims, kScatterDimsToOperandDims});
+      op, operand, op.operand(count), {kUpdateWindowDims, kInsertedWindowDims, kInputBatchingDims, kScatterIndicesBatchingDims, kScatterDimsToOperandDims});
   if (!windows.ok()) return windows.status();
   const DimensionList largest = Interleave(*windows, operand.dimensions);
   Outline results;

@@ -6,6 +6,7 @@
 #include "gtest/gtest.h"
 #include "hlofuse/fusion/planner/moves.h"
 #include "hlofuse/fusion/planner/multi_output.h"
+#include "hlofuse/fusion/planner/retry.h"
 #include "hlofuse/fusion/planner/seed.h"
 #include "hlofuse/fusion/planner/vertical.h"
 #include "tests/support/modules.h"
@@ -14,10 +15,11 @@
 namespace hlofuse {
 namespace {
 
-class Seeded {
+class Planning {
  public:
-  explicit Seeded(uint32_t seed) : module_(RandomModule(seed, 80)), plan_(module_, H100().device()) {
+  explicit Planning(uint32_t seed) : module_(RandomModule(seed, 80)), plan_(module_, H100().device()) {
     SeedGroups(module_.entry(), plan_, groups);
+    moves.StartComputation();
   }
 
   // The members come from the groups that were merged, so that a fault in the merged summary cannot hide any.
@@ -58,7 +60,7 @@ class Seeded {
   }
 
   Module module_;
-  PlanDetails plan_;
+  PlanShard plan_;
 
  public:
   GroupGraph groups{plan_.graph};
@@ -68,8 +70,8 @@ class Seeded {
 TEST(Summary, EqualsTheReferenceAfterEachPhase) {
   for (uint32_t seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
-    Seeded seeded(seed);
-    for (const auto phase : {FuseVertically, FuseMultiOutput}) {
+    Planning seeded(seed);
+    for (const auto phase : {FuseVertically, +[](Moves& moves) { RetryCopies(moves); }, FuseVertically, FuseMultiOutput}) {
       phase(seeded.moves);
       for (const NodeId each : seeded.Groups()) {
         const Summary& summary = seeded.groups.group(each).summary;
@@ -84,7 +86,7 @@ TEST(Summary, EqualsTheReferenceAfterRandomMoves) {
   int moves_made = 0;
   for (uint32_t seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
-    Seeded seeded(seed);
+    Planning seeded(seed);
     GroupGraph& groups = seeded.groups;
     std::mt19937 random(seed);
     for (int attempt = 0; attempt < 150; ++attempt) {

@@ -51,10 +51,11 @@ std::string DescribeKernels(const Module& module) {
 
 // Tries a move on the entry's groups as vertical fusion leaves them.
 Verdict TryMove(const std::string& move, InstructionView a, InstructionView b) {
-  PlanDetails plan(a.module(), H100().device());
+  PlanShard plan(a.module(), H100().device());
   GroupGraph groups(plan.graph);
   Moves moves(groups);
   SeedGroups(a.ref().computation, plan, groups);
+  moves.StartComputation();
   FuseVertically(moves);
   const auto unit = [&](InstructionView wanted) {
     for (const NodeId node : groups.nodes()) {

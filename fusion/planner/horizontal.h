@@ -1,0 +1,14 @@
+// Horizontal fusion: joins groups that have nothing to do with each other, to save their launches.
+#pragma once
+
+#include <span>
+
+#include "hlofuse/fusion/planner/moves.h"
+#include "hlofuse/fusion/planner/seed.h"
+
+namespace hlofuse {
+
+// The last phase: it adds ordering edges that the others should not see.
+void FuseHorizontally(Moves& moves, const Seeded& seeded);
+
+}  // namespace hlofuse

@@ -1,0 +1,178 @@
+#include "hlofuse/fusion/planner/schedule_guard.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+#include <utility>
+
+#include "hlofuse/fusion/kernel/match.h"
+#include "hlofuse/hlo/aliasing.h"
+
+namespace hlofuse {
+namespace {
+
+// The promise is 5%. The rest covers the difference between this estimate and the one made from the fused module.
+constexpr double kMaxMemoryGrowth = 1.04;
+
+bool Communicates(Opcode opcode) {
+  return Category(opcode) == OpCategory::kCollective || Category(opcode) == OpCategory::kAsync || opcode == Opcode::kSend;
+}
+
+bool LaunchesNothing(Opcode opcode) { return opcode == Opcode::kBitcast || Category(opcode) == OpCategory::kPlumbing; }
+
+bool UpdatesInPlace(const OpenGroup& group) { return group.emitter == Emitter::kInPlaceUpdate || group.emitter == Emitter::kScatter; }
+
+NodeId BehindBitcasts(const Graph& graph, NodeId node) {
+  return graph[node].role == Role::kView && !graph.edges(node).empty() && graph[node].opcode == Opcode::kBitcast &&
+                 graph.edges(node).front().source && !graph.edges(node).front().broadcast
+             ? graph.edges(node).front().source
+             : node;
+}
+
+}  // namespace
+
+ScheduleGuard::ScheduleGuard(GroupGraph& groups, const Seeded& seeded)
+    : groups_(groups), graph_(groups.graph()), donated_(groups.node_count()) {
+  groups_.CollectUnitsInOrder(units_);
+  HoistFreeUnits();
+  FindCollectives();
+  for (const auto& [input, output] : seeded.donations) {
+    const NodeId written = BehindBitcasts(graph_, output);
+    if (std::exchange(donated_[groups_.index(written)], 1) == 0) OrderReadersBefore(input, groups_.UnitOf(written));
+  }
+  for (const NodeId unit : units_) {
+    if (!groups_.is_group(unit) || !UpdatesInPlace(groups_.group(unit))) continue;
+    const Summary& summary = groups_.group(unit).summary;
+    const NodeId buffer = BehindBitcasts(graph_, UpdatedInput(graph_, summary, summary.roots.front().node));
+    // A buffer that several ops overwrite is copied for them anyway.
+    if ((donated_[groups_.index(buffer)] & 2) == 0) OrderReadersBefore(buffer, unit);
+    donated_[groups_.index(buffer)] |= 2;
+  }
+  MeasureMemory(seeded.root);
+}
+
+void ScheduleGuard::HoistFreeUnits() {
+  // Each free unit goes into a list behind the last launch that it needs. List 0 is for those that need none.
+  std::vector<uint32_t> lists(groups_.node_count());
+  std::vector<uint32_t> starts(units_.size() + 2);
+  uint32_t launches = 0;
+  for (const NodeId unit : units_) {
+    uint32_t& list = lists[groups_.index(unit)];
+    if (groups_.is_group(unit) || !LaunchesNothing(graph_[unit].opcode)) {
+      list = ++launches;
+    } else {
+      groups_.ForEachPredecessor(unit, [&](NodeId each) {
+        list = std::max(list, lists[groups_.index(each)]);
+        return true;
+      });
+    }
+    ++starts[list + 1];
+  }
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<NodeId> sorted(units_.size());
+  for (const NodeId unit : units_) sorted[starts[lists[groups_.index(unit)]]++] = unit;
+  units_ = std::move(sorted);
+  uint32_t position = (*groups_.nodes().begin()).index();
+  for (const NodeId unit : units_) groups_.position(unit) = position++;
+}
+
+void ScheduleGuard::OrderReadersBefore(NodeId value, NodeId writer) {
+  if (!groups_.is_unit(writer)) return;
+  groups_.CollectUsers(value, users_);
+  for (const NodeId reader : users_) {
+    if (groups_.position(reader) < groups_.position(writer)) groups_.AddControlEdge(reader, writer);
+  }
+}
+
+void ScheduleGuard::FindCollectives() {
+  const auto communicates = [&](NodeId unit) { return !groups_.is_group(unit) && Communicates(graph_[unit].opcode); };
+  collectives_before_.assign(1, 0);
+  for (const NodeId unit : units_) collectives_before_.push_back(collectives_before_.back() + (communicates(unit) ? 1 : 0));
+  awaiting_.resize(groups_.node_count());
+  if (collectives_before_.back() == 0) return;
+  for (const NodeId unit : units_ | std::views::reverse) {
+    const bool passes = groups_.is_group(unit) || LaunchesNothing(graph_[unit].opcode);
+    const NodeId collective = communicates(unit) ? unit : passes ? AwaitingCollective(unit) : NodeId();
+    if (!collective) continue;
+    groups_.ForEachPredecessor(unit, [&](NodeId each) {
+      NodeId& first = awaiting_[groups_.index(each)];
+      if (!first || groups_.position(collective) < groups_.position(first)) first = collective;
+      return true;
+    });
+  }
+}
+
+double ScheduleGuard::NewBytes(NodeId value) const { return (donated_[groups_.index(value)] & 1) != 0 ? 0 : graph_[value].bytes; }
+
+void ScheduleGuard::MeasureMemory(NodeId root) {
+  const auto last_step = static_cast<uint32_t>(units_.size() - 1);
+  live_.emplace(units_.size());
+  last_uses_.resize(groups_.node_count());
+  held_bytes_.resize(groups_.node_count());
+  last_uses_[groups_.index(root)] = last_step;
+  double argument_bytes = 0;
+  for (uint32_t step = last_step + 1; step-- > 0;) {
+    const NodeId unit = units_[step];
+    const auto use = [&](NodeId value, uint32_t until) { last_uses_[groups_.index(value)] = std::max(last_uses_[groups_.index(value)], until); };
+    const auto define = [&](NodeId value, double bytes) {
+      use(value, step);
+      live_->Add(step, last_uses_[groups_.index(value)], bytes);
+      held_bytes_[groups_.index(value)] = graph_[value].opcode == Opcode::kParameter ? 0 : graph_[value].bytes;
+      return last_uses_[groups_.index(value)];
+    };
+    if (groups_.is_group(unit)) {
+      const OpenGroup& group = groups_.group(unit);
+      for (const Access& each : group.summary.accesses) use(each.input, step);
+      for (const Root& each : group.summary.roots) {
+        const uint32_t last_use = define(each.node, UpdatesInPlace(group) ? 0 : NewBytes(each.node));
+        if (UpdatesInPlace(group)) use(UpdatedInput(graph_, group.summary, each.node), last_use);
+      }
+      continue;
+    }
+    const bool is_argument = graph_[unit].opcode == Opcode::kParameter;
+    const bool renames = ReusesOperandBuffers(graph_[unit].opcode);
+    argument_bytes += is_argument ? graph_[unit].bytes : 0;
+    const uint32_t last_use = define(unit, is_argument || renames ? 0 : NewBytes(unit));
+    for (const Edge& each : graph_.edges(unit)) use(each.operand, renames ? last_use : step);
+  }
+  most_bytes_ = kMaxMemoryGrowth * (argument_bytes + live_->Peak(0, last_step)) - argument_bytes;
+}
+
+double ScheduleGuard::OutputBytes(NodeId unit) const {
+  double bytes = 0;
+  for (const Root& each : groups_.group(unit).summary.roots) bytes += NewBytes(each.node);
+  return bytes;
+}
+
+// The outputs are there for longer. That the inputs may die sooner is not counted on.
+bool ScheduleGuard::CanMoveUp(NodeId unit, uint32_t position) {
+  return collectives_before_[Step(position)] == collectives_before_[StepOf(unit)] &&
+         live_->Peak(Step(position), StepOf(unit) - 1) + OutputBytes(unit) <= most_bytes_;
+}
+
+void ScheduleGuard::MoveUp(NodeId unit, uint32_t position) {
+  live_->Add(Step(position), StepOf(unit) - 1, OutputBytes(unit));
+  groups_.position(unit) = position;
+}
+
+// The inputs are there for longer, and the outputs for less long.
+bool ScheduleGuard::CanMoveDown(NodeId unit, uint32_t position) {
+  double bytes = 0;
+  groups_.group(unit).summary.ForEachInput([&](std::span<const Access> accesses) {
+    const size_t input = groups_.index(accesses.front().input);
+    bytes += last_uses_[input] < Step(position) ? held_bytes_[input] : 0;
+  });
+  return bytes == 0 || live_->Peak(StepOf(unit) + 1, Step(position)) + bytes <= most_bytes_;
+}
+
+void ScheduleGuard::MoveDown(NodeId unit, uint32_t position) {
+  groups_.group(unit).summary.ForEachInput([&](std::span<const Access> accesses) {
+    const size_t input = groups_.index(accesses.front().input);
+    if (last_uses_[input] >= Step(position)) return;
+    live_->Add(last_uses_[input] + 1, Step(position), held_bytes_[input]);
+    last_uses_[input] = static_cast<uint32_t>(Step(position));
+  });
+  live_->Add(StepOf(unit), Step(position) - 1, -OutputBytes(unit));
+}
+
+}  // namespace hlofuse

@@ -1,0 +1,56 @@
+// Keeps horizontal merges from harming the schedule. They must not raise the peak of live memory by more than a few
+// percent, make a buffer be read after it was to be overwritten, or make a collective wait for unrelated work.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "hlofuse/fusion/planner/group_graph.h"
+#include "hlofuse/fusion/planner/live_bytes.h"
+#include "hlofuse/fusion/planner/seed.h"
+
+namespace hlofuse {
+
+class ScheduleGuard {
+ public:
+  // Moves what launches nothing as early as it can go, and orders each overwriting after the buffer's other readers.
+  ScheduleGuard(GroupGraph& groups, const Seeded& seeded);
+
+  // In their order before any move.
+  std::span<const NodeId> units() const { return units_; }
+  // The first collective or async start that waits for the unit through fused kernels alone, or none. Only groups
+  // that agree on this may be joined.
+  NodeId AwaitingCollective(NodeId unit) const { return awaiting_[groups_.index(unit)]; }
+
+  // Data and control edges are the caller's to check.
+  bool CanMoveUp(NodeId unit, uint32_t position);
+  bool CanMoveDown(NodeId unit, uint32_t position);
+  void MoveUp(NodeId unit, uint32_t position);
+  void MoveDown(NodeId unit, uint32_t position);
+
+ private:
+  void HoistFreeUnits();
+  void OrderReadersBefore(NodeId value, NodeId writer);
+  void FindCollectives();
+  void MeasureMemory(NodeId root);
+  double NewBytes(NodeId value) const;
+  double OutputBytes(NodeId unit) const;
+  size_t Step(uint32_t position) const { return groups_.index(NodeId(position)); }
+  size_t StepOf(NodeId unit) const { return Step(groups_.position(unit)); }
+
+  GroupGraph& groups_;
+  const Graph& graph_;
+  std::vector<NodeId> units_;
+  std::vector<NodeId> users_;
+  std::vector<uint32_t> collectives_before_;  // By step. The rest are by node.
+  std::vector<NodeId> awaiting_;
+  std::vector<uint8_t> donated_;
+  std::vector<uint32_t> last_uses_;
+  std::vector<float> held_bytes_;  // What is freed when the value dies.
+  std::optional<LiveBytes> live_;
+  double most_bytes_ = 0;
+};
+
+}  // namespace hlofuse
