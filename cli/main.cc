@@ -8,6 +8,7 @@
 
 #include "CLI/CLI.hpp"
 #include "cli/command.h"
+#include "cli/heap.h"
 
 namespace hlofuse::cli {
 namespace {
@@ -31,7 +32,8 @@ CLI::App& AddCommand(CLI::App& app, Options& options, const std::string& name, c
 }
 
 void AddPlanningOptions(CLI::App& command, Options& options) {
-  command.add_option("--emitters", "Plan only the fusions that XLA's emitters lower")->type_name("TEXT")->check(CLI::IsMember({"xla"}));
+  // There are no native emitters, so `native` is taken and plans as `xla` does.
+  command.add_option("--emitters", "Plan only the fusions that XLA's emitters lower")->type_name("TEXT")->check(CLI::IsMember({"xla", "native"}).description("{xla}"));
   AddChoice(command, "--stage", options.stage,
             {{"unoptimized", Stage::kUnoptimized}, {"pre-fusion", Stage::kPreFusion}, {"optimized", Stage::kOptimized}},
             "The module's stage, in place of the detected one");
@@ -48,7 +50,7 @@ int Main(int argc, char** argv) {
 
   CLI::App& analyze = AddCommand(app, options, "analyze", "List the kernels, with their emitters, bytes and estimated times", "model.hlo --top 10");
   AddPlanningOptions(analyze, options);
-  AddChoice(analyze, "--format", options.format, {{"text", Format::kText}}, "The report's format");
+  AddChoice(analyze, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}}, "The report's format");
   analyze.add_option("--top", options.top, "Show only this many of the costliest kernels")->check(CLI::NonNegativeNumber);
 
   CLI::App& fuse = AddCommand(app, options, "fuse", "Decide the fusions and write the fused module", "model.hlo -o fused.hlo");
@@ -78,6 +80,7 @@ int Main(int argc, char** argv) {
 }  // namespace hlofuse::cli
 
 int main(int argc, char** argv) {
+  hlofuse::cli::TuneHeap();
   try {
     return hlofuse::cli::Main(argc, argv);
   } catch (const std::exception& error) {  // In practice, running out of memory.

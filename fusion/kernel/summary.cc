@@ -23,7 +23,11 @@ void AppendOrJoin(const Access& access, std::vector<Access>& sorted) {
 
 void SortAndJoin(std::vector<Access>& accesses) {
   if (accesses.size() < 2) return;
-  std::ranges::sort(accesses, kByKey);
+  if (accesses.size() > 2) {
+    std::ranges::sort(accesses, kByKey);
+  } else if (kByKey(accesses.back(), accesses.front())) {
+    std::swap(accesses.front(), accesses.back());
+  }
   auto kept = accesses.begin();
   for (const Access& each : accesses) {
     if (each.key() == kept->key()) {
@@ -49,6 +53,15 @@ size_t TiledHeroOperands(const Node& node, Paths paths) {
 }
 
 bool MayHaveTiledHero(const Root& root) { return root.reduce || !root.transposes.empty(); }
+
+// The node as a root, with itself as the only would-be hero, if it is one.
+Root AsRoot(const Node& node, NodeId id, Paths paths) {
+  const bool feeds_other = (paths & kOtherPath) != 0;
+  if (node.opcode == Opcode::kConcatenate) return {.node = id, .concatenates = {id}, .concatenate_feeds_other = feeds_other};
+  if (node.hero == nullptr) return {.node = id};
+  if (node.hero->emitter == Emitter::kTranspose) return {.node = id, .transposes = {id}, .transpose_feeds_other = feeds_other};
+  return {.node = id, .reduce = id, .reduce_feeds_other = feeds_other};
+}
 
 // Gives `root` the would-be heroes of a value that reaches it by `paths`.
 void Inherit(const Root& from, Paths paths, Root& root) {
@@ -142,10 +155,30 @@ void Summarizer::ResolveBroadcasts(std::span<const Access> accesses) {
   }
 }
 
+// Every instruction starts as a group of its own, so this case is spelled out.
+int64_t Summarizer::SummarizeOne(NodeId member, Summary& result) const {
+  const Node& node = graph_[member];
+  const std::span<const Edge> edges = graph_.edges(member);
+  result.totals = Totals::Of(node);
+  result.flops = node.flops;
+  result.emissions = 1;
+  result.roots.assign(1, AsRoot(node, member, kPathsOfRoot));
+  result.accesses.reserve(edges.size());
+  for (size_t position = 0; position < edges.size(); ++position) {
+    const Edge& edge = edges[position];
+    if (!edge.source) continue;
+    const Origin origin = node.keeps_index ? Origin::Roots() : Origin::Operand(graph_.edge_id(member, position));
+    result.accesses.push_back({edge.source, edge.broadcast, origin, edge.utilization, 1, PathsAlong(node, edge)});
+  }
+  SortAndJoin(result.accesses);
+  return std::ssize(edges);
+}
+
 int64_t Summarizer::Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result) {
   result.accesses.clear();
   result.totals = {};
   result.flops = result.emissions = 0;
+  if (members.size() == 1) return SummarizeOne(members.front(), result);
   if (positions_.size() < graph_.size()) positions_.resize(graph_.size() + graph_.size() / 2);
   for (uint32_t at = 0; at < members.size(); ++at) positions_[members[at]] = at;
   pending_.clear();
@@ -211,24 +244,16 @@ void Summarizer::VisitMember(std::span<const NodeId> members, size_t at, bool se
 
 void Summarizer::FindHeroes(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result) {
   reached_.clear();
+  bool any_candidate = false;
   for (size_t at = 0; at < members.size(); ++at) {
     const Node& node = graph_[members[at]];
-    const bool feeds_other = (member_paths_[at] & kOtherPath) != 0;
-    Root reached{.node = members[at]};
-    if (node.opcode == Opcode::kConcatenate) {
-      reached.concatenates.only = members[at];
-      reached.concatenate_feeds_other = feeds_other;
-    } else if (node.hero != nullptr && node.hero->emitter == Emitter::kTranspose) {
-      reached.transposes.only = members[at];
-      reached.transpose_feeds_other = feeds_other;
-    } else if (node.hero != nullptr) {
-      reached.reduce = members[at];
-      reached.reduce_feeds_other = feeds_other;
-    } else if (node.intermediate) {
+    Root reached = AsRoot(node, members[at], member_paths_[at]);
+    if (node.intermediate && any_candidate) {
       for (const Edge& edge : graph_.edges(members[at])) {
         if (const std::optional<uint32_t> source = PositionOf(edge.source, members)) Inherit(reached_[*source], PathsAlong(node, edge), reached);
       }
     }
+    any_candidate |= node.hero != nullptr || node.opcode == Opcode::kConcatenate;
     reached_.push_back(reached);
   }
   result.roots.clear();
@@ -253,26 +278,39 @@ void Summarizer::SubstituteOrigins(const Summary& producer, Paths paths, float u
   if (!std::ranges::is_sorted(gathered_, kByKey)) std::ranges::sort(gathered_, kByKey);
 }
 
+// A lone hero's operand changes its origin when the hero gains company. For a plain reduce that is a mere renaming,
+// since nothing ahead of it can have the roots' origin already. Null for any other hero.
+const Summary* Summarizer::AsOneOfSeveral(const Summary& summary, Summary& copy) const {
+  const Root& root = summary.roots.front();
+  if (summary.roots.size() > 1 || !MayHaveTiledHero(root)) return &summary;
+  if (!root.reduce || graph_[root.reduce].operand_count != 2 || graph_.edges(root.reduce).back().source) return nullptr;
+  copy = summary;
+  const Origin renamed = Origin::Operand(graph_.edge_id(root.reduce, 0));
+  for (Access& each : copy.accesses) each.origin = each.origin == renamed ? Origin::Roots() : each.origin;
+  SortAndJoin(copy.accesses);
+  return &copy;
+}
+
 bool Summarizer::Merge(const Summary& producer, const Summary& consumer, bool keep_roots, Summary& result) {
+  const bool feeds = producer.roots.size() == 1 ? !keep_roots || consumer.Reads(producer.roots.front().node)
+                                                : std::ranges::any_of(producer.roots, [&](const Root& each) { return consumer.Reads(each.node); });
+  if (feeds && producer.roots.size() > 1) return false;
+  // An input's paths are not kept for each root, so they cannot say which root a hero would go to.
+  if (feeds && (keep_roots || consumer.roots.size() > 1) && MayHaveTiledHero(producer.roots.front())) return false;
+  const Summary* first = keep_roots ? AsOneOfSeveral(producer, renamed_producer_) : &producer;
+  const Summary* second = keep_roots ? AsOneOfSeveral(consumer, renamed_consumer_) : &consumer;
+  if (first == nullptr || second == nullptr) return false;
+  MergeDisjoint(*first, *second, keep_roots, result);
+  return true;
+}
+
+void Summarizer::MergeDisjoint(const Summary& producer, const Summary& consumer, bool keep_roots, Summary& result) {
   const Root& root = producer.roots.front();
   const std::span<const Access> uses = consumer.AccessesOf(root.node);
-  if (producer.roots.size() > 1 &&
-      (!keep_roots || std::ranges::any_of(producer.roots, [&](const Root& each) { return consumer.Reads(each.node); }))) {
-    return false;
-  }
-  // An input's paths are not kept for each root, so they cannot say which root a hero would go to.
-  const bool one_root = !keep_roots && consumer.roots.size() == 1;
-  if (!one_root && !uses.empty() && MayHaveTiledHero(root)) return false;
-  // A lone hero's operands change their origin when it gains company.
-  for (const Summary* each : {&producer, &consumer}) {
-    if (keep_roots && each->roots.size() == 1 && MayHaveTiledHero(each->roots.front())) return false;
-  }
-
   ResolveBroadcasts(uses);
-  if (keep_roots && !origins_.empty() && origins_.front().origin == Origin::Roots()) {
-    origins_.front().paths |= kPathsOfRoot;
-  } else if (keep_roots) {
-    origins_.insert(origins_.begin(), kRootAccess);
+  if (keep_roots) {
+    const auto shared = std::ranges::find(origins_, Origin::Roots(), &Access::origin);
+    (shared != origins_.end() ? *shared : origins_.emplace_back(kRootAccess)).paths |= kPathsOfRoot;
   }
   const Demand demand = Total(origins_);
   SubstituteOrigins(producer, demand.paths, demand.utilization, demand.emissions);
@@ -292,13 +330,12 @@ bool Summarizer::Merge(const Summary& producer, const Summary& consumer, bool ke
   result.flops = consumer.flops + demand.utilization * producer.flops;
   result.emissions = consumer.emissions + demand.emissions * producer.emissions;
   result.roots = consumer.roots;
-  if (one_root) Inherit(root, demand.paths, result.roots.front());
+  if (!keep_roots && consumer.roots.size() == 1) Inherit(root, demand.paths, result.roots.front());
   if (keep_roots) {
-    result.roots.insert(result.roots.end(), producer.roots.begin(), producer.roots.end());
-    std::ranges::sort(result.roots, {}, &Root::node);
+    result.roots.resize(consumer.roots.size() + producer.roots.size());
+    std::ranges::merge(consumer.roots, producer.roots, result.roots.begin(), {}, &Root::node, &Root::node);
     ForgetConcatenatesIfSeveralRoots(result);
   }
-  return true;
 }
 
 }  // namespace hlofuse

@@ -10,7 +10,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <tuple>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -27,6 +26,7 @@ class Origin {
 
   // None unless it is an operand's.
   EdgeId edge() const { return code_ == 0 || code_ % 2 != 0 ? EdgeId() : EdgeId(code_ / 2 - 1); }
+  uint32_t code() const { return code_; }
   friend auto operator<=>(Origin, Origin) = default;
 
  private:
@@ -54,7 +54,8 @@ struct Access {
   float emissions = 1;
   Paths paths = 0;  // Only their union over an input's accesses means anything.
 
-  auto key() const { return std::tuple(input, broadcast, origin); }
+  // Direct reads sort last. One wide integer compares much faster than three narrow ones.
+  __uint128_t key() const { return __uint128_t{input.index()} << 64 | uint64_t{broadcast.index()} << 32 | origin.code(); }
 };
 
 struct Root {
@@ -138,6 +139,9 @@ class Summarizer {
     uint32_t next;
   };
 
+  int64_t SummarizeOne(NodeId member, Summary& result) const;
+  const Summary* AsOneOfSeveral(const Summary& summary, Summary& copy) const;
+  void MergeDisjoint(const Summary& producer, const Summary& consumer, bool keep_roots, Summary& result);
   // Turns the accesses of a value into the origins of its own index.
   void ResolveBroadcasts(std::span<const Access> accesses);
   std::optional<uint32_t> PositionOf(NodeId node, std::span<const NodeId> members) const;
@@ -146,6 +150,8 @@ class Summarizer {
   void SubstituteOrigins(const Summary& producer, Paths paths, float utilization, float emissions);
 
   const Graph& graph_;
+  Summary renamed_producer_;
+  Summary renamed_consumer_;
   std::vector<Access> origins_;
   std::vector<Access> gathered_;
   std::vector<Pending> pending_;

@@ -14,14 +14,18 @@ namespace {
 // kernel's price also has half the time of its traffic. Measured: from a quarter to a half give much the same plans.
 constexpr int64_t kTrafficSurchargeDivisor = 2;
 
+int64_t SurchargePs(double bytes, const Device& device) { return (StreamingTimePs(bytes, device) - kLaunchPs) / kTrafficSurchargeDivisor; }
+
 }  // namespace
+
+int64_t StreamingPricePs(double bytes, const Device& device) { return StreamingTimePs(bytes, device) + SurchargePs(bytes, device); }
 
 Verdict MatchAndPrice(const Graph& graph, OpenGroup& group, KernelPlan& plan) {
   const Verdict verdict = Match(graph, group.summary, plan);
   if (!verdict) return verdict;
   const Cost cost = EstimateCost(graph, group.summary, plan);
   group.emitter = plan.emitter();
-  group.price_ps = cost.time_ps + (StreamingTimePs(cost.bytes(), graph.device()) - kLaunchPs) / kTrafficSurchargeDivisor;
+  group.price_ps = cost.time_ps + SurchargePs(cost.bytes(), graph.device());
   group.shrinks_data = cost.bytes_written <= cost.bytes_read;
   return verdict;
 }

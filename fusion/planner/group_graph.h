@@ -28,6 +28,9 @@ struct OpenGroup {
   absl::InlinedVector<NodeId, 4> copied;
 };
 
+// The price of a launch that moves these bytes at the memory's full speed.
+int64_t StreamingPricePs(double bytes, const Device& device);
+
 // Matches and prices the group's summary. `plan` is working memory.
 Verdict MatchAndPrice(const Graph& graph, OpenGroup& group, KernelPlan& plan);
 

@@ -15,6 +15,10 @@ namespace {
 // How far back a group looks, among those with its loop size.
 constexpr size_t kMaxStrangers = 8;
 
+bool IsFull(const Verdict& verdict) {
+  return verdict.reason == Reason::kTooManyBuffers || verdict.reason == Reason::kTooManyReductions || verdict.reason == Reason::kCodeTooLarge;
+}
+
 class HorizontalFusion {
  public:
   HorizontalFusion(Moves& moves, const Seeded& seeded) : moves_(moves), groups_(moves.groups()), guard_(groups_, seeded) {}
@@ -23,7 +27,9 @@ class HorizontalFusion {
     for (const NodeId unit : guard_.units()) {
       if (!moves_.CanBeJoined(unit)) continue;
       std::vector<NodeId>& partners = open_[{moves_.LoopSize(unit), guard_.AwaitingCollective(unit)}];
-      if (JoinOneOf(partners, unit)) continue;
+      const bool joined = JoinOneOf(partners, unit);
+      std::erase(partners, NodeId());
+      if (joined) continue;
       if (partners.size() == kMaxStrangers) partners.erase(partners.begin());
       partners.push_back(unit);
     }
@@ -31,6 +37,7 @@ class HorizontalFusion {
 
  private:
   // The earliest partner comes first, since moving up as far as possible frees the group's users to follow.
+  // A partner that turns out to be full is blanked.
   bool JoinOneOf(std::vector<NodeId>& partners, NodeId unit) {
     if (partners.empty()) return false;
     uint32_t ready = 0;  // The first position after all that the group waits for.
@@ -41,9 +48,10 @@ class HorizontalFusion {
     for (NodeId& partner : partners) {
       const bool up = groups_.position(partner) >= ready && guard_.CanMoveUp(unit, groups_.position(partner));
       if (!up && !(IsUnusedUntil(partner, unit) && guard_.CanMoveDown(partner, groups_.position(unit)))) continue;
-      if (!moves_.TryPair(partner, unit, merged_) || merged_.price_ps >= groups_.group(partner).price_ps + groups_.group(unit).price_ps) {
-        continue;
-      }
+      const int64_t apart = groups_.group(partner).price_ps + groups_.group(unit).price_ps;
+      const Verdict legal = moves_.TryPair(partner, unit, merged_);
+      if (IsFull(legal) && groups_.group(partner).summary.roots.size() > groups_.group(unit).summary.roots.size()) partner = {};
+      if (!legal || merged_.price_ps >= apart) continue;
       if (up) {
         guard_.MoveUp(unit, groups_.position(partner));
       } else {

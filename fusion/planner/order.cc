@@ -114,7 +114,7 @@ void Order::MakeRoom(NodeId earlier, NodeId later) {
     std::ranges::sort(side->reached, {}, [&](NodeId unit) { return groups_.position(unit); });
     for (const NodeId each : side->reached) positions_.push_back(groups_.position(each));
   }
-  std::ranges::sort(positions_);
+  std::inplace_merge(positions_.begin(), positions_.begin() + std::ssize(ancestors_.reached), positions_.end());
   auto next = positions_.begin();
   for (const Side* side : {&ancestors_, &descendants_}) {
     for (const NodeId each : side->reached) groups_.position(each) = *next++;

@@ -48,12 +48,17 @@ class CopyRetrial {
     for (const NodeId each : groups_.group(unit).copied) copies_.emplace(each, unit);
   }
 
-  // Kernels that are mostly launch have nothing to gain.
+  // A holder must still write its outputs, and one that is mostly launch has nothing to gain.
   bool MightPay(NodeId value) {
+    const Graph& graph = groups_.graph();
     int64_t most_saved = 0;
-    for (const NodeId each : holders_) most_saved += groups_.group(each).price_ps - kLaunchPs;
-    const double traffic = groups_.graph()[value].bytes;
-    return holders_.size() > 1 && most_saved > StreamingTimePs(traffic, groups_.graph().device());
+    for (const NodeId each : holders_) {
+      const OpenGroup& holder = groups_.group(each);
+      const int64_t excess = holder.price_ps - StreamingPricePs(graph[holder.summary.roots.front().node].bytes, graph.device());
+      most_saved += excess > kLaunchPs ? excess : 0;
+    }
+    // Storing costs a write, and much the same again for the reads.
+    return holders_.size() > 1 && most_saved > StreamingPricePs(3 * graph[value].bytes, graph.device());
   }
 
   // The last part is the value's own group.

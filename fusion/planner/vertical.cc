@@ -25,34 +25,47 @@ enum class Scope : uint8_t { kNoCostlyCopies, kAll };
 
 class VerticalFusion {
  public:
-  explicit VerticalFusion(Moves& moves) : moves_(moves), groups_(moves.groups()) {}
+  explicit VerticalFusion(Moves& moves) : moves_(moves), groups_(moves.groups()), states_(groups_.node_count()) {}
 
-  void Run(Scope scope) {
-    scope_ = scope;
-    states_.assign(groups_.node_count(), {});
+  void Run() {
     for (const NodeId node : groups_.nodes()) {
       if (groups_.is_group(node)) woken_.push_back(node);
     }
-    while (!woken_.empty()) {
-      StartRound();
-      while (const std::optional<Entry> next = Pop()) Visit(next->unit);
+    Sweep();
+    scope_ = Scope::kAll;
+    for (const NodeId each : put_off_) {
+      if (!std::exchange(state(each).put_off, false)) continue;
+      state(each).parked = false;
+      woken_.push_back(each);
     }
+    Sweep();
   }
 
  private:
   struct Entry {
     int64_t saving_ps;
     NodeId unit;  // Ties go to the later one, so that consumers grow by small producers.
-    friend auto operator<=>(const Entry&, const Entry&) = default;
+
+    friend bool operator==(const Entry&, const Entry&) = default;
+    friend bool operator<(const Entry& a, const Entry& b) { return a.saving_ps != b.saving_ps ? a.saving_ps < b.saving_ps : a.unit < b.unit; }
   };
   struct State {
     uint8_t pricings = 0;
+    uint8_t postponements = 0;
+    bool put_off = false;  // Until the second sweep.
     bool parked = false;
     bool sent_back = false;
   };
 
   State& state(NodeId unit) { return states_[groups_.index(unit)]; }
   NodeId ValueOf(NodeId unit) { return groups_.group(unit).summary.roots.front().node; }
+
+  void Sweep() {
+    while (!woken_.empty()) {
+      StartRound();
+      while (const std::optional<Entry> next = Pop()) Visit(next->unit);
+    }
+  }
 
   // The guess is a launch, a write and a read.
   void StartRound() {
@@ -61,7 +74,7 @@ class VerticalFusion {
       guessed_.push_back({StreamingTimePs(2 * groups_.graph()[ValueOf(unit)].bytes, groups_.graph().device()), unit});
     }
     woken_.clear();
-    std::ranges::sort(guessed_);
+    std::stable_sort(guessed_.begin(), guessed_.end());  // A merge sort, which gains from the long sorted runs.
   }
 
   std::optional<Entry> Front() const {
@@ -82,6 +95,12 @@ class VerticalFusion {
   void Visit(NodeId producer) {
     State& own = state(producer);
     groups_.CollectUsers(ValueOf(producer), users_);
+    if (scope_ == Scope::kNoCostlyCopies && groups_.group(producer).shrinks_data && users_.size() > 1) {
+      own.parked = ++own.postponements < kMaxPricings;
+      if (!std::exchange(own.put_off, true)) put_off_.push_back(producer);
+      return;
+    }
+    own.put_off = false;
     const std::optional<int64_t> saving = ++own.pricings <= kMaxPricings ? Price(producer) : std::nullopt;
     if (!saving || *saving < 0) {
       own.parked = own.pricings < kMaxPricings;
@@ -107,7 +126,6 @@ class VerticalFusion {
     const bool joins = MustJoin(producer) && users_.size() == 1 && groups_.group(producer).summary.roots.size() == 1;
     if (users_.empty() || (!joins && !moves_.CanBeInlined(producer))) return std::nullopt;
     const OpenGroup& own = groups_.group(producer);
-    if (scope_ == Scope::kNoCostlyCopies && own.shrinks_data && users_.size() > 1) return std::nullopt;
     int64_t saving = own.price_ps;
     for (size_t i = 0; i < users_.size(); ++i) {
       OpenGroup& merged = Trial(i);
@@ -145,7 +163,8 @@ class VerticalFusion {
 
   Moves& moves_;
   GroupGraph& groups_;
-  Scope scope_ = Scope::kAll;
+  Scope scope_ = Scope::kNoCostlyCopies;
+  std::vector<NodeId> put_off_;
   std::vector<State> states_;
   std::vector<NodeId> woken_;
   std::vector<Entry> guessed_;  // Sorted, the best last.
@@ -156,10 +175,6 @@ class VerticalFusion {
 
 }  // namespace
 
-void FuseVertically(Moves& moves) {
-  VerticalFusion fusion(moves);
-  fusion.Run(Scope::kNoCostlyCopies);
-  fusion.Run(Scope::kAll);
-}
+void FuseVertically(Moves& moves) { VerticalFusion(moves).Run(); }
 
 }  // namespace hlofuse
