@@ -38,7 +38,9 @@ size_t PeakHeapGrowth(absl::FunctionRef<void()> work) {
 }  // namespace hlofuse
 
 void* operator new(size_t size) { return hlofuse::Record(std::malloc(size)); }
-void* operator new(size_t size, std::align_val_t alignment) { return hlofuse::Record(memalign(static_cast<size_t>(alignment), size)); }
+void* operator new(size_t size, std::align_val_t alignment) {
+  return hlofuse::Record(memalign(static_cast<size_t>(alignment), size));
+}
 void operator delete(void* block) noexcept { hlofuse::Release(block); }
 void operator delete(void* block, size_t) noexcept { hlofuse::Release(block); }
 void operator delete(void* block, std::align_val_t) noexcept { hlofuse::Release(block); }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "benchmark/benchmark.h"
+
 #include "benchmarks/heap_meter.h"
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/hlo/builder.h"
@@ -69,8 +70,10 @@ void Register(const std::string& name, const std::function<std::string()>& make_
       const Workload& w = *workload ? **workload : workload->emplace(make_text());
       for ([[maybe_unused]] auto iteration : state) phase.run(w);
       const auto instructions = static_cast<double>(w.module.instruction_count());
-      state.counters["time_per_instruction"] = {instructions, benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
-      state.counters["heap_bytes_per_instruction"] = static_cast<double>(PeakHeapGrowth([&] { phase.run(w); })) / instructions;
+      state.counters["time_per_instruction"] = {
+          instructions, benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
+      state.counters["heap_bytes_per_instruction"] =
+          static_cast<double>(PeakHeapGrowth([&] { phase.run(w); })) / instructions;
     })->Unit(benchmark::kMillisecond);
   }
 }

@@ -4,12 +4,13 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "nlohmann/json.hpp"
+
 #include "cli/files.h"
 #include "cli/input.h"
 #include "hlofuse/fusion/kernels.h"
 #include "hlofuse/fusion/memory.h"
 #include "hlofuse/hlo/text/concat.h"
-#include "nlohmann/json.hpp"
 
 namespace hlofuse::cli {
 namespace {
@@ -19,7 +20,10 @@ double TotalBytes(const Kernel& kernel) { return kernel.runs * kernel.cost.bytes
 
 struct Analysis {
   Analysis(const Input& source, Stage found, size_t top)
-      : input(source), stage(found), list(ListKernels(source.module, source.target)), peak_memory_bytes(EstimatePeakMemoryBytes(source.module)) {
+      : input(source),
+        stage(found),
+        list(ListKernels(source.module, source.target)),
+        peak_memory_bytes(EstimatePeakMemoryBytes(source.module)) {
     std::ranges::stable_sort(list.kernels, std::greater(), TotalUs);
     shown = std::span(list.kernels).first(top == 0 ? list.kernels.size() : std::min(top, list.kernels.size()));
     for (const Kernel& each : list.kernels) {
@@ -49,8 +53,9 @@ std::string HumanBytes(double bytes) {
 std::string KernelTable(const Module& module, std::span<const Kernel> kernels) {
   std::string out = absl::StrFormat("\n%12s %10s %6s  %-15s  %s\n", "est. us", "bytes", "runs", "emitter", "kernel");
   for (const Kernel& each : kernels) {
-    absl::StrAppendFormat(&out, "%12.1f %10s %6.0f  %-15s  %s%s\n", TotalUs(each), HumanBytes(TotalBytes(each)), each.runs,
-                          ToAbsl(Name(each.emitter)), ToAbsl(module[each.instruction].name()), each.plan ? "" : " *");
+    absl::StrAppendFormat(&out, "%12.1f %10s %6.0f  %-15s  %s%s\n", TotalUs(each), HumanBytes(TotalBytes(each)),
+                          each.runs, ToAbsl(Name(each.emitter)), ToAbsl(module[each.instruction].name()),
+                          each.plan ? "" : " *");
   }
   if (std::ranges::any_of(kernels, [](const Kernel& each) { return !each.plan; })) {
     out += "\n* Outside the cost model: priced as one pass over its operands and results.\n";
@@ -64,12 +69,14 @@ std::string AsText(const Analysis& analysis) {
   std::string out = Concat("Module   ", module.header().name, " (", Name(analysis.stage), ", ",
                            analysis.stage == Stage::kOptimized ? "taken as it stands" : "fused by hlofuse", ")\n");
   out += Concat("Device   ", analysis.input.target.device().name, "\n");
-  out += absl::StrFormat("Kernels  %d, launched %.0f times, moving %s in an estimated %.1f us\n", kernels, analysis.launches,
-                         HumanBytes(analysis.bytes), analysis.time_us);
-  out += Concat("Others   ", analysis.list.library_calls.size(), " library calls and collectives, which have no estimate\n");
+  out += absl::StrFormat("Kernels  %d, launched %.0f times, moving %s in an estimated %.1f us\n", kernels,
+                         analysis.launches, HumanBytes(analysis.bytes), analysis.time_us);
+  out += Concat("Others   ", analysis.list.library_calls.size(),
+                " library calls and collectives, which have no estimate\n");
   out += Concat("Memory   an estimated peak of ", HumanBytes(analysis.peak_memory_bytes), "\n");
   if (kernels > 0) out += KernelTable(module, analysis.shown);
-  if (analysis.shown.size() < kernels) out += Concat("\n", kernels - analysis.shown.size(), " more kernels are not shown.\n");
+  if (analysis.shown.size() < kernels)
+    out += Concat("\n", kernels - analysis.shown.size(), " more kernels are not shown.\n");
   return out;
 }
 
@@ -77,14 +84,24 @@ std::string AsJson(const Analysis& analysis) {
   const Module& module = analysis.input.module;
   nlohmann::json kernels = nlohmann::json::array();
   for (const Kernel& each : analysis.shown) {
-    kernels.push_back({{"name", module[each.instruction].name()}, {"emitter", Name(each.emitter)}, {"runs", each.runs},
-                       {"bytes", each.cost.bytes()}, {"time_us", each.cost.time_us()}, {"modelled", each.plan.has_value()}});
+    kernels.push_back({{"name", module[each.instruction].name()},
+                       {"emitter", Name(each.emitter)},
+                       {"runs", each.runs},
+                       {"bytes", each.cost.bytes()},
+                       {"time_us", each.cost.time_us()},
+                       {"modelled", each.plan.has_value()}});
   }
-  const nlohmann::json totals = {{"kernels", analysis.list.kernels.size()}, {"launches", analysis.launches}, {"bytes", analysis.bytes},
-                                 {"time_us", analysis.time_us}, {"library_calls", analysis.list.library_calls.size()},
+  const nlohmann::json totals = {{"kernels", analysis.list.kernels.size()},
+                                 {"launches", analysis.launches},
+                                 {"bytes", analysis.bytes},
+                                 {"time_us", analysis.time_us},
+                                 {"library_calls", analysis.list.library_calls.size()},
                                  {"peak_memory_bytes", analysis.peak_memory_bytes}};
-  const nlohmann::json report = {{"module", module.header().name}, {"stage", Name(analysis.stage)},
-                                 {"device", analysis.input.target.device().id}, {"totals", totals}, {"kernels", std::move(kernels)}};
+  const nlohmann::json report = {{"module", module.header().name},
+                                 {"stage", Name(analysis.stage)},
+                                 {"device", analysis.input.target.device().id},
+                                 {"totals", totals},
+                                 {"kernels", std::move(kernels)}};
   return report.dump(2) + "\n";
 }
 

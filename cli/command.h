@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/fusion/prepare.h"
 #include "hlofuse/hlo/module.h"

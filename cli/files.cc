@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
+
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/diagnostic.h"
@@ -45,8 +46,9 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY);
   if (descriptor < 0) return Failure("read", path);
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
-  struct stat info {};
-  size_t expected = fstat(descriptor, &info) == 0 && info.st_size > 0 ? static_cast<size_t>(info.st_size) : kFirstReadBytes;
+  struct stat info{};
+  size_t expected =
+      fstat(descriptor, &info) == 0 && info.st_size > 0 ? static_cast<size_t>(info.st_size) : kFirstReadBytes;
   std::string text;
   for (size_t size = 0; expected <= kMaxTextBytes;) {
     text.resize(expected + 1);
@@ -64,7 +66,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
 
 absl::Status WriteFile(const std::string& path, std::string_view contents) {
   if (path == "-") return WriteAll(STDOUT_FILENO, contents) ? absl::OkStatus() : Failure("write", "standard output");
-  struct stat info {};
+  struct stat info{};
   const bool exists = stat(path.c_str(), &info) == 0;
   if (exists && !S_ISREG(info.st_mode)) {  // A pipe or a device cannot be replaced.
     return WriteAndClose(open(path.c_str(), O_WRONLY), contents) ? absl::OkStatus() : Failure("write", path);
@@ -73,7 +75,8 @@ absl::Status WriteFile(const std::string& path, std::string_view contents) {
   std::error_code ignored;
   const std::string target = exists ? std::filesystem::canonical(path, ignored).string() : path;
   const std::string temporary = Concat(target, ".", getpid(), ".tmp");
-  const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL, exists ? info.st_mode & ACCESSPERMS : DEFFILEMODE);
+  const int descriptor =
+      open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL, exists ? info.st_mode & ACCESSPERMS : DEFFILEMODE);
   if (WriteAndClose(descriptor, contents) && rename(temporary.c_str(), target.c_str()) == 0) return absl::OkStatus();
   absl::Status failure = Failure("write", path);
   if (descriptor >= 0) unlink(temporary.c_str());

@@ -2,11 +2,12 @@
 #include <chrono>
 #include <utility>
 
+#include "nlohmann/json.hpp"
+
 #include "cli/files.h"
 #include "cli/input.h"
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/hlo/printer.h"
-#include "nlohmann/json.hpp"
 
 namespace hlofuse::cli {
 namespace {
@@ -40,8 +41,12 @@ absl::Status RunFuse(const Options& options) {
   const double print_ms = stopwatch.LapMs();
 
   if (!options.stats.empty()) {
-    const nlohmann::ordered_json stats = {{"device", input->target.device().id}, {"stage", Name(stage)}, {"instructions", instructions},
-                                          {"parse_ms", parse_ms}, {"fusion_ms", fusion_ms}, {"print_ms", print_ms}};
+    const nlohmann::ordered_json stats = {{"device", input->target.device().id},
+                                          {"stage", Name(stage)},
+                                          {"instructions", instructions},
+                                          {"parse_ms", parse_ms},
+                                          {"fusion_ms", fusion_ms},
+                                          {"print_ms", print_ms}};
     if (absl::Status status = WriteFile(options.stats, stats.dump(2) + "\n"); !status.ok()) return status;
   }
   return WriteFile(options.output, text);

@@ -19,11 +19,14 @@ constexpr int kExitBadUsage = 2;
 template <typename Value>
 void AddChoice(CLI::App& command, const std::string& flag, Value& value, const std::map<std::string, Value>& choices,
                const std::string& help) {
-  command.add_option_function<std::string>(flag, [&value, choices](const std::string& name) { value = choices.at(name); }, help)
+  command
+      .add_option_function<std::string>(
+          flag, [&value, choices](const std::string& name) { value = choices.at(name); }, help)
       ->check(CLI::IsMember(choices));
 }
 
-CLI::App& AddCommand(CLI::App& app, Options& options, const std::string& name, const std::string& help, const std::string& example) {
+CLI::App& AddCommand(CLI::App& app, Options& options, const std::string& name, const std::string& help,
+                     const std::string& example) {
   CLI::App& command = *app.add_subcommand(name, help)->footer("Example:\n  hlofuse " + name + " " + example);
   command.add_option("FILE", options.input, "HLO text, or - for standard input")->required();
   command.add_option("-o,--output", options.output, "Where to write, in place of standard output");
@@ -33,12 +36,17 @@ CLI::App& AddCommand(CLI::App& app, Options& options, const std::string& name, c
 
 void AddPlanningOptions(CLI::App& command, Options& options) {
   // There are no native emitters, so `native` is taken and plans as `xla` does.
-  command.add_option("--emitters", "Plan only the fusions that XLA's emitters lower")->type_name("TEXT")->check(CLI::IsMember({"xla", "native"}).description("{xla}"));
+  command.add_option("--emitters", "Plan only the fusions that XLA's emitters lower")
+      ->type_name("TEXT")
+      ->check(CLI::IsMember({"xla", "native"}).description("{xla}"));
   AddChoice(command, "--stage", options.stage,
             {{"unoptimized", Stage::kUnoptimized}, {"pre-fusion", Stage::kPreFusion}, {"optimized", Stage::kOptimized}},
             "The module's stage, in place of the detected one");
-  command.add_option("--threads", options.planning.threads, "The most threads to plan on; by default, one for each core")->check(CLI::PositiveNumber);
-  command.add_flag("--horizontal,!--no-horizontal", options.planning.horizontal, "Whether to join independent kernels; on by default");
+  command
+      .add_option("--threads", options.planning.threads, "The most threads to plan on; by default, one for each core")
+      ->check(CLI::PositiveNumber);
+  command.add_flag("--horizontal,!--no-horizontal", options.planning.horizontal,
+                   "Whether to join independent kernels; on by default");
 }
 
 int Main(int argc, char** argv) {
@@ -48,22 +56,33 @@ int Main(int argc, char** argv) {
   Options options;
   options.planning.threads = static_cast<int>(std::thread::hardware_concurrency());
 
-  CLI::App& analyze = AddCommand(app, options, "analyze", "List the kernels, with their emitters, bytes and estimated times", "model.hlo --top 10");
+  CLI::App& analyze =
+      AddCommand(app, options, "analyze", "List the kernels, with their emitters, bytes and estimated times",
+                 "model.hlo --top 10");
   AddPlanningOptions(analyze, options);
-  AddChoice(analyze, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}}, "The report's format");
-  analyze.add_option("--top", options.top, "Show only this many of the costliest kernels")->check(CLI::NonNegativeNumber);
+  AddChoice(analyze, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}},
+            "The report's format");
+  analyze.add_option("--top", options.top, "Show only this many of the costliest kernels")
+      ->check(CLI::NonNegativeNumber);
 
-  CLI::App& fuse = AddCommand(app, options, "fuse", "Decide the fusions and write the fused module", "model.hlo -o fused.hlo");
+  CLI::App& fuse =
+      AddCommand(app, options, "fuse", "Decide the fusions and write the fused module", "model.hlo -o fused.hlo");
   AddPlanningOptions(fuse, options);
   fuse.add_option("--stats", options.stats, "Write the time of each phase to this JSON file");
 
   CLI::App& opt = AddCommand(app, options, "opt", "Parse, verify, run passes and print", "model.hlo --passes cse,dce");
   AddPlanningOptions(opt, options);
-  opt.add_option("--passes", options.passes, "Passes to run, in order")->delimiter(',')->allow_extra_args(false)->check(CLI::IsMember(PassNames()));
+  opt.add_option("--passes", options.passes, "Passes to run, in order")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(PassNames()));
 
-  CLI::App& predicates = AddCommand(app, options, "predicates", "Answer XLA's fusibility predicates, with reasons", "model.hlo --format json");
-  AddChoice(predicates, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}}, "The report's format");
-  predicates.add_option("--pairs", options.pairs, "Ask about these pairs: a file with two instruction names on each line");
+  CLI::App& predicates = AddCommand(app, options, "predicates", "Answer XLA's fusibility predicates, with reasons",
+                                    "model.hlo --format json");
+  AddChoice(predicates, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}},
+            "The report's format");
+  predicates.add_option("--pairs", options.pairs,
+                        "Ask about these pairs: a file with two instruction names on each line");
 
   try {
     app.parse(argc, argv);
@@ -72,7 +91,8 @@ int Main(int argc, char** argv) {
   }
   const absl::Status status = (analyze ? RunAnalyze : fuse ? RunFuse : opt ? RunOpt : RunPredicates)(options);
   if (status.ok()) return 0;
-  std::fprintf(stderr, "%s%s\n", absl::IsDataLoss(status) ? "" : "hlofuse: error: ", std::string(status.message()).c_str());
+  std::fprintf(stderr, "%s%s\n",
+               absl::IsDataLoss(status) ? "" : "hlofuse: error: ", std::string(status.message()).c_str());
   return kExitBadInput;
 }
 

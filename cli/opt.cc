@@ -45,7 +45,8 @@ absl::Status RunOpt(const Options& options) {
   absl::StatusOr<Input> input = LoadInput(options);
   if (!input.ok()) return input.status();
   for (const std::string& name : options.passes) {
-    if (absl::Status status = std::ranges::find(kPasses, name, &Pass::name)->run(*input, options); !status.ok()) return status;
+    if (absl::Status status = std::ranges::find(kPasses, name, &Pass::name)->run(*input, options); !status.ok())
+      return status;
   }
   return WriteFile(options.output, Print(input->module));
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+
 #include "cli/files.h"
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/hlo/call_graph.h"
@@ -20,7 +21,8 @@ constexpr size_t kSiblingsPerValue = 8;
 
 bool Computes(const Instruction& instruction) {
   const Opcode opcode = instruction.opcode();
-  return opcode != Opcode::kParameter && opcode != Opcode::kConstant && opcode != Opcode::kTuple && opcode != Opcode::kGetTupleElement;
+  return opcode != Opcode::kParameter && opcode != Opcode::kConstant && opcode != Opcode::kTuple &&
+         opcode != Opcode::kGetTupleElement;
 }
 
 // Hand-written text may use one name in several computations.
@@ -54,7 +56,8 @@ std::vector<InstructionView> ComputingInstructions(const Module& module) {
   std::vector<InstructionView> found;
   for (const Launcher& launcher : FindLaunchers(module)) {
     for (const InstructionId id : module[launcher.computation].ids()) {
-      if (Computes(module[launcher.computation][id])) found.emplace_back(module, InstructionRef{launcher.computation, id});
+      if (Computes(module[launcher.computation][id]))
+        found.emplace_back(module, InstructionRef{launcher.computation, id});
     }
   }
   return found;
@@ -91,7 +94,8 @@ absl::StatusOr<std::vector<Pair>> ReadPairs(const std::string& path, const Modul
   NameIndex names;
   for (const Launcher& launcher : FindLaunchers(module)) {
     const Computation& computation = module[launcher.computation];
-    for (const InstructionId id : computation.ids()) names[computation[id].name()].push_back({launcher.computation, id});
+    for (const InstructionId id : computation.ids())
+      names[computation[id].name()].push_back({launcher.computation, id});
   }
   std::vector<Pair> pairs;
   Scanner scanner(source.text);

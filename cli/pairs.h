@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+
 #include "hlofuse/fusion/device.h"
 #include "hlofuse/hlo/instruction_view.h"
 

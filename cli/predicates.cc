@@ -4,13 +4,14 @@
 #include <utility>
 #include <vector>
 
+#include "nlohmann/json.hpp"
+
 #include "cli/files.h"
 #include "cli/input.h"
 #include "cli/pairs.h"
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/diagnostic.h"
-#include "nlohmann/json.hpp"
 
 namespace hlofuse::cli {
 namespace {
@@ -39,24 +40,30 @@ nlohmann::json ToJson(const std::vector<Answer>& answers) {
   nlohmann::json row = {{"reasons", nlohmann::json::object()}};
   for (const auto& [question, verdict] : answers) {
     row[std::string(question)] = static_cast<bool>(verdict);
-    if (!verdict) row["reasons"][std::string(question)] = {{"code", Code(verdict.reason)}, {"message", verdict.Message()}};
+    if (!verdict)
+      row["reasons"][std::string(question)] = {{"code", Code(verdict.reason)}, {"message", verdict.Message()}};
   }
   return row;
 }
 
-std::string JsonReport(std::span<const InstructionView> instructions, std::span<const Pair> pairs, const Device& device) {
-  nlohmann::json report = {{"device", device.id}, {"instructions", nlohmann::json::object()}, {"pairs", nlohmann::json::array()}};
+std::string JsonReport(std::span<const InstructionView> instructions, std::span<const Pair> pairs,
+                       const Device& device) {
+  nlohmann::json report = {
+      {"device", device.id}, {"instructions", nlohmann::json::object()}, {"pairs", nlohmann::json::array()}};
   for (const InstructionView each : instructions) {
     nlohmann::json& row = report["instructions"][std::string(each->name())] = ToJson(Ask(each, device));
     if (each.is_fusion()) row["emitter"] = Name(GetEmitterFusionKind(each, device));
   }
   for (const Pair& each : pairs) {
-    report["pairs"].emplace_back(ToJson(Ask(each, device))).update({{"a", each.a->name()}, {"b", each.b->name()}, {"relation", Relation(each)}});
+    report["pairs"]
+        .emplace_back(ToJson(Ask(each, device)))
+        .update({{"a", each.a->name()}, {"b", each.b->name()}, {"relation", Relation(each)}});
   }
   return report.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
-std::string TextReport(std::span<const InstructionView> instructions, std::span<const Pair> pairs, const Device& device) {
+std::string TextReport(std::span<const InstructionView> instructions, std::span<const Pair> pairs,
+                       const Device& device) {
   std::string out = Concat("Predicates on ", device.name, "\n");
   const auto append = [&](const std::vector<Answer>& answers) {
     for (const auto& [question, verdict] : answers) {
@@ -85,7 +92,8 @@ absl::Status RunPredicates(const Options& options) {
   const absl::StatusOr<std::vector<Pair>> pairs =
       options.pairs.empty() ? NeighbouringPairs(instructions, device) : ReadPairs(options.pairs, input->module);
   if (!pairs.ok()) return pairs.status();
-  return WriteFile(options.output, (options.format == Format::kJson ? JsonReport : TextReport)(instructions, *pairs, device));
+  return WriteFile(options.output,
+                   (options.format == Format::kJson ? JsonReport : TextReport)(instructions, *pairs, device));
 }
 
 }  // namespace hlofuse::cli

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/fusion/planner/plan_details.h"
 #include "hlofuse/hlo/computation_writer.h"
@@ -18,7 +19,13 @@ namespace {
 class Applier {
  public:
   Applier(const PlanShard& plan, std::span<const Group> groups, Module& module)
-      : plan_(plan), groups_(groups), graph_(plan.graph), module_(module), outer_(module), inner_(module), places_(graph_.size()),
+      : plan_(plan),
+        groups_(groups),
+        graph_(plan.graph),
+        module_(module),
+        outer_(module),
+        inner_(module),
+        places_(graph_.size()),
         kinds_{MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kLoop), module.arena()),
                MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kInput), module.arena())} {}
 
@@ -57,7 +64,8 @@ class Applier {
   std::span<const InstructionId> ControlPredecessors(std::span<const NodeId> members) {
     control_.clear();
     for (const NodeId member : members) {
-      const auto found = graph_[member].has_control_edge ? plan_.control_predecessors.find(member) : plan_.control_predecessors.end();
+      const auto found =
+          graph_[member].has_control_edge ? plan_.control_predecessors.find(member) : plan_.control_predecessors.end();
       if (found == plan_.control_predecessors.end()) continue;
       for (const NodeId each : found->second) {
         if (!std::ranges::binary_search(members, each)) control_.push_back(places_[each].computer);
@@ -116,21 +124,25 @@ class Applier {
   // A fusion that only grew stays the one that the user knows. A new one is described by its hero.
   Instruction DescribeFusion(const Group& group, const GroupNodes& nodes, ComputationId body) {
     const Instruction& hero = graph_.module()[group.kernel().parts.front().hero];
-    const auto former = graph_[nodes.roots.back()].from_fusion ? plan_.former_fusions.find(nodes.roots.back()) : plan_.former_fusions.end();
-    const bool is_former = former != plan_.former_fusions.end() && &former->second->shape() == &module_[body].result_shape() &&
+    const auto former = graph_[nodes.roots.back()].from_fusion ? plan_.former_fusions.find(nodes.roots.back())
+                                                               : plan_.former_fusions.end();
+    const bool is_former = former != plan_.former_fusions.end() &&
+                           &former->second->shape() == &module_[body].result_shape() &&
                            reused_.insert(former->second).second;
     const Emitter emitter = group.kernel().emitter();
     const bool is_loop = emitter == Emitter::kLoop || emitter == Emitter::kInPlaceUpdate;
     attributes_ = {kinds_[is_loop ? 0 : 1], MakeAttribute(AttributeKey::kCalls, body, module_.arena())};
     for (const Attribute& each : (is_former ? *former->second : hero).attributes()) {
       const AttributeKey key = each.key();
-      if (is_former ? key != AttributeKey::kKind && key != AttributeKey::kCalls : key == AttributeKey::kMetadata) attributes_.push_back(each);
+      if (is_former ? key != AttributeKey::kKind && key != AttributeKey::kCalls : key == AttributeKey::kMetadata)
+        attributes_.push_back(each);
     }
     stem_ = is_loop ? "loop_" : "input_";
     stem_ += Name(hero.opcode());
     stem_ += "_fusion";
     std::ranges::replace(stem_, '-', '_');
-    return {Opcode::kFusion, module_[body].result_shape(), is_former ? former->second->name() : module_.FreshName(stem_),
+    return {Opcode::kFusion, module_[body].result_shape(),
+            is_former ? former->second->name() : module_.FreshName(stem_),
             module_.arena().Copy<Attribute>(attributes_)};
   }
 
@@ -151,7 +163,8 @@ class Applier {
       const Attribute attribute = MakeAttribute(AttributeKey::kIndex, std::ssize(indices_), module_.arena());
       indices_.emplace_back(module_.arena().Copy<Attribute>({&attribute, 1}));
     }
-    return outer_.Add({Opcode::kGetTupleElement, shape, module_.FreshName("get-tuple-element"), indices_[index]}, {fusion});
+    return outer_.Add({Opcode::kGetTupleElement, shape, module_.FreshName("get-tuple-element"), indices_[index]},
+                      {fusion});
   }
 
   const PlanShard& plan_;

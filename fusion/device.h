@@ -11,8 +11,8 @@
 namespace hlofuse {
 
 struct Device {
-  std::string id;    // `h100-sxm`
-  std::string name;  // For people.
+  std::string id;              // `h100-sxm`
+  std::string name;            // For people.
   int compute_capability = 0;  // 90 for sm_90.
   int64_t core_count = 0;      // Streaming multiprocessors.
   int64_t fpus_per_core = 0;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/container/inlined_vector.h"
+
 #include "hlofuse/hlo/ids.h"
 
 namespace hlofuse {
@@ -50,7 +51,7 @@ struct KernelPlan {
 
 // A model's estimates, not measurements.
 struct Cost {
-  int64_t time_ps = 0;  // Picoseconds, the launch included.
+  int64_t time_ps = 0;    // Picoseconds, the launch included.
   double bytes_read = 0;  // Each input element that is needed counts once.
   double bytes_written = 0;
   double flops = 0;  // Weighted by each op's latency, and counting recomputation.

@@ -1,6 +1,7 @@
 #include "hlofuse/fusion/kernels.h"
 
 #include "absl/container/flat_hash_map.h"
+
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/fusion/kernel/cost.h"
 #include "hlofuse/fusion/kernel/match.h"
@@ -12,13 +13,15 @@ namespace {
 bool IsKernel(const Instruction& instruction) {
   const OpCategory category = Category(instruction.opcode());
   return instruction.opcode() == Opcode::kFusion ||
-         ((category == OpCategory::kElementwise || category == OpCategory::kIndexing) && instruction.opcode() != Opcode::kBitcast);
+         ((category == OpCategory::kElementwise || category == OpCategory::kIndexing) &&
+          instruction.opcode() != Opcode::kBitcast);
 }
 
 bool IsLibraryCall(const Instruction& instruction) {
   const OpCategory category = Category(instruction.opcode());
-  return category != OpCategory::kPlumbing && category != OpCategory::kControl && instruction.opcode() != Opcode::kBitcast &&
-         !Name(instruction.opcode()).ends_with("-done") && instruction.opcode() != Opcode::kAsyncUpdate;
+  return category != OpCategory::kPlumbing && category != OpCategory::kControl &&
+         instruction.opcode() != Opcode::kBitcast && !Name(instruction.opcode()).ends_with("-done") &&
+         instruction.opcode() != Opcode::kAsyncUpdate;
 }
 
 class Assessor {
@@ -26,7 +29,8 @@ class Assessor {
   Assessor(const Module& module, const Device& device) : graph_(module, device), summarizer_(graph_) {}
 
   Kernel Assess(InstructionView instruction, double runs) {
-    Kernel kernel{.instruction = instruction.ref(), .runs = runs, .verdict = Refuse(Reason::kNoEmitter), .plan = {}, .cost = {}};
+    Kernel kernel{
+        .instruction = instruction.ref(), .runs = runs, .verdict = Refuse(Reason::kNoEmitter), .plan = {}, .cost = {}};
     graph_.Truncate(0);
     absl::flat_hash_map<InstructionId, NodeId> inputs;
     std::vector<NodeId> operands;
@@ -47,7 +51,8 @@ class Assessor {
       kernel.plan = std::move(plan);
       return kernel;
     }
-    if (instruction.is_fusion() && instruction->fusion_kind() == FusionKind::kCustom) kernel.verdict = Refuse(Reason::kCustomFusion);
+    if (instruction.is_fusion() && instruction->fusion_kind() == FusionKind::kCustom)
+      kernel.verdict = Refuse(Reason::kCustomFusion);
     kernel.emitter = GetEmitterFusionKind(instruction, graph_.device());
     kernel.cost = {.bytes_read = operand_bytes, .bytes_written = static_cast<double>(instruction->shape().byte_size)};
     kernel.cost.time_ps = StreamingTimePs(kernel.cost.bytes(), graph_.device());

@@ -53,7 +53,8 @@ double PeakOf(const Module& module, ComputationId id, const IdVector<Computation
 double EstimatePeakMemoryBytes(const Module& module) {
   IdVector<ComputationId, double> peaks(module.computation_id_count());
   const std::vector<Launcher> launchers = FindLaunchers(module);
-  for (const Launcher& each : launchers | std::views::reverse) peaks[each.computation] = PeakOf(module, each.computation, peaks);
+  for (const Launcher& each : launchers | std::views::reverse)
+    peaks[each.computation] = PeakOf(module, each.computation, peaks);
   const Computation& entry = module[module.entry()];
   double bytes = peaks[module.entry()];
   for (const InstructionId each : entry.parameters) bytes += static_cast<double>(entry[each].shape().byte_size);

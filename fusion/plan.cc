@@ -10,9 +10,9 @@
 #include "hlofuse/fusion/planner/group_graph.h"
 #include "hlofuse/fusion/planner/horizontal.h"
 #include "hlofuse/fusion/planner/moves.h"
-#include "hlofuse/fusion/planner/retry.h"
 #include "hlofuse/fusion/planner/multi_output.h"
 #include "hlofuse/fusion/planner/plan_writer.h"
+#include "hlofuse/fusion/planner/retry.h"
 #include "hlofuse/fusion/planner/seed.h"
 #include "hlofuse/fusion/planner/vertical.h"
 #include "hlofuse/hlo/call_graph.h"
@@ -26,9 +26,10 @@ namespace {
 constexpr size_t kLeastInstructionsPerThread = 1000;
 
 absl::Status CheckDevice(const Device& device) {
-  const bool complete = device.core_count > 0 && device.fpus_per_core > 0 && device.threads_per_core > 0 && device.warp_size > 0 &&
-                        device.bandwidth_bytes_per_s > 0 && device.clock_ghz > 0;
-  return complete ? absl::OkStatus() : InvalidInput("device '", device.id, "' lacks its cores, warp size, bandwidth or clock");
+  const bool complete = device.core_count > 0 && device.fpus_per_core > 0 && device.threads_per_core > 0 &&
+                        device.warp_size > 0 && device.bandwidth_bytes_per_s > 0 && device.clock_ghz > 0;
+  return complete ? absl::OkStatus()
+                  : InvalidInput("device '", device.id, "' lacks its cores, warp size, bandwidth or clock");
 }
 
 void PlanComputations(std::span<const ComputationId> computations, const PlanOptions& options, PlanShard& shard) {
@@ -50,7 +51,8 @@ void PlanComputations(std::span<const ComputationId> computations, const PlanOpt
 }
 
 // Cuts the list into at most `threads` runs of about equal size.
-std::vector<std::span<const ComputationId>> ShareOut(const Module& module, std::span<const ComputationId> computations, int threads) {
+std::vector<std::span<const ComputationId>> ShareOut(const Module& module, std::span<const ComputationId> computations,
+                                                     int threads) {
   size_t left = 0;
   for (const ComputationId each : computations) left += module[each].size();
   std::vector<std::span<const ComputationId>> shares;
@@ -59,7 +61,8 @@ std::vector<std::span<const ComputationId>> ShareOut(const Module& module, std::
   for (size_t at = 0; at < computations.size(); ++at) {
     const size_t size = module[computations[at]].size();
     const auto workers = static_cast<size_t>(std::max(1, threads - static_cast<int>(shares.size())));
-    if (workers > 1 && std::min(taken, left) >= kLeastInstructionsPerThread && taken + size / 2 > (taken + left) / workers) {
+    if (workers > 1 && std::min(taken, left) >= kLeastInstructionsPerThread &&
+        taken + size / 2 > (taken + left) / workers) {
       shares.push_back(computations.subspan(first, at - first));
       first = at;
       taken = 0;

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+
 #include "hlofuse/fusion/kernel_plan.h"
 #include "hlofuse/fusion/target.h"
 #include "hlofuse/hlo/module.h"

@@ -33,7 +33,8 @@ bool IsGoneBeforeFusion(InstructionView instruction, const Device& device) {
       break;
   }
   const OpCategory category = Category(instruction->opcode());
-  return (category == OpCategory::kElementwise || category == OpCategory::kIndexing) && !instruction->shape().has_default_layout;
+  return (category == OpCategory::kElementwise || category == OpCategory::kIndexing) &&
+         !instruction->shape().has_default_layout;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+
 #include "hlofuse/fusion/target.h"
 #include "hlofuse/hlo/module.h"
 

@@ -51,10 +51,13 @@ int64_t ChooseChunk(int64_t size, int64_t longest, int64_t warp) {
 class ReductionSplitter {
  public:
   ReductionSplitter(InstructionView reduce, Rewriter& out, const Device& device)
-      : reduce_(reduce), out_(out), device_(device),
+      : reduce_(reduce),
+        out_(out),
+        device_(device),
         values_(out.operands().begin(), out.operands().begin() + std::ssize(out.operands()) / 2) {
     const Shape& input = reduce.operand_shape(0);
-    for (size_t d = 0; d < input.rank(); ++d) Append({input.dimensions[d], DimensionSet(reduce->dimensions()).contains(d)}, runs_);
+    for (size_t d = 0; d < input.rank(); ++d)
+      Append({input.dimensions[d], DimensionSet(reduce->dimensions()).contains(d)}, runs_);
   }
 
   InstructionId Split() {
@@ -79,7 +82,8 @@ class ReductionSplitter {
     const int64_t chunk = size <= longest ? size : ChooseChunk(size, longest, device_.warp_size);
     const int64_t chunks = CeilDiv(size, chunk);
     for (size_t i = 0; i < values_.size(); ++i) {
-      if (chunks * chunk != size) values_[i] = Pad(out_.Reshape(values_[i], DimensionList{major, size, minor}), InitialValue(i), chunks * chunk);
+      if (chunks * chunk != size)
+        values_[i] = Pad(out_.Reshape(values_[i], DimensionList{major, size, minor}), InitialValue(i), chunks * chunk);
       values_[i] = out_.Reshape(values_[i], DimensionList{major * chunks, chunk, minor});
     }
     ReduceMiddle({major * chunks, minor});
@@ -90,8 +94,9 @@ class ReductionSplitter {
   InstructionId Pad(InstructionId value, InstructionId filler, int64_t size) {
     const Shape& shape = out_.ShapeOf(value);
     const InstructionId operands[] = {value, filler};
-    return out_.Add(Opcode::kPad, out_.Array(shape.type, DimensionList{shape.dimensions[0], size, shape.dimensions[2]}), operands,
-                    {out_.Typed(AttributeKey::kPadding, DimensionList{0, 0, 0, 0, size - shape.dimensions[1], 0, 0, 0, 0})});
+    return out_.Add(
+        Opcode::kPad, out_.Array(shape.type, DimensionList{shape.dimensions[0], size, shape.dimensions[2]}), operands,
+        {out_.Typed(AttributeKey::kPadding, DimensionList{0, 0, 0, 0, size - shape.dimensions[1], 0, 0, 0, 0})});
   }
 
   void ReduceMiddle(const DimensionList& sizes) {
@@ -102,8 +107,9 @@ class ReductionSplitter {
       operands.push_back(InitialValue(i));
       shapes.push_back(&out_.Array(whole.is_tuple() ? whole.elements[i]->type : whole.type, sizes));
     }
-    const InstructionId result = out_.Add(Opcode::kReduce, whole.is_tuple() ? out_.module().TupleShape(shapes) : *shapes.front(), operands,
-                                          {out_.Typed(AttributeKey::kDimensions, 1), *reduce_->attributes().Find(AttributeKey::kToApply)});
+    const InstructionId result =
+        out_.Add(Opcode::kReduce, whole.is_tuple() ? out_.module().TupleShape(shapes) : *shapes.front(), operands,
+                 {out_.Typed(AttributeKey::kDimensions, 1), *reduce_->attributes().Find(AttributeKey::kToApply)});
     for (size_t i = 0; i < values_.size(); ++i) values_[i] = whole.is_tuple() ? out_.Element(result, i) : result;
   }
 

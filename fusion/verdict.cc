@@ -1,6 +1,7 @@
 #include "hlofuse/fusion/verdict.h"
 
 #include "absl/strings/substitute.h"
+
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse {
@@ -23,8 +24,8 @@ std::string_view Code(Reason reason) { return kReasons[static_cast<size_t>(reaso
 
 std::string Verdict::Message() const {
   const auto text = [](const Shape* shape) { return ToAbsl(shape != nullptr ? shape->text : ""); };
-  return absl::Substitute(ToAbsl(kReasons[static_cast<size_t>(reason)].message), numbers[0], numbers[1], text(shapes[0]),
-                          text(shapes[1]));
+  return absl::Substitute(ToAbsl(kReasons[static_cast<size_t>(reason)].message), numbers[0], numbers[1],
+                          text(shapes[0]), text(shapes[1]));
 }
 
 }  // namespace hlofuse

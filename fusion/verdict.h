@@ -32,7 +32,9 @@ struct [[nodiscard]] Verdict {
 inline Verdict Allow() { return {}; }
 inline Verdict Refuse(Reason reason, int64_t first = 0, int64_t second = 0) { return {reason, {first, second}, {}}; }
 inline Verdict Refuse(Reason reason, const Shape& shape) { return {reason, {}, {&shape, nullptr}}; }
-inline Verdict Refuse(Reason reason, const Shape& first, const Shape& second) { return {reason, {}, {&first, &second}}; }
+inline Verdict Refuse(Reason reason, const Shape& first, const Shape& second) {
+  return {reason, {}, {&first, &second}};
+}
 inline Verdict AllowIf(bool holds, Reason otherwise) { return holds ? Allow() : Refuse(otherwise); }
 
 }  // namespace hlofuse

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+
 #include "hlofuse/hlo/text/scanner.h"
 
 namespace hlofuse {
@@ -30,7 +31,8 @@ class DonationFinder {
     const Instruction& root = computation_[computation_.root];
     if (parameter >= computation_.parameters.size()) return;
     if (output != kWhole && (root.opcode() != Opcode::kTuple || output >= root.operands().size())) return;
-    const InstructionId input = element == kWhole ? computation_.parameters[parameter] : Element(computation_.parameters[parameter], element);
+    const InstructionId input =
+        element == kWhole ? computation_.parameters[parameter] : Element(computation_.parameters[parameter], element);
     if (input) found_.push_back({input, output == kWhole ? computation_.root : root.operand(output)});
   }
 
@@ -41,7 +43,8 @@ class DonationFinder {
     if (!std::exchange(indexed_, true)) {
       for (const InstructionId id : computation_.ids()) {
         const Instruction& each = computation_[id];
-        if (each.opcode() == Opcode::kGetTupleElement) elements_.emplace(std::pair(each.operand(0), each.tuple_index()), id);
+        if (each.opcode() == Opcode::kGetTupleElement)
+          elements_.emplace(std::pair(each.operand(0), each.tuple_index()), id);
       }
     }
     const auto found = elements_.find(std::pair(tuple, index));
@@ -61,7 +64,8 @@ std::vector<Donation> FindDonations(const Module& module, ComputationId id) {
   DonationFinder finder(computation);
   if (id != module.entry()) {
     const Shape& result = computation.result_shape();
-    const bool is_body = computation.parameters.size() == 1 && &computation[computation.parameters.front()].shape() == &result;
+    const bool is_body =
+        computation.parameters.size() == 1 && &computation[computation.parameters.front()].shape() == &result;
     for (size_t i = 0; is_body && i < result.elements.size(); ++i) finder.Add(i, 0, i);
     return std::move(finder).Take();
   }

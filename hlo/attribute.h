@@ -83,7 +83,9 @@ class Attribute {
 
   AttributeKey key() const { return key_; }
   std::string_view text() const { return {text_, text_size_}; }
-  std::string_view name() const { return key_ == AttributeKey::kOther ? text().substr(0, text().find('=')) : Name(key_); }
+  std::string_view name() const {
+    return key_ == AttributeKey::kOther ? text().substr(0, text().find('=')) : Name(key_);
+  }
   std::string_view value_text() const {
     return key_ == AttributeKey::kConstantValue ? text() : text().substr(text().find('=') + 1);
   }

@@ -71,13 +71,16 @@ Builder& Builder::operator=(Builder&&) noexcept = default;
 Builder::~Builder() = default;
 
 const Shape& Builder::Array(ElementType type, Integers dimensions, Integers minor_to_major) {
-  if (!state_->Require(type < ElementType::kTuple, "an array's elements cannot be tuples or buffers")) return TupleShape({});
+  if (!state_->Require(type < ElementType::kTuple, "an array's elements cannot be tuples or buffers"))
+    return TupleShape({});
   const absl::StatusOr<const Shape*> shape = state_->module.ArrayShape({type, dimensions, minor_to_major});
   state_->status.Update(shape.status());
   return shape.ok() ? **shape : TupleShape({});
 }
 
-const Shape& Builder::TupleShape(absl::Span<const Shape* const> elements) { return state_->module.TupleShape(elements); }
+const Shape& Builder::TupleShape(absl::Span<const Shape* const> elements) {
+  return state_->module.TupleShape(elements);
+}
 
 const Shape& Builder::ShapeOf(InstructionId id) {
   return state_->RequireKnown({id}) ? state_->writer()[id].shape() : TupleShape({});
@@ -88,7 +91,8 @@ void Builder::BeginComputation(std::string_view name) {
 }
 
 ComputationId Builder::EndComputation(InstructionId root) {
-  return state_->Require(state_->open.size() > 1, "EndComputation without BeginComputation") ? state_->Close(root) : ComputationId();
+  return state_->Require(state_->open.size() > 1, "EndComputation without BeginComputation") ? state_->Close(root)
+                                                                                             : ComputationId();
 }
 
 InstructionId Builder::Add(Opcode opcode, const Shape* shape, Operands operands, absl::Span<const Attribute> attributes,
@@ -114,8 +118,9 @@ InstructionId Builder::Add(Opcode opcode, const Shape* shape, Operands operands,
 
 Attribute Builder::Attr(std::string_view name, std::string_view value) {
   const AttributeKey key = AttributeKeyNamed(name);
-  state_->Require(Syntax(key) != AttributeSyntax::kCallees && key != AttributeKey::kControlPredecessors && name == Identifier(name),
-                  Concat("Attr cannot make '", name, "'"));
+  state_->Require(
+      Syntax(key) != AttributeSyntax::kCallees && key != AttributeKey::kControlPredecessors && name == Identifier(name),
+      Concat("Attr cannot make '", name, "'"));
   Scanner scanner(value);
   std::vector<int64_t> values;
   ReadAttributeValue(scanner, Syntax(key), values);
@@ -145,13 +150,15 @@ InstructionId Builder::Constant(const Shape& shape, std::string_view literal) {
   Scanner scanner(literal);
   ReadLiteral(scanner, shape);
   state_->RequireAllRead(scanner, literal);
-  return Add(Opcode::kConstant, &shape, {}, {Attribute(AttributeKey::kConstantValue, state_->module.arena().Copy(literal))});
+  return Add(Opcode::kConstant, &shape, {},
+             {Attribute(AttributeKey::kConstantValue, state_->module.arena().Copy(literal))});
 }
 
 InstructionId Builder::Elementwise(Opcode opcode, Operands operands) { return Add(opcode, nullptr, operands); }
 
 InstructionId Builder::Compare(ComparisonDirection direction, InstructionId left, InstructionId right) {
-  return Add(Opcode::kCompare, nullptr, {left, right}, {Typed(AttributeKey::kDirection, {static_cast<int64_t>(direction)})});
+  return Add(Opcode::kCompare, nullptr, {left, right},
+             {Typed(AttributeKey::kDirection, {static_cast<int64_t>(direction)})});
 }
 
 InstructionId Builder::Convert(InstructionId operand, ElementType type) {
@@ -163,14 +170,17 @@ InstructionId Builder::Iota(const Shape& shape, int64_t dimension) {
   return Add(Opcode::kIota, &shape, {}, {Typed(AttributeKey::kIotaDimension, {dimension})});
 }
 
-InstructionId Builder::Bitcast(InstructionId operand, const Shape& shape) { return Add(Opcode::kBitcast, &shape, {operand}); }
+InstructionId Builder::Bitcast(InstructionId operand, const Shape& shape) {
+  return Add(Opcode::kBitcast, &shape, {operand});
+}
 
 InstructionId Builder::Reshape(InstructionId operand, Integers sizes) {
   return Add(Opcode::kReshape, &Array(ShapeOf(operand).type, sizes), {operand});
 }
 
 InstructionId Builder::Broadcast(InstructionId operand, Integers sizes, Integers dimensions) {
-  return Add(Opcode::kBroadcast, &Array(ShapeOf(operand).type, sizes), {operand}, {Typed(AttributeKey::kDimensions, dimensions)});
+  return Add(Opcode::kBroadcast, &Array(ShapeOf(operand).type, sizes), {operand},
+             {Typed(AttributeKey::kDimensions, dimensions)});
 }
 
 InstructionId Builder::Transpose(InstructionId operand, Integers permutation) {
@@ -195,14 +205,16 @@ InstructionId Builder::Pad(InstructionId operand, InstructionId value, absl::Spa
 }
 
 InstructionId Builder::DynamicSlice(InstructionId operand, Operands starts, Integers sizes) {
-  return Add(Opcode::kDynamicSlice, nullptr, Joined({operand}, starts), {Typed(AttributeKey::kDynamicSliceSizes, sizes)});
+  return Add(Opcode::kDynamicSlice, nullptr, Joined({operand}, starts),
+             {Typed(AttributeKey::kDynamicSliceSizes, sizes)});
 }
 
 InstructionId Builder::DynamicUpdateSlice(InstructionId operand, InstructionId update, Operands starts) {
   return Add(Opcode::kDynamicUpdateSlice, nullptr, Joined({operand, update}, starts));
 }
 
-InstructionId Builder::Reduce(InstructionId operand, InstructionId initial, Integers dimensions, ComputationId combiner) {
+InstructionId Builder::Reduce(InstructionId operand, InstructionId initial, Integers dimensions,
+                              ComputationId combiner) {
   return Add(Opcode::kReduce, nullptr, {operand, initial},
              {Typed(AttributeKey::kDimensions, dimensions), Callees(AttributeKey::kToApply, {combiner})});
 }

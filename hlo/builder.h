@@ -19,6 +19,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+
 #include "hlofuse/hlo/module.h"
 
 namespace hlofuse {

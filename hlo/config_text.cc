@@ -15,7 +15,8 @@ constexpr std::string_view kPunctuation = "\\\"': =\t\n";
 std::string_view After(std::string_view key, std::string_view text) {
   for (size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
     const size_t end = at + key.size();
-    if (at == 0 || end == text.size() || Scanner::IsWordCharacter(text[at - 1]) || Scanner::IsWordCharacter(text[end])) continue;
+    if (at == 0 || end == text.size() || Scanner::IsWordCharacter(text[at - 1]) || Scanner::IsWordCharacter(text[end]))
+      continue;
     return text.substr(std::min(text.find_first_not_of(kPunctuation, end), text.size()));
   }
   return {};
@@ -35,7 +36,8 @@ std::optional<int64_t> KnownTripCount(const Instruction& instruction) {
 }
 
 std::string_view FusionBackendKind(const Instruction& instruction) {
-  return FirstToken(After("kind", After("fusion_backend_config", instruction.attributes().Text(AttributeKey::kBackendConfig))));
+  return FirstToken(
+      After("kind", After("fusion_backend_config", instruction.attributes().Text(AttributeKey::kBackendConfig))));
 }
 
 bool IsHostCall(const Instruction& instruction) {
@@ -47,14 +49,16 @@ bool IsHostCall(const Instruction& instruction) {
 bool IsInlineableCall(const Instruction& call) {
   const std::string_view frontend = call.attributes().Text(AttributeKey::kFrontendAttributes);
   const std::string_view inlineable = FirstToken(After("inlineable", frontend));
-  return call.attributes().Find(AttributeKey::kBackendConfig) == nullptr && (inlineable.empty() || inlineable == "true") &&
-         After("_xla_stream_annotation", frontend).empty() && !IsHostCall(call);
+  return call.attributes().Find(AttributeKey::kBackendConfig) == nullptr &&
+         (inlineable.empty() || inlineable == "true") && After("_xla_stream_annotation", frontend).empty() &&
+         !IsHostCall(call);
 }
 
 bool IsPlainFusion(const Instruction& instruction) {
   return instruction.opcode() == Opcode::kFusion &&
          (instruction.fusion_kind() == FusionKind::kLoop || instruction.fusion_kind() == FusionKind::kInput) &&
-         FusionBackendKind(instruction).empty() && instruction.attributes().Find(AttributeKey::kOutputToOperandAliasing) == nullptr;
+         FusionBackendKind(instruction).empty() &&
+         instruction.attributes().Find(AttributeKey::kOutputToOperandAliasing) == nullptr;
 }
 
 }  // namespace hlofuse

@@ -1,8 +1,10 @@
 #include "hlofuse/hlo/data_movement.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
+
 #include "hlofuse/hlo/dimension_set.h"
 
 namespace hlofuse {
@@ -50,9 +52,9 @@ bool SwapsDimensionsInPlace(const Shape& a, const Shape& b) {
 
 bool EqualIgnoringElementType(const Shape& a, const Shape& b) {
   return &a == &b ||
-         (a.is_array() == b.is_array() && a.is_tuple() == b.is_tuple() && std::ranges::equal(a.dimensions, b.dimensions) &&
-          std::ranges::equal(a.minor_to_major, b.minor_to_major) && a.dynamic_dimensions == b.dynamic_dimensions &&
-          a.layout_details == b.layout_details &&
+         (a.is_array() == b.is_array() && a.is_tuple() == b.is_tuple() &&
+          std::ranges::equal(a.dimensions, b.dimensions) && std::ranges::equal(a.minor_to_major, b.minor_to_major) &&
+          a.dynamic_dimensions == b.dynamic_dimensions && a.layout_details == b.layout_details &&
           std::ranges::equal(a.elements, b.elements,
                              [](const Shape* x, const Shape* y) { return EqualIgnoringElementType(*x, *y); }));
 }
@@ -67,6 +69,12 @@ bool TransposeIsBitcast(const Shape& from, const Shape& to, std::span<const int6
   return std::ranges::equal(to.minor_to_major, from.minor_to_major, [&](int64_t result, int64_t operand) {
     return permutation[static_cast<size_t>(result)] == operand;
   });
+}
+
+bool MovesOnlyUnitDimensions(const Shape& from, std::span<const int64_t> permutation) {
+  int64_t previous = -1;
+  return std::ranges::all_of(
+      permutation, [&](int64_t each) { return from.size_of(each) == 1 || std::exchange(previous, each) < each; });
 }
 
 bool BitcastCompatible(const Shape& a, const Shape& b) {

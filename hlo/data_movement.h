@@ -15,6 +15,9 @@ bool ReshapeIsBitcast(const Shape& from, const Shape& to);
 // Result dimension i is operand dimension `permutation[i]`.
 bool TransposeIsBitcast(const Shape& from, const Shape& to, std::span<const int64_t> permutation);
 
+// Whether the dimensions that are longer than 1 keep their order.
+bool MovesOnlyUnitDimensions(const Shape& from, std::span<const int64_t> permutation);
+
 // The shapes are equal, or a reshape or a swap of dimensions between them moves no data. This is not transitive.
 bool BitcastCompatible(const Shape& a, const Shape& b);
 

@@ -19,7 +19,8 @@ bool HasOwnSideEffect(const Instruction& instruction) {
 Effects::Effects(const Module& module) : in_computation_(module.computation_id_count()) {
   for (const ComputationId id : module.computations()) {
     if (id == module.entry()) continue;  // Nothing that runs can call it.
-    in_computation_[id] = std::ranges::any_of(module[id].instructions, [&](const Instruction& each) { return In(each); }) ? 1 : 0;
+    in_computation_[id] =
+        std::ranges::any_of(module[id].instructions, [&](const Instruction& each) { return In(each); }) ? 1 : 0;
   }
 }
 

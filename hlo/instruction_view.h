@@ -10,8 +10,7 @@ namespace hlofuse {
 // Valid until the module changes.
 class InstructionView {
  public:
-  InstructionView(const Module& module, InstructionRef ref)
-      : module_(&module), instruction_(&module[ref]), ref_(ref) {}
+  InstructionView(const Module& module, InstructionRef ref) : module_(&module), instruction_(&module[ref]), ref_(ref) {}
 
   const Instruction& operator*() const { return *instruction_; }
   const Instruction* operator->() const { return instruction_; }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+
 #include "hlofuse/hlo/arena.h"
 #include "hlofuse/hlo/ids.h"
 #include "hlofuse/hlo/instruction.h"

@@ -51,8 +51,10 @@ constexpr OpCategory Category(Opcode opcode) { return Info(opcode).category; }
 // False for the ops that the verifier forbids to name a computation, so that walks can skip their attributes.
 constexpr bool MayHaveCallees(Opcode opcode) {
   const OpCategory category = Category(opcode);
-  return (category != OpCategory::kElementwise && category != OpCategory::kIndexing && category != OpCategory::kPlumbing) ||
-         opcode == Opcode::kMap || opcode == Opcode::kReduce || opcode == Opcode::kReduceWindow || opcode == Opcode::kScatter;
+  return (category != OpCategory::kElementwise && category != OpCategory::kIndexing &&
+          category != OpCategory::kPlumbing) ||
+         opcode == Opcode::kMap || opcode == Opcode::kReduce || opcode == Opcode::kReduceWindow ||
+         opcode == Opcode::kScatter;
 }
 
 std::optional<Opcode> OpcodeNamed(std::string_view name);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/computation_reader.h"
 #include "hlofuse/hlo/text/concat.h"
@@ -34,7 +35,8 @@ class ModuleReader {
     }
     if (scanner_.failed()) return;
     ModuleHeader& header = module_.mutable_header();
-    if (header.name.empty()) header.name = module_.arena().Copy(Concat("module_", module_[module_.entry()].name));  // As XLA does.
+    if (header.name.empty())
+      header.name = module_.arena().Copy(Concat("module_", module_[module_.entry()].name));  // As XLA does.
     CheckEntryLayout();
   }
 
@@ -73,7 +75,8 @@ class ModuleReader {
     ComputationId last;
     while (!scanner_.AtEnd()) {
       const size_t start = scanner_.offset();
-      if (scanner_.ConsumeWord("HloModule")) scanner_.Fail(start, "a second module starts here; give one module a file");
+      if (scanner_.ConsumeWord("HloModule"))
+        scanner_.Fail(start, "a second module starts here; give one module a file");
       const bool is_entry = scanner_.ConsumeWord("ENTRY");
       if (is_entry && module_.entry()) {
         scanner_.Fail(start, Concat("a second ENTRY; the first is '", module_[module_.entry()].name, "'"));

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+
 #include "hlofuse/hlo/module.h"
 
 namespace hlofuse {

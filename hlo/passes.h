@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "absl/status/status.h"
+
 #include "hlofuse/hlo/instruction_view.h"
 #include "hlofuse/hlo/module.h"
 

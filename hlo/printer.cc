@@ -86,7 +86,8 @@ class Printer {
   void PrintControlEdges(const Computation& computation, std::span<const InstructionId> predecessors) {
     if (predecessors.empty()) return;
     Write(", control-predecessors={");
-    for (const InstructionId& each : predecessors) Write(&each == predecessors.data() ? "%" : ", %", computation[each].name());
+    for (const InstructionId& each : predecessors)
+      Write(&each == predecessors.data() ? "%" : ", %", computation[each].name());
     Write('}');
   }
 
@@ -98,7 +99,8 @@ class Printer {
     const bool braces = NamesSeveralCallees(attribute.key());
     Write(", ", Name(attribute.key()), braces ? "={" : "=");
     for (const int64_t& callee : attribute.values()) {
-      Write(&callee == attribute.values().data() ? "%" : ", %", module_[ComputationId(static_cast<size_t>(callee))].name);
+      Write(&callee == attribute.values().data() ? "%" : ", %",
+            module_[ComputationId(static_cast<size_t>(callee))].name);
     }
     if (braces) Write('}');
   }

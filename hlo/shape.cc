@@ -37,9 +37,9 @@ bool SameDimensions(std::span<const int64_t> a, std::span<const int64_t> b) {
 }
 
 bool Compatible(const Shape& a, const Shape& b) {
-  return &a == &b ||
-         (a.type == b.type && SameDimensions(a.dimensions, b.dimensions) &&
-          std::ranges::equal(a.elements, b.elements, [](const Shape* x, const Shape* y) { return Compatible(*x, *y); }));
+  return &a == &b || (a.type == b.type && SameDimensions(a.dimensions, b.dimensions) &&
+                      std::ranges::equal(a.elements, b.elements,
+                                         [](const Shape* x, const Shape* y) { return Compatible(*x, *y); }));
 }
 
 int64_t SubshapeCount(const Shape& shape) {

@@ -20,8 +20,8 @@ struct Shape {
   ElementType type = ElementType::kTuple;
   bool has_default_layout = true;  // Row-major, whatever the tiles.
   int32_t memory_space = 0;
-  int64_t element_count = 0;  // Summed over a tuple's arrays. Dynamic dimensions count at their bounds.
-  int64_t byte_size = 0;      // Likewise, and without the padding of tiles.
+  int64_t element_count = 0;        // Summed over a tuple's arrays. Dynamic dimensions count at their bounds.
+  int64_t byte_size = 0;            // Likewise, and without the padding of tiles.
   uint64_t dynamic_dimensions = 0;  // Bit d is set if dimension d is written `<=N` or `?`.
   std::span<const int64_t> dimensions;
   std::span<const int64_t> minor_to_major;

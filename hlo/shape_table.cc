@@ -9,6 +9,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+
 #include "hlofuse/hlo/dimension_set.h"
 #include "hlofuse/hlo/limits.h"
 
@@ -53,7 +54,8 @@ int64_t SaturatingAdd(int64_t a, int64_t b) { return a > kLargest - b ? kLargest
 
 absl::StatusOr<const Shape*> ShapeTable::Array(const ArraySpec& spec, Arena& arena) {
   const size_t rank = spec.dimensions.size();
-  if (rank > kMaxRank) return absl::InvalidArgumentError(absl::StrCat("rank ", rank, " is over the limit of ", kMaxRank));
+  if (rank > kMaxRank)
+    return absl::InvalidArgumentError(absl::StrCat("rank ", rank, " is over the limit of ", kMaxRank));
   absl::InlinedVector<int64_t, 8> row_major(rank);
   std::iota(row_major.rbegin(), row_major.rend(), 0);
   const std::span<const int64_t> order = spec.minor_to_major.empty() ? row_major : spec.minor_to_major;

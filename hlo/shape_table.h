@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+
 #include "hlofuse/hlo/arena.h"
 #include "hlofuse/hlo/shape.h"
 

@@ -30,22 +30,25 @@ absl::Status CheckParameterNumbers(const Module& module, const Computation& comp
   for (size_t wanted = 0; wanted < computation.parameters.size(); ++wanted) {
     const Instruction& parameter = computation[computation.parameters[wanted]];
     if (parameter.parameter_number() == wanted) continue;
-    return ErrorAt(module, parameter,
-                   Concat("parameter '", parameter.name(), "' has number ", parameter.parameter_number(),
-                          parameter.parameter_number() < wanted ? ", which is taken" : Concat(", but none has ", wanted)));
+    return ErrorAt(
+        module, parameter,
+        Concat("parameter '", parameter.name(), "' has number ", parameter.parameter_number(),
+               parameter.parameter_number() < wanted ? ", which is taken" : Concat(", but none has ", wanted)));
   }
   return absl::OkStatus();
 }
 
 absl::Status CheckComputation(const Module& module, const Computation& computation, const ComputationFlags& verified) {
-  if (computation.root.index() >= computation.size()) return InvalidInput("computation '", computation.name, "' has no root");
+  if (computation.root.index() >= computation.size())
+    return InvalidInput("computation '", computation.name, "' has no root");
   if (absl::Status status = CheckParameterNumbers(module, computation); !status.ok()) return status;
   for (const InstructionId id : computation.ids()) {
     const Instruction& instruction = computation[id];
     absl::Status status = CheckReferences(instruction, id, verified);
     if (status.ok()) status = CheckShape(module, computation, instruction);
     if (!status.ok()) {
-      return ErrorAt(module, instruction, Concat(Name(instruction.opcode()), " '", instruction.name(), "': ", status.message()));
+      return ErrorAt(module, instruction,
+                     Concat(Name(instruction.opcode()), " '", instruction.name(), "': ", status.message()));
     }
   }
   return absl::OkStatus();
@@ -54,7 +57,8 @@ absl::Status CheckComputation(const Module& module, const Computation& computati
 }  // namespace
 
 absl::Status Verify(const Module& module) {
-  if (std::ranges::count(module.computations(), module.entry()) != 1) return InvalidInput("the module has no entry computation");
+  if (std::ranges::count(module.computations(), module.entry()) != 1)
+    return InvalidInput("the module has no entry computation");
   ComputationFlags verified(module.computation_id_count());
   for (const ComputationId id : module.computations()) {
     if (absl::Status status = CheckComputation(module, module[id], verified); !status.ok()) return status;

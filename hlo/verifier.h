@@ -2,6 +2,7 @@
 #pragma once
 
 #include "absl/status/status.h"
+
 #include "hlofuse/hlo/module.h"
 
 namespace hlofuse {

@@ -14,6 +14,8 @@ target_link_libraries(random-module PRIVATE hlofuse_test_modules)
 add_executable(hlofuse-tests
   file_tests.cc
   fusion/plan_properties_test.cc
+  fusion/large_modules_test.cc
+  fusion/live_bytes_test.cc
   fusion/reasons_test.cc
   fusion/summary_test.cc
   fusion/xla_answers_test.cc

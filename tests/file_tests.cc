@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "gtest/gtest.h"
+
 #include "tests/support/directives.h"
 #include "tests/support/modules.h"
 

@@ -27,7 +27,8 @@ inline Verdict FitsOnChip(int64_t shared_memory_bytes, int64_t unnested_reductio
 inline Verdict FitsCodeSize(double code_size) {
   constexpr double kLargestShown = 1e18;
   if (code_size <= kMaxCodeSize) return Allow();
-  return Refuse(Reason::kCodeTooLarge, static_cast<int64_t>(code_size < kLargestShown ? code_size : kLargestShown), kMaxCodeSize);
+  return Refuse(Reason::kCodeTooLarge, static_cast<int64_t>(code_size < kLargestShown ? code_size : kLargestShown),
+                kMaxCodeSize);
 }
 
 }  // namespace hlofuse

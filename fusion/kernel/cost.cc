@@ -66,7 +66,8 @@ Cost EstimateCost(const Graph& graph, const Summary& summary, const KernelPlan& 
     memory_ns += (total - needed) / std::min(read_again, most);
   });
 
-  const double lanes = static_cast<double>(std::min(plan.threads_per_block, device.fpus_per_core)) * std::min(blocks, cores);
+  const double lanes =
+      static_cast<double>(std::min(plan.threads_per_block, device.fpus_per_core)) * std::min(blocks, cores);
   const double compute_ns = summary.flops / std::max(1.0, std::floor(2 * device.clock_ghz * lanes));
   cost.time_ps = WithLaunch(compute_ns + memory_ns - kOverlap * std::min(compute_ns, memory_ns));
   return cost;

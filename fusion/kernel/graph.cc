@@ -21,15 +21,17 @@ bool IsViewOp(const Instruction& instruction) {
 }
 
 bool CanInline(InstructionView fusion) {
-  return IsPlainFusion(*fusion) &&
-         std::ranges::all_of(fusion.body().instructions, [](const Instruction& each) { return each.control_predecessors().empty(); });
+  return IsPlainFusion(*fusion) && std::ranges::all_of(fusion.body().instructions, [](const Instruction& each) {
+           return each.control_predecessors().empty();
+         });
 }
 
 }  // namespace
 
 NodeId Graph::UserOf(EdgeId id) const {
   const auto all = nodes_.ids();
-  const auto after = std::ranges::upper_bound(all, id.index(), {}, [&](NodeId each) { return nodes_[each].first_edge; });
+  const auto after =
+      std::ranges::upper_bound(all, id.index(), {}, [&](NodeId each) { return nodes_[each].first_edge; });
   return *(after - 1);
 }
 
@@ -103,7 +105,8 @@ std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<cons
   if (!CanInline(fusion)) return std::nullopt;
   const Computation& body = fusion.body();
   const InstructionView root = fusion.fused_root();
-  const std::span<const InstructionId> results = root->opcode() == Opcode::kTuple ? root->operands() : std::span(&body.root, 1);
+  const std::span<const InstructionId> results =
+      root->opcode() == Opcode::kTuple ? root->operands() : std::span(&body.root, 1);
 
   enum Need : uint8_t { kDead, kLive, kOutput };
   IdVector<InstructionId, Need> needs(body.size(), kDead);
@@ -111,7 +114,8 @@ std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<cons
   for (const InstructionId id : body.ids() | std::views::reverse) {
     if (needs[id] == kDead) continue;
     const bool renames_output = needs[id] == kOutput && body[id].opcode() == Opcode::kBitcast;
-    for (const InstructionId each : body[id].operands()) needs[each] = std::max(needs[each], renames_output ? kOutput : kLive);
+    for (const InstructionId each : body[id].operands())
+      needs[each] = std::max(needs[each], renames_output ? kOutput : kLive);
     if (renames_output) needs[id] = kLive;
   }
 

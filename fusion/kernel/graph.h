@@ -75,7 +75,9 @@ class Graph {
   size_t size() const { return nodes_.size(); }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   const Edge& operator[](EdgeId id) const { return edges_[id.index()]; }
-  std::span<const Edge> edges(NodeId id) const { return {edges_.data() + nodes_[id].first_edge, nodes_[id].operand_count}; }
+  std::span<const Edge> edges(NodeId id) const {
+    return {edges_.data() + nodes_[id].first_edge, nodes_[id].operand_count};
+  }
   EdgeId edge_id(NodeId id, size_t position) const { return EdgeId(nodes_[id].first_edge + position); }
   // The node that has this edge.
   NodeId UserOf(EdgeId id) const;
@@ -85,8 +87,8 @@ class Graph {
 
   enum class Placement : uint8_t {
     kFree,
-    kOutput,         // Is never a view, since a kernel must write it.
-    kControlEdge,    // Is never copied.
+    kOutput,       // Is never a view, since a kernel must write it.
+    kControlEdge,  // Is never copied.
   };
   // The role follows from the instruction.
   NodeId Add(InstructionView instruction, std::span<const NodeId> operands, Placement placement = Placement::kFree);

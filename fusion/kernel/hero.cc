@@ -53,8 +53,9 @@ std::optional<Hero> AsHero(InstructionView instruction, const Device& device) {
     }
     case Opcode::kConcatenate: {
       if (instruction->operands().size() > kMaxHeroConcatenateOperands) return std::nullopt;
-      const InstructionId largest = *std::ranges::max_element(
-          instruction->operands(), {}, [&](InstructionId id) { return instruction.sibling(id)->shape().element_count; });
+      const InstructionId largest = *std::ranges::max_element(instruction->operands(), {}, [&](InstructionId id) {
+        return instruction.sibling(id)->shape().element_count;
+      });
       return Hero{.emitter = Emitter::kConcatenate, .operand = &instruction.sibling(largest)->shape()};
     }
     default:
@@ -63,10 +64,12 @@ std::optional<Hero> AsHero(InstructionView instruction, const Device& device) {
 }
 
 Emitter ChooseEmitter(std::span<const Output> outputs) {
-  if (const Output* first = FirstWith(Emitter::kReduction, outputs); first != nullptr && AllFitReduction(*first->hero, outputs)) {
+  if (const Output* first = FirstWith(Emitter::kReduction, outputs);
+      first != nullptr && AllFitReduction(*first->hero, outputs)) {
     return Emitter::kReduction;
   }
-  if (const Output* first = FirstWith(Emitter::kTranspose, outputs); first != nullptr && AllFitTranspose(*first->hero, outputs)) {
+  if (const Output* first = FirstWith(Emitter::kTranspose, outputs);
+      first != nullptr && AllFitTranspose(*first->hero, outputs)) {
     return Emitter::kTranspose;
   }
   if (outputs.size() != 1) return Emitter::kLoop;
@@ -87,7 +90,8 @@ Verdict HeroesAreCompatible(const Output& a, const Output& b) {
   }
   if (a.is_tiled() && b.is_tiled()) return Refuse(Reason::kTransposeAndReduction);
   const Output& other = a.is_tiled() ? b : a;
-  return AllowIf((!a.is_tiled() && !b.is_tiled()) || other.root->opcode() != Opcode::kTranspose, Reason::kUntiledTranspose);
+  return AllowIf((!a.is_tiled() && !b.is_tiled()) || other.root->opcode() != Opcode::kTranspose,
+                 Reason::kUntiledTranspose);
 }
 
 Verdict LoopShapesAreCompatible(const Output& a, const Output& b) {

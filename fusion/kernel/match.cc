@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/inlined_vector.h"
+
 #include "hlofuse/fusion/kernel/budget.h"
 #include "hlofuse/hlo/passes.h"
 
@@ -11,7 +12,8 @@ namespace {
 
 Verdict CheckBudgets(const Graph& graph, const Summary& summary) {
   const Totals& totals = summary.totals;
-  if (Verdict on_chip = FitsOnChip(totals.shared_memory_bytes, totals.unnested_reduces, graph.device()); !on_chip) return on_chip;
+  if (Verdict on_chip = FitsOnChip(totals.shared_memory_bytes, totals.unnested_reduces, graph.device()); !on_chip)
+    return on_chip;
   int64_t buffers = 0;
   double code_size = summary.emissions;
   NodeId previous;
@@ -21,7 +23,8 @@ Verdict CheckBudgets(const Graph& graph, const Summary& summary) {
   }
   for (const Root& each : summary.roots) buffers += std::max<int64_t>(1, std::ssize(graph[each.node].shape().elements));
   // A wide concatenate cannot be narrowed by leaving it unfused.
-  const int64_t limit = std::max<int64_t>(kMaxBuffers, 1 + std::min<int64_t>(totals.widest_concatenate, kMaxConcatenateOperands));
+  const int64_t limit =
+      std::max<int64_t>(kMaxBuffers, 1 + std::min<int64_t>(totals.widest_concatenate, kMaxConcatenateOperands));
   if (buffers > limit) return Refuse(Reason::kTooManyBuffers, buffers, limit);
   return FitsCodeSize(code_size);
 }
@@ -29,9 +32,11 @@ Verdict CheckBudgets(const Graph& graph, const Summary& summary) {
 // XLA's emitters assume all of this, and check none of it.
 Verdict CheckOneOfSeveral(const Root& root, const Output& output, const Output& lead) {
   if (output.root->opcode() == Opcode::kDynamicUpdateSlice) return Refuse(Reason::kInPlaceOutput);
-  if (output.root->shape().is_tuple() && !output.has(Emitter::kReduction)) return Refuse(Reason::kVariadicOutput, output.root->shape());
+  if (output.root->shape().is_tuple() && !output.has(Emitter::kReduction))
+    return Refuse(Reason::kVariadicOutput, output.root->shape());
   if (root.reduce && root.reduce_feeds_other) return Refuse(Reason::kReductionFeedsOutput);
-  if (root.transpose_feeds_other || (root.transposes.several && lead.has(Emitter::kTranspose))) return Refuse(Reason::kTilingLost);
+  if (root.transpose_feeds_other || (root.transposes.several && lead.has(Emitter::kTranspose)))
+    return Refuse(Reason::kTilingLost);
   if (&output == &lead) return Allow();
   if (Verdict heroes = HeroesAreCompatible(lead, output); !heroes) return heroes;
   return LoopShapesAreCompatible(lead, output);

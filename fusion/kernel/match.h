@@ -19,7 +19,7 @@ struct Candidate {
   const Graph& graph;
   const Summary& summary;
   std::span<const Output> outputs;  // One for each root.
-  NodeId lead;  // The hero that sets the threads' mapping; the first root if there is none.
+  NodeId lead;                      // The hero that sets the threads' mapping; the first root if there is none.
 
   const Device& device() const { return graph.device(); }
   // In bits. Zero if there is no input.

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+
 #include "hlofuse/fusion/kernel/match.h"
 #include "hlofuse/fusion/kernel/update_window.h"
 
@@ -22,8 +23,9 @@ bool FeedsUpdateElementwise(const Candidate& candidate, NodeId reader) {
     const Node& node = graph[edge.source];
     if (!node.intermediate || !seen.insert(edge.source).second) continue;
     for (const Edge& each : graph.edges(edge.source)) {
-      const bool same_order = Category(node.opcode) != OpCategory::kElementwise ||
-                              std::ranges::equal(graph[each.operand].shape().minor_to_major, node.shape().minor_to_major);
+      const bool same_order =
+          Category(node.opcode) != OpCategory::kElementwise ||
+          std::ranges::equal(graph[each.operand].shape().minor_to_major, node.shape().minor_to_major);
       if (same_order) stack.push_back(each);
     }
   }
@@ -37,7 +39,8 @@ bool ReadsWhatItReplaces(const Candidate& candidate, const Access& access) {
   if (!edge || access.broadcast || graph[edge].source != access.input) return false;
   const NodeId reader = graph.UserOf(edge);
   const Node& node = graph[reader];
-  if ((node.opcode != Opcode::kSlice && node.opcode != Opcode::kDynamicSlice) || edge != graph.edge_id(reader, 0)) return false;
+  if ((node.opcode != Opcode::kSlice && node.opcode != Opcode::kDynamicSlice) || edge != graph.edge_id(reader, 0))
+    return false;
 
   const std::span<const Edge> update = graph.edges(candidate.lead);
   const Shape& window = graph[update[1].operand].shape();
@@ -45,7 +48,8 @@ bool ReadsWhatItReplaces(const Candidate& candidate, const Access& access) {
   return &node.shape() == &window && &graph[graph[edge].operand].shape() == &graph[update[0].operand].shape() &&
          access.emissions == 1 &&
          StartsWhereUpdateStarts(
-             *node.instruction, [&](size_t position) { return graph[graph.edges(reader)[position].operand].instruction; },
+             *node.instruction,
+             [&](size_t position) { return graph[graph.edges(reader)[position].operand].instruction; },
              [&](size_t position) { return graph[update[position].operand].instruction; }) &&
          FeedsUpdateElementwise(candidate, reader);
 }

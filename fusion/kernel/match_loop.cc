@@ -17,7 +17,8 @@ constexpr int64_t kMaxUnroll = 4;
 int64_t ChooseUnroll(const Candidate& candidate, int64_t elements) {
   const Device& device = candidate.device();
   const bool fills_device = elements >= device.core_count * device.threads_per_core;
-  const int64_t unroll = fills_device && candidate.summary.totals.unrolling_hazards == 0 ? std::gcd(elements, kMaxUnroll) : 1;
+  const int64_t unroll =
+      fills_device && candidate.summary.totals.unrolling_hazards == 0 ? std::gcd(elements, kMaxUnroll) : 1;
   // Two threads must not write parts of one byte.
   const int bits = candidate.NarrowestOutput();
   return bits >= 8 ? unroll : std::max(unroll, CeilDiv(8, bits));

@@ -42,7 +42,8 @@ bool LaunchShortRows(const Candidate& candidate, int64_t rows, int64_t length, K
 // For `threads` threads along a dimension of `size`.
 int64_t VectorWidth(const Candidate& candidate, int64_t size, int64_t threads) {
   const int bits = candidate.NarrowestInput();
-  if (size % 2 != 0 || 2 * threads > size || bits == 0 || bits >= kLoadBits || IsComplex(candidate.graph[candidate.lead].hero->operand->type)) {
+  if (size % 2 != 0 || 2 * threads > size || bits == 0 || bits >= kLoadBits ||
+      IsComplex(candidate.graph[candidate.lead].hero->operand->type)) {
     return 1;
   }
   return bits == 32 || 4 * threads > size || size % 4 != 0 ? 2 : 4;

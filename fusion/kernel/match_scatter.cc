@@ -12,7 +12,8 @@ Verdict MatchScatter(const Candidate& candidate, KernelPlan& plan) {
   if (candidate.summary.AccessesOf(buffer).size() > 1) return Refuse(Reason::kReadsUpdatedBuffer);
   if (graph[buffer].role == Role::kView && graph[buffer].opcode == Opcode::kBitcast) {
     const Edge& behind = graph.edges(buffer).front();
-    if (behind.source && !behind.broadcast && candidate.summary.Reads(behind.source)) return Refuse(Reason::kReadsUpdatedBuffer);
+    if (behind.source && !behind.broadcast && candidate.summary.Reads(behind.source))
+      return Refuse(Reason::kReadsUpdatedBuffer);
   }
   const Shape& updates = graph[graph.edges(candidate.lead).back().operand].shape();
   const int64_t slice_elements = updates.element_count / std::max<int64_t>(1, updates.dimensions.front());

@@ -17,10 +17,10 @@ int64_t CountTiles(const TransposeDescription& transpose, size_t offset, int64_t
   const size_t rank = transpose.permutation.size();
   int64_t tiles = 1;
   for (size_t d = 0; d < rank; ++d) {
-    const int64_t side = d == rank - 1 - offset                                                 ? along_result
+    const int64_t side = d == rank - 1 - offset                                               ? along_result
                          : static_cast<size_t>(transpose.permutation[d]) == rank - 1 - offset ? along_operand
-                         : d + 2 >= rank                                                        ? along_unmoved
-                                                                                                : 1;
+                         : d + 2 >= rank                                                      ? along_unmoved
+                                                                                              : 1;
     tiles *= CeilDiv(transpose.result_sizes[d], std::max<int64_t>(1, side));
   }
   return std::max<int64_t>(1, tiles);

@@ -91,7 +91,9 @@ size_t MostMinorDimension(const Shape& shape) {
 bool IsGenerated(InstructionView value) {
   for (int step = 0; step < kMaxGeneratedChain; ++step) {
     if (value->opcode() == Opcode::kBroadcast || value->opcode() == Opcode::kIota) return true;
-    if (value->operands().size() != 1 || value.is_fusion() || (value->opcode() != Opcode::kBitcast && !IsElementwise(value))) break;
+    if (value->operands().size() != 1 || value.is_fusion() ||
+        (value->opcode() != Opcode::kBitcast && !IsElementwise(value)))
+      break;
     value = value.operand(0);
   }
   return false;
@@ -121,8 +123,9 @@ std::optional<float> OpCosts::CalleeFlops(const Module& module, ComputationId id
       const Opcode opcode = instruction.opcode();
       if (total == kNotEmittable) break;
       if (opcode == Opcode::kParameter || opcode == Opcode::kTuple || opcode == Opcode::kGetTupleElement) continue;
-      const std::optional<float> flops = opcode == Opcode::kCall ? CalleeFlops(module, instruction.to_apply(), depth + 1)
-                                                                 : Flops(InstructionView(module, {id, each}), depth + 1);
+      const std::optional<float> flops = opcode == Opcode::kCall
+                                             ? CalleeFlops(module, instruction.to_apply(), depth + 1)
+                                             : Flops(InstructionView(module, {id, each}), depth + 1);
       total = flops ? total + *flops : kNotEmittable;
     }
     callee_flops_[id] = total;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/inlined_vector.h"
+
 #include "hlofuse/hlo/data_movement.h"
 #include "hlofuse/hlo/passes.h"
 
@@ -62,8 +63,8 @@ bool IsPlainArray(const Shape& shape) {
 
 bool IsElementwise(InstructionView instruction) {
   if (!instruction.is_fusion()) return IsElementwiseOp(instruction);
-  return !AnyFusedInstruction(instruction,
-                              [](InstructionView each) { return each->opcode() != Opcode::kParameter && !IsElementwiseOp(each); });
+  return !AnyFusedInstruction(
+      instruction, [](InstructionView each) { return each->opcode() != Opcode::kParameter && !IsElementwiseOp(each); });
 }
 
 bool IsIntermediate(InstructionView instruction) {
@@ -92,7 +93,8 @@ bool IsPhysicallyTransposing(InstructionView instruction) {
 
 bool IsEmittable(InstructionView instruction) {
   const Opcode opcode = instruction->opcode();
-  if (Category(opcode) != OpCategory::kElementwise && Category(opcode) != OpCategory::kIndexing && opcode != Opcode::kConstant) {
+  if (Category(opcode) != OpCategory::kElementwise && Category(opcode) != OpCategory::kIndexing &&
+      opcode != Opcode::kConstant) {
     return false;
   }
   const Shape& shape = instruction->shape();

@@ -8,7 +8,7 @@ namespace {
 // XLA parity.
 constexpr int64_t kMaxReducedBatch = 8;
 constexpr int64_t kColumnElementsPerThread = 128;
-constexpr int64_t kRowSharedElements = 32;         // One for each warp.
+constexpr int64_t kRowSharedElements = 32;           // One for each warp.
 constexpr int64_t kColumnSharedElements = 32 * 129;  // A padded tile, four elements wide for each thread.
 
 // `positions` has a bit for each place in memory order, the most minor first.

@@ -57,9 +57,11 @@ bool MayHaveTiledHero(const Root& root) { return root.reduce || !root.transposes
 // The node as a root, with itself as the only would-be hero, if it is one.
 Root AsRoot(const Node& node, NodeId id, Paths paths) {
   const bool feeds_other = (paths & kOtherPath) != 0;
-  if (node.opcode == Opcode::kConcatenate) return {.node = id, .concatenates = {id}, .concatenate_feeds_other = feeds_other};
+  if (node.opcode == Opcode::kConcatenate)
+    return {.node = id, .concatenates = {id}, .concatenate_feeds_other = feeds_other};
   if (node.hero == nullptr) return {.node = id};
-  if (node.hero->emitter == Emitter::kTranspose) return {.node = id, .transposes = {id}, .transpose_feeds_other = feeds_other};
+  if (node.hero->emitter == Emitter::kTranspose)
+    return {.node = id, .transposes = {id}, .transpose_feeds_other = feeds_other};
   return {.node = id, .reduce = id, .reduce_feeds_other = feeds_other};
 }
 
@@ -71,7 +73,8 @@ void Inherit(const Root& from, Paths paths, Root& root) {
     root.reduce_feeds_other = from.reduce && (from.reduce_feeds_other || other);
   }
   if ((paths & kIntermediatePath) == 0) return;
-  const auto inherit = [other](const Candidates<NodeId>& found, bool found_feeds_other, Candidates<NodeId>& into, bool& feeds_other) {
+  const auto inherit = [other](const Candidates<NodeId>& found, bool found_feeds_other, Candidates<NodeId>& into,
+                               bool& feeds_other) {
     if (found.empty()) return;
     into.Add(found);
     feeds_other = into.only && (feeds_other || found_feeds_other || other);
@@ -133,7 +136,8 @@ Totals& Totals::operator+=(const Totals& other) {
 }
 
 NodeId HeroOf(const Graph& graph, const Root& root) {
-  if (root.transposes.only && (!root.transpose_feeds_other || root.transposes.only == root.node)) return root.transposes.only;
+  if (root.transposes.only && (!root.transpose_feeds_other || root.transposes.only == root.node))
+    return root.transposes.only;
   if (root.concatenates.only && !root.concatenate_feeds_other) {
     return graph[root.concatenates.only].hero != nullptr ? root.concatenates.only : NodeId();
   }
@@ -188,7 +192,8 @@ int64_t Summarizer::Summarize(std::span<const NodeId> members, std::span<const N
   // Users come first, so that each member's accesses are complete when its turn comes.
   for (size_t at = members.size(); at-- > 0;) {
     gathered_.clear();
-    for (uint32_t next = first_pending_[at]; next != kEndOfList; next = pending_[next].next) gathered_.push_back(pending_[next].access);
+    for (uint32_t next = first_pending_[at]; next != kEndOfList; next = pending_[next].next)
+      gathered_.push_back(pending_[next].access);
     if (std::ranges::binary_search(roots, members[at])) gathered_.emplace_back(kRootAccess).input = members[at];
     SortAndJoin(gathered_);
     ResolveBroadcasts(gathered_);
@@ -236,8 +241,8 @@ void Summarizer::VisitMember(std::span<const NodeId> members, size_t at, bool se
     } else if (position < operands_in_step) {
       read(Origin::Roots(), 1, 1);
     } else {
-      read(Origin::Operand(graph_.edge_id(members[at], position)), std::min(demand.utilization * edge.utilization, kSaturated),
-           demand.emissions);
+      read(Origin::Operand(graph_.edge_id(members[at], position)),
+           std::min(demand.utilization * edge.utilization, kSaturated), demand.emissions);
     }
   }
 }
@@ -250,7 +255,8 @@ void Summarizer::FindHeroes(std::span<const NodeId> members, std::span<const Nod
     Root reached = AsRoot(node, members[at], member_paths_[at]);
     if (node.intermediate && any_candidate) {
       for (const Edge& edge : graph_.edges(members[at])) {
-        if (const std::optional<uint32_t> source = PositionOf(edge.source, members)) Inherit(reached_[*source], PathsAlong(node, edge), reached);
+        if (const std::optional<uint32_t> source = PositionOf(edge.source, members))
+          Inherit(reached_[*source], PathsAlong(node, edge), reached);
       }
     }
     any_candidate |= node.hero != nullptr || node.opcode == Opcode::kConcatenate;
@@ -267,7 +273,8 @@ void Summarizer::SubstituteOrigins(const Summary& producer, Paths paths, float u
   for (const Access& each : producer.accesses) {
     const Paths chained = Chain(each.paths, paths);
     if (each.origin != Origin::Roots()) {
-      gathered_.push_back({each.input, each.broadcast, each.origin, std::min(each.utilization * utilization, kSaturated),
+      gathered_.push_back({each.input, each.broadcast, each.origin,
+                           std::min(each.utilization * utilization, kSaturated),
                            std::min(each.emissions * emissions, kSaturated), chained});
       continue;
     }
@@ -292,8 +299,10 @@ const Summary* Summarizer::AsOneOfSeveral(const Summary& summary, Summary& copy)
 }
 
 bool Summarizer::Merge(const Summary& producer, const Summary& consumer, bool keep_roots, Summary& result) {
-  const bool feeds = producer.roots.size() == 1 ? !keep_roots || consumer.Reads(producer.roots.front().node)
-                                                : std::ranges::any_of(producer.roots, [&](const Root& each) { return consumer.Reads(each.node); });
+  const bool feeds =
+      producer.roots.size() == 1
+          ? !keep_roots || consumer.Reads(producer.roots.front().node)
+          : std::ranges::any_of(producer.roots, [&](const Root& each) { return consumer.Reads(each.node); });
   if (feeds && producer.roots.size() > 1) return false;
   // An input's paths are not kept for each root, so they cannot say which root a hero would go to.
   if (feeds && (keep_roots || consumer.roots.size() > 1) && MayHaveTiledHero(producer.roots.front())) return false;

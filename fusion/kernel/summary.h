@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+
 #include "hlofuse/fusion/kernel/graph.h"
 #include "hlofuse/fusion/kernel/hero.h"
 
@@ -43,7 +44,9 @@ inline constexpr Paths kUncoalescedPath = 8;   // Some path has an op after whic
 inline constexpr Paths kPathsOfRoot = kUnaryPath | kIntermediatePath;
 
 // The paths that take one of `first`, and go on by one of `then`.
-constexpr Paths Chain(Paths first, Paths then) { return (first & then & kPathsOfRoot) | ((first | then) & (kOtherPath | kUncoalescedPath)); }
+constexpr Paths Chain(Paths first, Paths then) {
+  return (first & then & kPathsOfRoot) | ((first | then) & (kOtherPath | kUncoalescedPath));
+}
 
 // One origin's reading of one input.
 struct Access {
@@ -55,7 +58,9 @@ struct Access {
   Paths paths = 0;  // Only their union over an input's accesses means anything.
 
   // Direct reads sort last. One wide integer compares much faster than three narrow ones.
-  __uint128_t key() const { return __uint128_t{input.index()} << 64 | uint64_t{broadcast.index()} << 32 | origin.code(); }
+  __uint128_t key() const {
+    return __uint128_t{input.index()} << 64 | uint64_t{broadcast.index()} << 32 | origin.code();
+  }
 };
 
 struct Root {

@@ -54,7 +54,8 @@ bool KeepsPlace(const TransposeDescription& transpose, size_t dimension) {
 }
 
 bool CanPack(const TransposeDescription& transpose) {
-  if (transpose.element_bits >= kBankBits || transpose.result_sizes.back() == 0 || LastOperandSize(transpose) == 0) return false;
+  if (transpose.element_bits >= kBankBits || transpose.result_sizes.back() == 0 || LastOperandSize(transpose) == 0)
+    return false;
   const PackedTile tile = PackedTileOf(transpose);
   const auto fills_banks = [&](int64_t count) {
     return count >= kMinPackedBanks * tile.elements_per_bank && count % tile.elements_per_bank == 0;
@@ -75,7 +76,8 @@ PackedTile PackedTileOf(const TransposeDescription& transpose) {
   const int64_t side = kTileSide * per_bank;
   const int64_t along_operand = std::min(LastOperandSize(transpose), side);
   const int64_t unmoved = KeepsPlace(transpose, second_last) ? transpose.result_sizes[second_last] : 1;
-  return {per_bank, along_operand, std::min(unmoved, side / along_operand), std::min(transpose.result_sizes.back(), side)};
+  return {per_bank, along_operand, std::min(unmoved, side / along_operand),
+          std::min(transpose.result_sizes.back(), side)};
 }
 
 std::optional<TransposeDescription> DescribeTiledTranspose(InstructionView instruction) {
@@ -99,7 +101,8 @@ std::optional<TransposeDescription> DescribeTiledTranspose(InstructionView instr
   } else {
     const int64_t other = LastOperandSize(transpose);
     const int64_t shorter = std::min(last, other);
-    if (bits == 4 || (shorter < kMinSide && (shorter < kMinNarrowSide || last * other < kMinNarrowArea))) return std::nullopt;
+    if (bits == 4 || (shorter < kMinSide && (shorter < kMinNarrowSide || last * other < kMinNarrowArea)))
+      return std::nullopt;
     transpose.shared_memory_bytes = CeilDiv(kPaddedTileElements * bits, 8);
   }
   return transpose;

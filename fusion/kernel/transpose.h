@@ -18,9 +18,9 @@ int64_t LastOperandSize(const TransposeDescription& transpose);
 // The tile of the packed form, in which a bank holds several elements.
 struct PackedTile {
   int64_t elements_per_bank;
-  int64_t along_operand;   // Its last dimension.
-  int64_t along_unmoved;   // The second-last dimension, if that keeps its place.
-  int64_t along_result;    // Its last dimension.
+  int64_t along_operand;  // Its last dimension.
+  int64_t along_unmoved;  // The second-last dimension, if that keeps its place.
+  int64_t along_result;   // Its last dimension.
 };
 PackedTile PackedTileOf(const TransposeDescription& transpose);
 

@@ -24,7 +24,8 @@ bool StartsWhereUpdateStarts(const Instruction& reader, OperandLookup reader_ope
     const Instruction* written = update_operand(2 + d);
     if (is_dynamic && reader_operand(1 + d) == written) continue;
     if (!is_dynamic && reader.attributes().SliceAt(d).stride != 1) return false;
-    const std::optional<int64_t> start = is_dynamic ? ConstantIndex(*reader_operand(1 + d)) : reader.attributes().SliceAt(d).start;
+    const std::optional<int64_t> start =
+        is_dynamic ? ConstantIndex(*reader_operand(1 + d)) : reader.attributes().SliceAt(d).start;
     if (!start || start != ConstantIndex(*written)) return false;
   }
   return true;

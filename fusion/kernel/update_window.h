@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "absl/functional/function_ref.h"
+
 #include "hlofuse/hlo/instruction.h"
 
 namespace hlofuse {

@@ -10,9 +10,12 @@ namespace hlofuse {
 class Allowance {
  public:
   // One search may always take `least` steps, and up to `most` while the computation's credit lasts.
-  constexpr Allowance(int64_t least, int64_t most, int64_t credit_per_node) : least_(least), most_(most), credit_per_node_(credit_per_node) {}
+  constexpr Allowance(int64_t least, int64_t most, int64_t credit_per_node)
+      : least_(least), most_(most), credit_per_node_(credit_per_node) {}
 
-  void StartComputation(size_t nodes) { credit_ = kFreeSearches * most_ + credit_per_node_ * static_cast<int64_t>(nodes); }
+  void StartComputation(size_t nodes) {
+    credit_ = kFreeSearches * most_ + credit_per_node_ * static_cast<int64_t>(nodes);
+  }
   int64_t limit() const { return std::clamp(credit_, least_, most_); }
   void Spend(int64_t steps) { credit_ -= steps; }
 

@@ -14,11 +14,15 @@ namespace {
 // kernel's price also has half the time of its traffic. Measured: from a quarter to a half give much the same plans.
 constexpr int64_t kTrafficSurchargeDivisor = 2;
 
-int64_t SurchargePs(double bytes, const Device& device) { return (StreamingTimePs(bytes, device) - kLaunchPs) / kTrafficSurchargeDivisor; }
+int64_t SurchargePs(double bytes, const Device& device) {
+  return (StreamingTimePs(bytes, device) - kLaunchPs) / kTrafficSurchargeDivisor;
+}
 
 }  // namespace
 
-int64_t StreamingPricePs(double bytes, const Device& device) { return StreamingTimePs(bytes, device) + SurchargePs(bytes, device); }
+int64_t StreamingPricePs(double bytes, const Device& device) {
+  return StreamingTimePs(bytes, device) + SurchargePs(bytes, device);
+}
 
 Verdict MatchAndPrice(const Graph& graph, OpenGroup& group, KernelPlan& plan) {
   const Verdict verdict = Match(graph, group.summary, plan);
@@ -132,13 +136,18 @@ void GroupGraph::CollectMembers(const Summary& summary, std::vector<NodeId>& mem
   CloseOverOperands(summary, {}, first, members);
 }
 
-void GroupGraph::CollectMembers(const Summary& summary, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members) {
+void GroupGraph::CollectMembers(const Summary& summary, std::span<const NodeId> roots, NodeId stop,
+                                std::vector<NodeId>& members) {
   members.assign(roots.begin(), roots.end());
   CloseOverOperands(summary, stop, 0, members);
 }
 
 void GroupGraph::Revive(NodeId value, OpenGroup& group) {
-  at(value) = {.group = static_cast<uint32_t>(groups_.size()), .merged_into = {}, .position = value.index(), .alive = true, .copied = true};
+  at(value) = {.group = static_cast<uint32_t>(groups_.size()),
+               .merged_into = {},
+               .position = value.index(),
+               .alive = true,
+               .copied = true};
   groups_.push_back(std::move(group));
 }
 
@@ -147,7 +156,8 @@ void GroupGraph::RebuildUsers() {
   for (Unit& each : units_) each.users = kNone;
   for (const NodeId unit : nodes()) {
     if (is_group(unit)) {
-      group(unit).summary.ForEachInput([&](std::span<const Access> accesses) { AddUser(accesses.front().input, unit); });
+      group(unit).summary.ForEachInput(
+          [&](std::span<const Access> accesses) { AddUser(accesses.front().input, unit); });
     } else if (is_unit(unit)) {
       for (const Edge& each : graph_.edges(unit)) AddUser(each.operand, unit);
     }

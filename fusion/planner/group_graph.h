@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+
 #include "hlofuse/fusion/kernel/graph.h"
 #include "hlofuse/fusion/kernel/summary.h"
 #include "hlofuse/fusion/kernel_plan.h"
@@ -20,7 +21,7 @@ namespace hlofuse {
 // A group that some emitter accepts, and that may still grow.
 struct OpenGroup {
   Summary summary;
-  int64_t price_ps = 0;  // What the planner minimises: the estimated time, and a surcharge on memory traffic.
+  int64_t price_ps = 0;       // What the planner minimises: the estimated time, and a surcharge on memory traffic.
   bool shrinks_data = false;  // Whether it writes no more than it reads.
   Emitter emitter = Emitter::kLoop;
   // The roots of the groups that were copied into this one and also elsewhere, sorted. Two groups can share a member
@@ -112,7 +113,7 @@ class GroupGraph {
     uint32_t group = kNone;
     NodeId merged_into;
     uint32_t position = 0;
-    uint32_t users = kNone;  // Of the node's value. Merges leave these stale, and readers resolve them.
+    uint32_t users = kNone;          // Of the node's value. Merges leave these stale, and readers resolve them.
     uint32_t control_edges = kNone;  // Both those that enter and those that leave.
     bool alive = false;
     bool pinned = false;
@@ -182,7 +183,8 @@ template <typename Visitor>
 bool GroupGraph::ForEachSuccessor(NodeId unit, Visitor visit) {
   if (!ForEachControlEdgeFrom(unit, [&](NodeId, NodeId later) { return visit(UnitOf(later)); })) return false;
   if (!is_group(unit)) return ForEachUser(unit, visit);
-  return std::ranges::all_of(group(unit).summary.roots, [&](const Root& root) { return ForEachUser(root.node, visit); });
+  return std::ranges::all_of(group(unit).summary.roots,
+                             [&](const Root& root) { return ForEachUser(root.node, visit); });
 }
 
 template <typename Visitor>

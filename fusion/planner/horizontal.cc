@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+
 #include "hlofuse/fusion/planner/schedule_guard.h"
 
 namespace hlofuse {
@@ -16,12 +17,14 @@ namespace {
 constexpr size_t kMaxStrangers = 8;
 
 bool IsFull(const Verdict& verdict) {
-  return verdict.reason == Reason::kTooManyBuffers || verdict.reason == Reason::kTooManyReductions || verdict.reason == Reason::kCodeTooLarge;
+  return verdict.reason == Reason::kTooManyBuffers || verdict.reason == Reason::kTooManyReductions ||
+         verdict.reason == Reason::kCodeTooLarge;
 }
 
 class HorizontalFusion {
  public:
-  HorizontalFusion(Moves& moves, const Seeded& seeded) : moves_(moves), groups_(moves.groups()), guard_(groups_, seeded) {}
+  HorizontalFusion(Moves& moves, const Seeded& seeded)
+      : moves_(moves), groups_(moves.groups()), guard_(groups_, seeded) {}
 
   void Run() {
     for (const NodeId unit : guard_.units()) {
@@ -50,7 +53,8 @@ class HorizontalFusion {
       if (!up && !(IsUnusedUntil(partner, unit) && guard_.CanMoveDown(partner, groups_.position(unit)))) continue;
       const int64_t apart = groups_.group(partner).price_ps + groups_.group(unit).price_ps;
       const Verdict legal = moves_.TryPair(partner, unit, merged_);
-      if (IsFull(legal) && groups_.group(partner).summary.roots.size() > groups_.group(unit).summary.roots.size()) partner = {};
+      if (IsFull(legal) && groups_.group(partner).summary.roots.size() > groups_.group(unit).summary.roots.size())
+        partner = {};
       if (!legal || merged_.price_ps >= apart) continue;
       if (up) {
         guard_.MoveUp(unit, groups_.position(partner));
@@ -68,7 +72,8 @@ class HorizontalFusion {
   bool IsUnusedUntil(NodeId partner, NodeId unit) {
     constexpr int kMaxUsers = 256;
     int users = 0;
-    return groups_.ForEachSuccessor(partner, [&](NodeId each) { return ++users <= kMaxUsers && groups_.position(each) > groups_.position(unit); });
+    return groups_.ForEachSuccessor(
+        partner, [&](NodeId each) { return ++users <= kMaxUsers && groups_.position(each) > groups_.position(unit); });
   }
 
   Moves& moves_;

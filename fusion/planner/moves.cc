@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+
 #include "hlofuse/fusion/kernel/budget.h"
 #include "hlofuse/fusion/kernel/cost.h"
 
@@ -14,7 +15,8 @@ namespace {
 // Whether `reader` takes from memory a value that `holder` has a copy of. The holder's own roots do not count.
 bool ReadsCopyOf(const OpenGroup& holder, const OpenGroup& reader) {
   return std::ranges::any_of(holder.copied, [&](NodeId each) {
-    return reader.summary.Reads(each) && std::ranges::find(holder.summary.roots, each, &Root::node) == holder.summary.roots.end();
+    return reader.summary.Reads(each) &&
+           std::ranges::find(holder.summary.roots, each, &Root::node) == holder.summary.roots.end();
   });
 }
 
@@ -26,7 +28,8 @@ Verdict CheckReductions(const OpenGroup& producer, const OpenGroup& consumer, co
   if (inlined) return AllowIf(merged.emitter == Emitter::kReduction, Reason::kReductionWouldLoop);
   return AllowIf(std::ranges::all_of(producer.summary.roots,
                                      [&](const Root& each) {
-                                       return !each.reduce || std::ranges::count(merged.summary.roots, each.reduce, &Root::reduce) > 0;
+                                       return !each.reduce ||
+                                              std::ranges::count(merged.summary.roots, each.reduce, &Root::reduce) > 0;
                                      }),
                  Reason::kReductionWouldLoop);
 }
@@ -89,7 +92,8 @@ Verdict Moves::CanBeInlined(NodeId producer) {
   return AllowIf(group.summary.totals.control_edge_ends == 0, Reason::kControlEdge);
 }
 
-void Moves::SummarizeFromMembers(const Summary& producer, const Summary& consumer, std::span<const NodeId> kept, Summary& result) {
+void Moves::SummarizeFromMembers(const Summary& producer, const Summary& consumer, std::span<const NodeId> kept,
+                                 Summary& result) {
   members_.clear();
   groups_.CollectMembers(producer, members_);
   groups_.CollectMembers(consumer, members_);
@@ -101,14 +105,17 @@ void Moves::SummarizeFromMembers(const Summary& producer, const Summary& consume
   Summarize(members_, roots_, result);
 }
 
-Verdict Moves::TryMerge(const OpenGroup& producer, const OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged) {
+Verdict Moves::TryMerge(const OpenGroup& producer, const OpenGroup& consumer, std::span<const NodeId> kept,
+                        OpenGroup& merged) {
   merged.copied.clear();
   std::ranges::set_union(producer.copied, consumer.copied, std::back_inserter(merged.copied));
   const bool overlap = merged.copied.size() < producer.copied.size() + consumer.copied.size() ||
                        ReadsCopyOf(producer, consumer) || ReadsCopyOf(consumer, producer);
   const bool keeps_some = !kept.empty() && kept.size() < producer.summary.roots.size();
-  if (overlap || keeps_some || !groups_.summarizer().Merge(producer.summary, consumer.summary, !kept.empty(), merged.summary)) {
-    if (Verdict affordable = Afford(producer.summary.emissions + consumer.summary.emissions); !affordable) return affordable;
+  if (overlap || keeps_some ||
+      !groups_.summarizer().Merge(producer.summary, consumer.summary, !kept.empty(), merged.summary)) {
+    if (Verdict affordable = Afford(producer.summary.emissions + consumer.summary.emissions); !affordable)
+      return affordable;
     SummarizeFromMembers(producer.summary, consumer.summary, kept, merged.summary);
   }
   if (Verdict matched = MatchAndPrice(groups_.graph(), merged, plan_); !matched) return matched;
@@ -122,7 +129,8 @@ Verdict Moves::TryPair(NodeId a, NodeId b, OpenGroup& merged) {
   return TryMerge(groups_.group(a), groups_.group(b), kept_, merged);
 }
 
-Verdict Moves::TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members, OpenGroup& part) {
+Verdict Moves::TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members,
+                      OpenGroup& part) {
   const Summary& whole = groups_.group(unit).summary;
   if (Verdict affordable = Afford(whole.emissions); !affordable) return affordable;
   groups_.CollectMembers(whole, roots, stop, members);
@@ -137,8 +145,9 @@ Verdict Moves::TryInline(NodeId producer, NodeId consumer, OpenGroup& merged) {
 
 // Inside a kernel nothing but data orders two instructions.
 Verdict Moves::CheckControlEdges(NodeId earlier, NodeId later) {
-  const bool ordered = groups_.ForEachControlEdgeFrom(
-      earlier, [&](NodeId from, NodeId to) { return groups_.UnitOf(to) != later || DependsOn(groups_.graph(), to, from); });
+  const bool ordered = groups_.ForEachControlEdgeFrom(earlier, [&](NodeId from, NodeId to) {
+    return groups_.UnitOf(to) != later || DependsOn(groups_.graph(), to, from);
+  });
   return AllowIf(ordered, Reason::kControlEdge);
 }
 

@@ -42,14 +42,17 @@ class Moves {
   Verdict TryPair(NodeId a, NodeId b, OpenGroup& merged);
 
   // The part of a group that `roots` need if `stop` is read from memory. Its members come back sorted.
-  Verdict TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members, OpenGroup& part);
+  Verdict TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members,
+                 OpenGroup& part);
 
  private:
   // `kept` are the producer's roots that stay roots.
-  Verdict TryMerge(const OpenGroup& producer, const OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged);
+  Verdict TryMerge(const OpenGroup& producer, const OpenGroup& consumer, std::span<const NodeId> kept,
+                   OpenGroup& merged);
   Verdict Afford(double emissions) const;
   void Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result);
-  void SummarizeFromMembers(const Summary& producer, const Summary& consumer, std::span<const NodeId> kept, Summary& result);
+  void SummarizeFromMembers(const Summary& producer, const Summary& consumer, std::span<const NodeId> kept,
+                            Summary& result);
   Verdict CheckControlEdges(NodeId earlier, NodeId later);
 
   GroupGraph& groups_;

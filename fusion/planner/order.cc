@@ -41,7 +41,9 @@ void Order::IndexLongestPath() {
     });
   }
   for (const NodeId unit : units) {
-    for_each_predecessor(unit, [&](NodeId each) { reach(unit).last_reaching = std::max(reach(unit).last_reaching, reach(each).last_reaching); });
+    for_each_predecessor(unit, [&](NodeId each) {
+      reach(unit).last_reaching = std::max(reach(unit).last_reaching, reach(each).last_reaching);
+    });
   }
 }
 
@@ -60,7 +62,8 @@ bool Order::LinkedByLongestPath(NodeId earlier, NodeId later) {
 bool Order::Reach(NodeId unit, Side& side, const Side& other) {
   if (--steps_left_ < 0) return false;
   const uint32_t position = groups_.position(unit);
-  if (position < groups_.position(descendants_.reached.front()) || position > groups_.position(ancestors_.reached.front())) {
+  if (position < groups_.position(descendants_.reached.front()) ||
+      position > groups_.position(ancestors_.reached.front())) {
     return true;
   }
   uint32_t& stamp = stamps_[groups_.index(unit)];

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+
 #include "hlofuse/fusion/kernel/graph.h"
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/hlo/arena.h"

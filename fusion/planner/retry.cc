@@ -54,7 +54,8 @@ class CopyRetrial {
     int64_t most_saved = 0;
     for (const NodeId each : holders_) {
       const OpenGroup& holder = groups_.group(each);
-      const int64_t excess = holder.price_ps - StreamingPricePs(graph[holder.summary.roots.front().node].bytes, graph.device());
+      const int64_t excess =
+          holder.price_ps - StreamingPricePs(graph[holder.summary.roots.front().node].bytes, graph.device());
       most_saved += excess > kLaunchPs ? excess : 0;
     }
     // Storing costs a write, and much the same again for the reads.

@@ -15,38 +15,39 @@ namespace {
 constexpr double kMaxMemoryGrowth = 1.04;
 
 bool Communicates(Opcode opcode) {
-  return Category(opcode) == OpCategory::kCollective || Category(opcode) == OpCategory::kAsync || opcode == Opcode::kSend;
+  return Category(opcode) == OpCategory::kCollective || Category(opcode) == OpCategory::kAsync ||
+         opcode == Opcode::kSend;
 }
 
 bool LaunchesNothing(Opcode opcode) { return opcode == Opcode::kBitcast || Category(opcode) == OpCategory::kPlumbing; }
 
-bool UpdatesInPlace(const OpenGroup& group) { return group.emitter == Emitter::kInPlaceUpdate || group.emitter == Emitter::kScatter; }
+bool UpdatesInPlace(const OpenGroup& group) {
+  return group.emitter == Emitter::kInPlaceUpdate || group.emitter == Emitter::kScatter;
+}
 
-NodeId BehindBitcasts(const Graph& graph, NodeId node) {
-  return graph[node].role == Role::kView && !graph.edges(node).empty() && graph[node].opcode == Opcode::kBitcast &&
-                 graph.edges(node).front().source && !graph.edges(node).front().broadcast
-             ? graph.edges(node).front().source
-             : node;
+NodeId BufferOf(const Graph& graph, NodeId node) {
+  if (graph[node].role != Role::kView || graph[node].opcode != Opcode::kBitcast) return node;
+  const Edge& behind = graph.edges(node).front();
+  return behind.source && !behind.broadcast ? behind.source : node;
 }
 
 }  // namespace
 
 ScheduleGuard::ScheduleGuard(GroupGraph& groups, const Seeded& seeded)
-    : groups_(groups), graph_(groups.graph()), donated_(groups.node_count()) {
+    : groups_(groups), graph_(groups.graph()), facts_(groups.node_count()) {
   groups_.CollectUnitsInOrder(units_);
   HoistFreeUnits();
   FindCollectives();
   for (const auto& [input, output] : seeded.donations) {
-    const NodeId written = BehindBitcasts(graph_, output);
-    if (std::exchange(donated_[groups_.index(written)], 1) == 0) OrderReadersBefore(input, groups_.UnitOf(written));
+    const NodeId written = BufferOf(graph_, output);
+    if (!std::exchange(facts(written).donated, true)) OrderReadersBefore(input, groups_.UnitOf(written));
   }
   for (const NodeId unit : units_) {
     if (!groups_.is_group(unit) || !UpdatesInPlace(groups_.group(unit))) continue;
     const Summary& summary = groups_.group(unit).summary;
-    const NodeId buffer = BehindBitcasts(graph_, UpdatedInput(graph_, summary, summary.roots.front().node));
+    const NodeId buffer = BufferOf(graph_, UpdatedInput(graph_, summary, summary.roots.front().node));
     // A buffer that several ops overwrite is copied for them anyway.
-    if ((donated_[groups_.index(buffer)] & 2) == 0) OrderReadersBefore(buffer, unit);
-    donated_[groups_.index(buffer)] |= 2;
+    if (!std::exchange(facts(buffer).overwritten, true)) OrderReadersBefore(buffer, unit);
   }
   MeasureMemory(seeded.root);
 }
@@ -87,38 +88,38 @@ void ScheduleGuard::OrderReadersBefore(NodeId value, NodeId writer) {
 void ScheduleGuard::FindCollectives() {
   const auto communicates = [&](NodeId unit) { return !groups_.is_group(unit) && Communicates(graph_[unit].opcode); };
   collectives_before_.assign(1, 0);
-  for (const NodeId unit : units_) collectives_before_.push_back(collectives_before_.back() + (communicates(unit) ? 1 : 0));
-  awaiting_.resize(groups_.node_count());
+  for (const NodeId unit : units_)
+    collectives_before_.push_back(collectives_before_.back() + (communicates(unit) ? 1 : 0));
   if (collectives_before_.back() == 0) return;
   for (const NodeId unit : units_ | std::views::reverse) {
     const bool passes = groups_.is_group(unit) || LaunchesNothing(graph_[unit].opcode);
     const NodeId collective = communicates(unit) ? unit : passes ? AwaitingCollective(unit) : NodeId();
     if (!collective) continue;
     groups_.ForEachPredecessor(unit, [&](NodeId each) {
-      NodeId& first = awaiting_[groups_.index(each)];
+      NodeId& first = facts(each).awaiting_collective;
       if (!first || groups_.position(collective) < groups_.position(first)) first = collective;
       return true;
     });
   }
 }
 
-double ScheduleGuard::NewBytes(NodeId value) const { return (donated_[groups_.index(value)] & 1) != 0 ? 0 : graph_[value].bytes; }
+double ScheduleGuard::NewBytes(NodeId value) { return facts(value).donated ? 0 : graph_[value].bytes; }
 
 void ScheduleGuard::MeasureMemory(NodeId root) {
   const auto last_step = static_cast<uint32_t>(units_.size() - 1);
   live_.emplace(units_.size());
-  last_uses_.resize(groups_.node_count());
-  held_bytes_.resize(groups_.node_count());
-  last_uses_[groups_.index(root)] = last_step;
+  facts(root).last_use = last_step;
   double argument_bytes = 0;
   for (uint32_t step = last_step + 1; step-- > 0;) {
     const NodeId unit = units_[step];
-    const auto use = [&](NodeId value, uint32_t until) { last_uses_[groups_.index(value)] = std::max(last_uses_[groups_.index(value)], until); };
+    const auto use = [&](NodeId value, uint32_t until) {
+      facts(value).last_use = std::max(facts(value).last_use, until);
+    };
     const auto define = [&](NodeId value, double bytes) {
       use(value, step);
-      live_->Add(step, last_uses_[groups_.index(value)], bytes);
-      held_bytes_[groups_.index(value)] = graph_[value].opcode == Opcode::kParameter ? 0 : graph_[value].bytes;
-      return last_uses_[groups_.index(value)];
+      live_->Add(step, facts(value).last_use, bytes);
+      facts(value).held_bytes = graph_[value].opcode == Opcode::kParameter ? 0 : graph_[value].bytes;
+      return facts(value).last_use;
     };
     if (groups_.is_group(unit)) {
       const OpenGroup& group = groups_.group(unit);
@@ -130,7 +131,9 @@ void ScheduleGuard::MeasureMemory(NodeId root) {
       continue;
     }
     const bool is_argument = graph_[unit].opcode == Opcode::kParameter;
-    const bool renames = ReusesOperandBuffers(graph_[unit].opcode);
+    // An update that no matcher took is still in place.
+    const bool renames = ReusesOperandBuffers(graph_[unit].opcode) || graph_[unit].opcode == Opcode::kScatter ||
+                         graph_[unit].opcode == Opcode::kDynamicUpdateSlice;
     argument_bytes += is_argument ? graph_[unit].bytes : 0;
     const uint32_t last_use = define(unit, is_argument || renames ? 0 : NewBytes(unit));
     for (const Edge& each : graph_.edges(unit)) use(each.operand, renames ? last_use : step);
@@ -138,7 +141,7 @@ void ScheduleGuard::MeasureMemory(NodeId root) {
   most_bytes_ = kMaxMemoryGrowth * (argument_bytes + live_->Peak(0, last_step)) - argument_bytes;
 }
 
-double ScheduleGuard::OutputBytes(NodeId unit) const {
+double ScheduleGuard::OutputBytes(NodeId unit) {
   double bytes = 0;
   for (const Root& each : groups_.group(unit).summary.roots) bytes += NewBytes(each.node);
   return bytes;
@@ -157,20 +160,22 @@ void ScheduleGuard::MoveUp(NodeId unit, uint32_t position) {
 
 // The inputs are there for longer, and the outputs for less long.
 bool ScheduleGuard::CanMoveDown(NodeId unit, uint32_t position) {
+  const auto is_dead_by_then = [&](const Root& each) { return facts(each.node).last_use < Step(position); };
+  if (std::ranges::any_of(groups_.group(unit).summary.roots, is_dead_by_then)) return false;
   double bytes = 0;
   groups_.group(unit).summary.ForEachInput([&](std::span<const Access> accesses) {
-    const size_t input = groups_.index(accesses.front().input);
-    bytes += last_uses_[input] < Step(position) ? held_bytes_[input] : 0;
+    Facts& input = facts(accesses.front().input);
+    bytes += input.last_use < Step(position) ? input.held_bytes : 0;
   });
   return bytes == 0 || live_->Peak(StepOf(unit) + 1, Step(position)) + bytes <= most_bytes_;
 }
 
 void ScheduleGuard::MoveDown(NodeId unit, uint32_t position) {
   groups_.group(unit).summary.ForEachInput([&](std::span<const Access> accesses) {
-    const size_t input = groups_.index(accesses.front().input);
-    if (last_uses_[input] >= Step(position)) return;
-    live_->Add(last_uses_[input] + 1, Step(position), held_bytes_[input]);
-    last_uses_[input] = static_cast<uint32_t>(Step(position));
+    Facts& input = facts(accesses.front().input);
+    if (input.last_use >= Step(position)) return;
+    live_->Add(input.last_use + 1, Step(position), input.held_bytes);
+    input.last_use = static_cast<uint32_t>(Step(position));
   });
   live_->Add(StepOf(unit), Step(position) - 1, -OutputBytes(unit));
 }

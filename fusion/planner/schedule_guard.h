@@ -22,7 +22,7 @@ class ScheduleGuard {
   std::span<const NodeId> units() const { return units_; }
   // The first collective or async start that waits for the unit through fused kernels alone, or none. Only groups
   // that agree on this may be joined.
-  NodeId AwaitingCollective(NodeId unit) const { return awaiting_[groups_.index(unit)]; }
+  NodeId AwaitingCollective(NodeId unit) const { return facts_[groups_.index(unit)].awaiting_collective; }
 
   // Data and control edges are the caller's to check.
   bool CanMoveUp(NodeId unit, uint32_t position);
@@ -31,12 +31,22 @@ class ScheduleGuard {
   void MoveDown(NodeId unit, uint32_t position);
 
  private:
+  // Of a node, as a unit or as a value.
+  struct Facts {
+    NodeId awaiting_collective;
+    uint32_t last_use = 0;
+    float held_bytes = 0;  // What is freed when the value dies.
+    bool donated = false;  // It goes into an argument's buffer.
+    bool overwritten = false;
+  };
+
+  Facts& facts(NodeId node) { return facts_[groups_.index(node)]; }
   void HoistFreeUnits();
   void OrderReadersBefore(NodeId value, NodeId writer);
   void FindCollectives();
   void MeasureMemory(NodeId root);
-  double NewBytes(NodeId value) const;
-  double OutputBytes(NodeId unit) const;
+  double NewBytes(NodeId value);
+  double OutputBytes(NodeId unit);
   size_t Step(uint32_t position) const { return groups_.index(NodeId(position)); }
   size_t StepOf(NodeId unit) const { return Step(groups_.position(unit)); }
 
@@ -44,11 +54,8 @@ class ScheduleGuard {
   const Graph& graph_;
   std::vector<NodeId> units_;
   std::vector<NodeId> users_;
-  std::vector<uint32_t> collectives_before_;  // By step. The rest are by node.
-  std::vector<NodeId> awaiting_;
-  std::vector<uint8_t> donated_;
-  std::vector<uint32_t> last_uses_;
-  std::vector<float> held_bytes_;  // What is freed when the value dies.
+  std::vector<uint32_t> collectives_before_;  // By step.
+  std::vector<Facts> facts_;
   std::optional<LiveBytes> live_;
   double most_bytes_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+
 #include "hlofuse/hlo/aliasing.h"
 
 namespace hlofuse {
@@ -13,20 +14,27 @@ namespace {
 class Seeder {
  public:
   Seeder(ComputationId id, PlanShard& plan, GroupGraph& groups)
-      : id_(id), computation_(plan.graph.module()[id]), plan_(plan), graph_(plan.graph), groups_(groups),
-        nodes_(computation_.size()), has_control_edge_(computation_.size()) {}
+      : id_(id),
+        computation_(plan.graph.module()[id]),
+        plan_(plan),
+        graph_(plan.graph),
+        groups_(groups),
+        nodes_(computation_.size()),
+        has_control_edge_(computation_.size()) {}
 
   Seeded Run() {
     groups_.StartComputation(computation_.size());
     for (const InstructionId id : computation_.ids()) {
-      for (const InstructionId each : computation_[id].control_predecessors()) has_control_edge_[each] = has_control_edge_[id] = 1;
+      for (const InstructionId each : computation_[id].control_predecessors())
+        has_control_edge_[each] = has_control_edge_[id] = 1;
     }
     for (const InstructionId id : computation_.ids()) Add({graph_.module(), {id_, id}});
     const NodeId root = NodeOf(computation_.root);
     Materialize(root);
     groups_.Pin(root);
     Seeded seeded{root, {}};
-    for (const Donation& each : FindDonations(graph_.module(), id_)) seeded.donations.emplace_back(nodes_[each.input], NodeOf(each.output));
+    for (const Donation& each : FindDonations(graph_.module(), id_))
+      seeded.donations.emplace_back(nodes_[each.input], NodeOf(each.output));
     return seeded;
   }
 
@@ -43,7 +51,8 @@ class Seeder {
     for (const InstructionId each : instruction->operands()) operands_.push_back(NodeOf(each));
     if (instruction.is_fusion() && !controlled && AddFusion(instruction)) return;
 
-    const NodeId node = graph_.Add(instruction, operands_, controlled ? Graph::Placement::kControlEdge : Graph::Placement::kFree);
+    const NodeId node =
+        graph_.Add(instruction, operands_, controlled ? Graph::Placement::kControlEdge : Graph::Placement::kFree);
     nodes_[instruction.id()] = node;
     groups_.Grow();
     if (graph_[node].role == Role::kView) return;

@@ -47,7 +47,9 @@ class VerticalFusion {
     NodeId unit;  // Ties go to the later one, so that consumers grow by small producers.
 
     friend bool operator==(const Entry&, const Entry&) = default;
-    friend bool operator<(const Entry& a, const Entry& b) { return a.saving_ps != b.saving_ps ? a.saving_ps < b.saving_ps : a.unit < b.unit; }
+    friend bool operator<(const Entry& a, const Entry& b) {
+      return a.saving_ps != b.saving_ps ? a.saving_ps < b.saving_ps : a.unit < b.unit;
+    }
   };
   struct State {
     uint8_t pricings = 0;
@@ -129,7 +131,8 @@ class VerticalFusion {
     int64_t saving = own.price_ps;
     for (size_t i = 0; i < users_.size(); ++i) {
       OpenGroup& merged = Trial(i);
-      if (!(joins ? moves_.TryJoin(producer, users_[i], merged) : moves_.TryInline(producer, users_[i], merged))) return std::nullopt;
+      if (!(joins ? moves_.TryJoin(producer, users_[i], merged) : moves_.TryInline(producer, users_[i], merged)))
+        return std::nullopt;
       saving += groups_.group(users_[i]).price_ps - merged.price_ps;
     }
     return saving;

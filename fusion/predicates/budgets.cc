@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/fusion/kernel/budget.h"
 #include "hlofuse/fusion/kernel/hero.h"
@@ -94,7 +95,8 @@ Verdict ProducerConsumerFitInCodeSize(InstructionView producer, InstructionView 
   const double producer_size = producer.is_fusion() ? Total(EmissionCounts(producer)) : 1;
   if (!consumer.is_fusion()) return FitsCodeSize(producer_size + 1);
   const IdVector<InstructionId, double> counts = EmissionCounts(consumer);
-  const auto position = static_cast<size_t>(std::ranges::find(consumer->operands(), producer.id()) - consumer->operands().begin());
+  const auto position =
+      static_cast<size_t>(std::ranges::find(consumer->operands(), producer.id()) - consumer->operands().begin());
   const double copies = position < consumer->operands().size() ? counts[consumer.body().parameters[position]] : 1;
   return FitsCodeSize(producer_size * copies + Total(counts));
 }

@@ -49,7 +49,8 @@ bool KeepsTiling(InstructionView producer, InstructionView consumer) {
 
 Verdict CheckHeroes(InstructionView a, const Output& a_output, InstructionView b, const Output& b_output) {
   if (Verdict heroes = HeroesAreCompatible(a_output, b_output); !heroes) return heroes;
-  return AllowIf((!a_output.has(Emitter::kTranspose) || KeepsTiling(a, b)) && (!b_output.has(Emitter::kTranspose) || KeepsTiling(b, a)),
+  return AllowIf((!a_output.has(Emitter::kTranspose) || KeepsTiling(a, b)) &&
+                     (!b_output.has(Emitter::kTranspose) || KeepsTiling(b, a)),
                  Reason::kTilingLost);
 }
 
@@ -70,13 +71,17 @@ std::optional<ReductionDimensions> GetReductionKindAndContiguousComponents(Instr
 Verdict IsReductionFromOrToContiguousDimensions(InstructionView instruction, const Device& device) {
   if (instruction->opcode() != Opcode::kReduce) return Refuse(Reason::kNotAReduce);
   const std::optional<ReductionDimensions> dimensions = NormalizeReduction(instruction);
-  return dimensions ? SuitsWarps(*dimensions, device) : Refuse(Reason::kDimensionsNotContiguous, instruction.operand_shape(0));
+  return dimensions ? SuitsWarps(*dimensions, device)
+                    : Refuse(Reason::kDimensionsNotContiguous, instruction.operand_shape(0));
 }
 
-Verdict ReductionIsRaceFree(const ReductionDimensions& dimensions, const Device& device) { return FitsOneBlock(dimensions, device); }
+Verdict ReductionIsRaceFree(const ReductionDimensions& dimensions, const Device& device) {
+  return FitsOneBlock(dimensions, device);
+}
 
 Verdict IsRealReductionHero(InstructionView root, InstructionView hero, const Device& device) {
-  if (Verdict unnested = IsReductionFromOrToContiguousDimensions(hero, device); !unnested || root == hero) return unnested;
+  if (Verdict unnested = IsReductionFromOrToContiguousDimensions(hero, device); !unnested || root == hero)
+    return unnested;
   return FitsOneBlock(NormalizeReduction(hero).value_or(ReductionDimensions()), device);
 }
 
@@ -112,7 +117,8 @@ Emitter GetEmitterFusionKind(InstructionView instruction, const Device& device) 
   std::vector<Output> outputs;
   const auto add = [&](InstructionView root, InstructionView found) {
     std::optional<Hero> hero = AsHero(found, device);
-    outputs.push_back({&*root, hero && (hero->race_free || root == found) ? &heroes.emplace_back(*std::move(hero)) : nullptr});
+    outputs.push_back(
+        {&*root, hero && (hero->race_free || root == found) ? &heroes.emplace_back(*std::move(hero)) : nullptr});
   };
   if (!instruction.is_fusion()) {
     add(instruction, instruction);
@@ -120,7 +126,8 @@ Emitter GetEmitterFusionKind(InstructionView instruction, const Device& device) 
     return *named;
   } else {
     const HeroSearch search(instruction.fused_root());
-    for (const InstructionView root : FusionRoots(instruction, TupleElements::kAreRoots)) add(root, search.HeroOf(root));
+    for (const InstructionView root : FusionRoots(instruction, TupleElements::kAreRoots))
+      add(root, search.HeroOf(root));
   }
   return ChooseEmitter(outputs);
 }
@@ -143,11 +150,13 @@ Verdict IsInputFusibleReduction(InstructionView instruction, const Device& devic
 }
 
 Verdict IsInputFusibleTranspose(InstructionView instruction) {
-  if (!instruction.is_fusion()) return AllowIf(DescribeTiledTranspose(instruction).has_value(), Reason::kNotATiledTranspose);
+  if (!instruction.is_fusion())
+    return AllowIf(DescribeTiledTranspose(instruction).has_value(), Reason::kNotATiledTranspose);
   if (instruction->fusion_kind() == FusionKind::kCustom) return Refuse(Reason::kCustomFusion);
   const HeroSearch search(instruction.fused_root());
-  return AllowIf(std::ranges::any_of(FusionRoots(instruction, TupleElements::kAreLookedThrough),
-                                     [&](InstructionView root) { return DescribeTiledTranspose(search.HeroOf(root)).has_value(); }),
+  return AllowIf(std::ranges::any_of(
+                     FusionRoots(instruction, TupleElements::kAreLookedThrough),
+                     [&](InstructionView root) { return DescribeTiledTranspose(search.HeroOf(root)).has_value(); }),
                  Reason::kNotATiledTranspose);
 }
 

@@ -35,7 +35,8 @@ std::vector<size_t> OwnInPlaceOperands(const Instruction& instruction) {
 InstructionView BehindRenamings(InstructionView instruction) {
   for (;;) {
     const Opcode opcode = instruction->opcode();
-    if (opcode != Opcode::kBitcast && opcode != Opcode::kReshape && opcode != Opcode::kGetTupleElement) return instruction;
+    if (opcode != Opcode::kBitcast && opcode != Opcode::kReshape && opcode != Opcode::kGetTupleElement)
+      return instruction;
     const InstructionView operand = instruction.operand(0);
     const bool unpacks = opcode == Opcode::kGetTupleElement && operand->opcode() == Opcode::kTuple;
     instruction = unpacks ? operand.operand(instruction->tuple_index()) : operand;
@@ -57,7 +58,9 @@ std::vector<InstructionView> Dependents(InstructionView start, InstructionId sto
   depends[start.id()] = 1;
   for (const InstructionId id : start.computation().ids()) {
     const InstructionView each = start.sibling(id);
-    if (id == stop || std::ranges::none_of(each->operands(), [&](InstructionId operand) { return depends[operand] != 0; })) continue;
+    if (id == stop ||
+        std::ranges::none_of(each->operands(), [&](InstructionId operand) { return depends[operand] != 0; }))
+      continue;
     depends[id] = 1;
     found.push_back(each);
   }
@@ -66,13 +69,15 @@ std::vector<InstructionView> Dependents(InstructionView start, InstructionId sto
 
 // Whether an op may read an element at one index for a result at another.
 bool IsAwkward(InstructionView instruction) {
-  return !IsElementwise(instruction) && instruction->opcode() != Opcode::kBitcast && instruction->opcode() != Opcode::kParameter;
+  return !IsElementwise(instruction) && instruction->opcode() != Opcode::kBitcast &&
+         instruction->opcode() != Opcode::kParameter;
 }
 
 // An operand of `inner`, which is `outer` or in its body, as the computation around `outer` knows it.
 InstructionView OperandFromOutside(InstructionView outer, InstructionView inner, size_t position) {
   const InstructionView operand = inner.operand(position);
-  return outer.is_fusion() && operand->opcode() == Opcode::kParameter ? outer.operand(operand->parameter_number()) : operand;
+  return outer.is_fusion() && operand->opcode() == Opcode::kParameter ? outer.operand(operand->parameter_number())
+                                                                      : operand;
 }
 
 InstructionView ReceivingParameter(InstructionView consumer, InstructionView producer) {
@@ -89,7 +94,8 @@ bool CanShareUpdatedBuffer(InstructionView producer, InstructionView consumer) {
   const std::vector<InstructionView> reached =
       enters_body ? Dependents(ReceivingParameter(consumer, producer)) : std::vector<InstructionView>();
   if (awkward.empty()) {
-    return std::ranges::none_of(reached, [](InstructionView each) { return IsAwkward(each) && OwnInPlaceOperands(*each).empty(); });
+    return std::ranges::none_of(
+        reached, [](InstructionView each) { return IsAwkward(each) && OwnInPlaceOperands(*each).empty(); });
   }
   std::vector<InstructionView> updates = Contents(consumer);
   std::erase_if(updates, [](InstructionView each) { return each->opcode() != Opcode::kDynamicUpdateSlice; });
@@ -115,8 +121,10 @@ Verdict ReadsOnlyWhatItWrites(InstructionView update) {
   if (buffer->opcode() != Opcode::kParameter) return Refuse(Reason::kComputesUpdatedBuffer);
   for (const InstructionView each : Dependents(buffer, update.id())) {
     if (!IsAwkward(each) || each->opcode() == Opcode::kTuple) continue;
-    if (each->opcode() != Opcode::kDynamicSlice || each.operand(0) != update.operand(0) || &each->shape() != &update.operand_shape(1) ||
-        (each->shape().element_count != 1 && !std::ranges::equal(each->operands().subspan(1), update->operands().subspan(2)))) {
+    if (each->opcode() != Opcode::kDynamicSlice || each.operand(0) != update.operand(0) ||
+        &each->shape() != &update.operand_shape(1) ||
+        (each->shape().element_count != 1 &&
+         !std::ranges::equal(each->operands().subspan(1), update->operands().subspan(2)))) {
       return Refuse(Reason::kReadsUpdatedBuffer);
     }
   }
@@ -141,7 +149,8 @@ std::vector<size_t> InPlaceOperands(InstructionView instruction) {
 Verdict CanEmitInputFusedScatter(InstructionView producer, InstructionView consumer) {
   if (IsInputFusibleScatter(producer)) return Refuse(Reason::kScatterAsProducer);
   if (!IsInputFusibleScatter(consumer)) return Allow();
-  const InstructionView buffer = OperandFromOutside(consumer, consumer.is_fusion() ? consumer.fused_root() : consumer, 0);
+  const InstructionView buffer =
+      OperandFromOutside(consumer, consumer.is_fusion() ? consumer.fused_root() : consumer, 0);
   if (buffer == producer) return Refuse(Reason::kComputesUpdatedBuffer);
   const auto is_buffer = [&](InstructionId id) { return producer.sibling(id) == buffer; };
   return AllowIf(std::ranges::none_of(producer->operands(), is_buffer), Reason::kReadsUpdatedBuffer);

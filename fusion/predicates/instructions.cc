@@ -27,7 +27,9 @@ Verdict IsBasicallyFusible(InstructionView instruction) {
     case Opcode::kWhile:
       return Refuse(Reason::kNotFusible);
     case Opcode::kRng: {
-      const auto uses_it = [&](const Instruction& each) { return std::ranges::count(each.operands(), instruction.id()) > 0; };
+      const auto uses_it = [&](const Instruction& each) {
+        return std::ranges::count(each.operands(), instruction.id()) > 0;
+      };
       return AllowIf(std::ranges::count_if(instruction.computation().instructions, uses_it) <= 1, Reason::kNotFusible);
     }
     default:
@@ -44,19 +46,21 @@ Verdict IsInputFusibleScatter(InstructionView instruction) {
 
 Verdict IsInputFusible(InstructionView instruction, const Device& device) {
   if (Verdict basic = IsBasicallyFusible(instruction); !basic) return basic;
-  return AllowIf(IsInputFusibleReduction(instruction, device) || IsInputFusibleScatter(instruction) || IsInputFusibleTranspose(instruction),
+  return AllowIf(IsInputFusibleReduction(instruction, device) || IsInputFusibleScatter(instruction) ||
+                     IsInputFusibleTranspose(instruction),
                  Reason::kNotInputFusible);
 }
 
 Verdict IsNestableVariadicReduction(InstructionView instruction, const Device& device) {
-  const bool nested = instruction->opcode() == Opcode::kReduce && !IsReductionFromOrToContiguousDimensions(instruction, device);
+  const bool nested =
+      instruction->opcode() == Opcode::kReduce && !IsReductionFromOrToContiguousDimensions(instruction, device);
   return AllowIf(instruction->shape().is_tuple() && (nested || EndsIn(Opcode::kReduce, FusionKind::kLoop, instruction)),
                  Reason::kNotNestableVariadic);
 }
 
 Verdict IsNestableVariadicReduceWindow(InstructionView instruction) {
-  return AllowIf(instruction->shape().is_tuple() &&
-                     (instruction->opcode() == Opcode::kReduceWindow || EndsIn(Opcode::kReduceWindow, FusionKind::kLoop, instruction)),
+  return AllowIf(instruction->shape().is_tuple() && (instruction->opcode() == Opcode::kReduceWindow ||
+                                                     EndsIn(Opcode::kReduceWindow, FusionKind::kLoop, instruction)),
                  Reason::kNotNestableVariadic);
 }
 
@@ -76,7 +80,8 @@ Verdict IsUniversallyLoopFusible(InstructionView instruction) {
     case Opcode::kTranspose:
       return Allow();
     default:
-      return AllowIf(IsFusionOfKind(FusionKind::kLoop, instruction) || IsWidthPreservingBitcast(instruction), Reason::kNotLoopFusible);
+      return AllowIf(IsFusionOfKind(FusionKind::kLoop, instruction) || IsWidthPreservingBitcast(instruction),
+                     Reason::kNotLoopFusible);
   }
 }
 
@@ -97,7 +102,8 @@ Verdict IsFusibleAsMultiOutputFusionRoot(InstructionView instruction, const Devi
 }
 
 Verdict IsProducerMultiOutputFusible(InstructionView producer) {
-  if (producer.is_fusion() && producer.fused_root()->opcode() == Opcode::kTuple) return Refuse(Reason::kAlreadyMultiOutput);
+  if (producer.is_fusion() && producer.fused_root()->opcode() == Opcode::kTuple)
+    return Refuse(Reason::kAlreadyMultiOutput);
   if (!InPlaceOperands(producer).empty()) return Refuse(Reason::kInPlaceOutput);
   if (Verdict loop = IsLoopFusibleAsProducer(producer); !loop) return loop;
   return AllowIf(!IsPhysicallyTransposing(producer), Reason::kPhysicalTranspose);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/hash/hash.h"
+
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/effects.h"
 #include "hlofuse/hlo/passes.h"
@@ -60,9 +61,9 @@ class Merger {
     // The ends of a control edge stand for themselves.
     for (const InstructionId id : computation.ids()) {
       for (const InstructionId each : computation[id].control_predecessors()) {
- first_[each] = each;
- first_[id] = id;
-}
+        first_[each] = each;
+        first_[id] = id;
+      }
     }
     slots_.assign(std::bit_ceil(computation.size() * 3 / 2 + 1), {});
     bool found = false;
@@ -100,7 +101,8 @@ class Merger {
       if (Syntax(each.key()) == AttributeSyntax::kText) {
         hash = Mix(hash, absl::Hash<std::string_view>()(each.text()));
       } else if (Syntax(each.key()) == AttributeSyntax::kCallees) {
-        for (const int64_t value : each.values()) hash = Mix(hash, HashCallee(ComputationId(static_cast<size_t>(value))));
+        for (const int64_t value : each.values())
+          hash = Mix(hash, HashCallee(ComputationId(static_cast<size_t>(value))));
       } else {
         for (const int64_t value : each.values()) hash = Mix(hash, static_cast<uint64_t>(value));
       }
@@ -121,8 +123,9 @@ class Merger {
 
   bool SameValue(const Instruction& a, const Instruction& b) const {
     const auto same = [&](InstructionId x, InstructionId y) { return first_[x] == first_[y]; };
-    const bool same_operands = std::ranges::equal(a.operands(), b.operands(), same) ||
-                               (IsCommutative(a.opcode()) && std::ranges::equal(a.operands() | std::views::reverse, b.operands(), same));
+    const bool same_operands =
+        std::ranges::equal(a.operands(), b.operands(), same) ||
+        (IsCommutative(a.opcode()) && std::ranges::equal(a.operands() | std::views::reverse, b.operands(), same));
     return same_operands && SameOperation(a, b, /*compare_callees=*/true);
   }
 
@@ -144,7 +147,8 @@ class Merger {
   bool SameBody(const Computation& a, const Computation& b) const {
     return a.root == b.root && a.size() <= kMaxComparedCalleeSize &&
            std::ranges::equal(a.instructions, b.instructions, [&](const Instruction& x, const Instruction& y) {
-             return std::ranges::equal(x.predecessors(), y.predecessors()) && SameOperation(x, y, /*compare_callees=*/false);
+             return std::ranges::equal(x.predecessors(), y.predecessors()) &&
+                    SameOperation(x, y, /*compare_callees=*/false);
            });
   }
 

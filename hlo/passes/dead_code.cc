@@ -17,7 +17,8 @@ size_t MarkLive(const Computation& computation, const Effects& effects, Flags& l
   live[computation.root] = 1;
   for (const InstructionId id : computation.ids() | std::views::reverse) {
     const Instruction& each = computation[id];
-    if (live[id] == 0 && each.opcode() != Opcode::kParameter && each.control_predecessors().empty() && !effects.In(each)) {
+    if (live[id] == 0 && each.opcode() != Opcode::kParameter && each.control_predecessors().empty() &&
+        !effects.In(each)) {
       continue;
     }
     live[id] = 1;

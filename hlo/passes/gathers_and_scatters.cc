@@ -19,8 +19,8 @@ struct IndexList {
 };
 
 // A batching dimension becomes one more component, which counts along it.
-IndexList FlattenIndices(InstructionView op, AttributeKey map_key, AttributeKey operand_batching_key, AttributeKey index_batching_key,
-                         Rewriter& out) {
+IndexList FlattenIndices(InstructionView op, AttributeKey map_key, AttributeKey operand_batching_key,
+                         AttributeKey index_batching_key, Rewriter& out) {
   const Attributes attributes = op->attributes();
   const Shape& shape = op.operand_shape(1);
   const int64_t vector_dimension = attributes.Integer(AttributeKey::kIndexVectorDim);
@@ -33,21 +33,25 @@ IndexList FlattenIndices(InstructionView op, AttributeKey map_key, AttributeKey 
     list.count *= shape.size_of(d);
   }
   if (order.size() < shape.rank()) order.push_back(vector_dimension);
-  list.indices = out.Reshape(out.Transpose(list.indices, order), DimensionList{list.count, std::ssize(list.operand_dimensions)});
+  list.indices =
+      out.Reshape(out.Transpose(list.indices, order), DimensionList{list.count, std::ssize(list.operand_dimensions)});
 
   const std::span<const int64_t> batching = attributes.List(index_batching_key);
   if (batching.empty()) return list;
   const ElementType type = BitWidth(shape.type) < 32 ? ElementType::kS32 : shape.type;
   std::vector<InstructionId> components = {list.indices};
-  if (type != shape.type) components = {out.Add(Opcode::kConvert, out.Array(type, out.ShapeOf(list.indices).dimensions), components)};
+  if (type != shape.type)
+    components = {out.Add(Opcode::kConvert, out.Array(type, out.ShapeOf(list.indices).dimensions), components)};
   for (size_t i = 0; i < batching.size(); ++i) {
     const int64_t dimension = batching[i] - (batching[i] > vector_dimension ? 1 : 0);
-    const InstructionId counter = out.Add(Opcode::kIota, out.Array(type, list.batch_sizes), {}, {out.Typed(AttributeKey::kIotaDimension, dimension)});
+    const InstructionId counter = out.Add(Opcode::kIota, out.Array(type, list.batch_sizes), {},
+                                          {out.Typed(AttributeKey::kIotaDimension, dimension)});
     components.push_back(out.Reshape(counter, DimensionList{list.count, 1}));
     list.operand_dimensions.push_back(attributes.List(operand_batching_key)[i]);
   }
-  list.indices = out.Add(Opcode::kConcatenate, out.Array(type, DimensionList{list.count, std::ssize(list.operand_dimensions)}), components,
-                         {out.Typed(AttributeKey::kDimensions, 1)});
+  list.indices =
+      out.Add(Opcode::kConcatenate, out.Array(type, DimensionList{list.count, std::ssize(list.operand_dimensions)}),
+              components, {out.Typed(AttributeKey::kDimensions, 1)});
   return list;
 }
 
@@ -74,9 +78,11 @@ InstructionId SimplifyGather(InstructionView gather, Rewriter& out) {
   DimensionList sizes = {list.count};
   sizes.insert(sizes.end(), window.begin(), window.end());
   const InstructionId operands[] = {out.operands().front(), list.indices};
-  const InstructionId windows = out.Add(Opcode::kGather, out.Array(gather->shape().type, sizes), operands,
-                                        {out.Typed(kOffsetDims, WindowDimensions(window.size())), out.Typed(kCollapsedSliceDims, DimensionList()),
-                                         out.Typed(kStartIndexMap, list.operand_dimensions), out.Typed(kIndexVectorDim, 1), out.Typed(kSliceSizes, window)});
+  const InstructionId windows =
+      out.Add(Opcode::kGather, out.Array(gather->shape().type, sizes), operands,
+              {out.Typed(kOffsetDims, WindowDimensions(window.size())), out.Typed(kCollapsedSliceDims, DimensionList()),
+               out.Typed(kStartIndexMap, list.operand_dimensions), out.Typed(kIndexVectorDim, 1),
+               out.Typed(kSliceSizes, window)});
   const DimensionList order = BatchThenWindow(gather->shape().rank(), gather->attributes().List(kOffsetDims));
   DimensionList inverse(order.size());
   sizes.clear();
@@ -90,19 +96,24 @@ InstructionId SimplifyGather(InstructionView gather, Rewriter& out) {
 InstructionId SimplifyScatter(InstructionView scatter, Rewriter& out) {
   using enum AttributeKey;
   const Attributes old = scatter->attributes();
-  const IndexList list = FlattenIndices(scatter, kScatterDimsToOperandDims, kInputBatchingDims, kScatterIndicesBatchingDims, out);
+  const IndexList list =
+      FlattenIndices(scatter, kScatterDimsToOperandDims, kInputBatchingDims, kScatterIndicesBatchingDims, out);
   const Shape& updates = scatter.operand_shape(2);
   const size_t rank = scatter->shape().rank();
   DimensionList sizes = {list.count};
   auto next_window = old.List(kUpdateWindowDims).begin();
   for (size_t d = 0; d < rank; ++d) {
-    const bool inserted = DimensionSet(old.List(kInsertedWindowDims)).contains(d) || DimensionSet(old.List(kInputBatchingDims)).contains(d);
+    const bool inserted = DimensionSet(old.List(kInsertedWindowDims)).contains(d) ||
+                          DimensionSet(old.List(kInputBatchingDims)).contains(d);
     sizes.push_back(inserted ? 1 : updates.size_of(*next_window++));
   }
-  const InstructionId operands[] = {out.operands().front(), list.indices,
-                                    out.Reshape(out.Transpose(out.operands()[2], BatchThenWindow(updates.rank(), old.List(kUpdateWindowDims))), sizes)};
-  std::vector<Attribute> attributes = {out.Typed(kUpdateWindowDims, WindowDimensions(rank)), out.Typed(kInsertedWindowDims, DimensionList()),
-                                       out.Typed(kScatterDimsToOperandDims, list.operand_dimensions), out.Typed(kIndexVectorDim, 1)};
+  const InstructionId operands[] = {
+      out.operands().front(), list.indices,
+      out.Reshape(out.Transpose(out.operands()[2], BatchThenWindow(updates.rank(), old.List(kUpdateWindowDims))),
+                  sizes)};
+  std::vector<Attribute> attributes = {
+      out.Typed(kUpdateWindowDims, WindowDimensions(rank)), out.Typed(kInsertedWindowDims, DimensionList()),
+      out.Typed(kScatterDimsToOperandDims, list.operand_dimensions), out.Typed(kIndexVectorDim, 1)};
   for (const Attribute& each : old) {
     const bool still_sorted = each.name() == "indices_are_sorted" && old.List(kInputBatchingDims).empty();
     if (each.key() == kToApply || each.name() == "unique_indices" || still_sorted) attributes.push_back(each);
@@ -113,10 +124,11 @@ InstructionId SimplifyScatter(InstructionView scatter, Rewriter& out) {
 }  // namespace
 
 bool HasSimpleWindows(InstructionView op) {
-  const std::span<const int64_t> window =
-      op->attributes().List(op->opcode() == Opcode::kGather ? AttributeKey::kOffsetDims : AttributeKey::kUpdateWindowDims);
-  return op.operand_shape(op->operands().size() / 2).rank() == 2 && op->attributes().Integer(AttributeKey::kIndexVectorDim) == 1 &&
-         !window.empty() && window.size() == op.operand_shape(0).rank() && CountsUpFrom(1, window);
+  const std::span<const int64_t> window = op->attributes().List(
+      op->opcode() == Opcode::kGather ? AttributeKey::kOffsetDims : AttributeKey::kUpdateWindowDims);
+  return op.operand_shape(op->operands().size() / 2).rank() == 2 &&
+         op->attributes().Integer(AttributeKey::kIndexVectorDim) == 1 && !window.empty() &&
+         window.size() == op.operand_shape(0).rank() && CountsUpFrom(1, window);
 }
 
 void SimplifyGathersAndScatters(Module& module) {
@@ -124,10 +136,13 @@ void SimplifyGathersAndScatters(Module& module) {
       module,
       [](InstructionView each) {
         return (each->opcode() == Opcode::kGather || each->opcode() == Opcode::kScatter) && each->shape().is_array() &&
-               !HasSimpleWindows(each) && HasPlainShapes(each) && each.operand_shape(0).rank() > 0 && each.operand_shape(0).rank() < kMaxRank &&
- std::ranges::count(each->attributes().List(AttributeKey::kSliceSizes), 0) == 0;
+               !HasSimpleWindows(each) && HasPlainShapes(each) && each.operand_shape(0).rank() > 0 &&
+               each.operand_shape(0).rank() < kMaxRank &&
+               std::ranges::count(each->attributes().List(AttributeKey::kSliceSizes), 0) == 0;
       },
-      [](InstructionView each, Rewriter& out) { return each->opcode() == Opcode::kGather ? SimplifyGather(each, out) : SimplifyScatter(each, out); });
+      [](InstructionView each, Rewriter& out) {
+        return each->opcode() == Opcode::kGather ? SimplifyGather(each, out) : SimplifyScatter(each, out);
+      });
 }
 
 }  // namespace hlofuse

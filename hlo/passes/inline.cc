@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/limits.h"
@@ -102,7 +103,9 @@ class Inliner {
   }
 
   Computation Expand(const Computation& top) {
-    if (std::ranges::none_of(top.instructions, [&](const Instruction& each) { return static_cast<bool>(callee_of_(each)); })) return top;
+    if (std::ranges::none_of(top.instructions,
+                             [&](const Instruction& each) { return static_cast<bool>(callee_of_(each)); }))
+      return top;
     stack_.push_back({.computation = &top, .new_ids = IdVector<InstructionId, InstructionId>(top.size())});
     for (;;) {
       Frame& frame = stack_.back();
@@ -163,20 +166,24 @@ absl::Status InlineCalls(Module& module) {
   std::vector<const Instruction*> wrapped;
   for (const ComputationId id : module.computations()) {
     for (const Instruction& each : module[id].instructions) {
-      if (each.wrapped_opcode() == Opcode::kAsyncStart) each.ForEachCallee([&](ComputationId body) { wrapped.push_back(&module[body][module[body].root]); });
+      if (each.wrapped_opcode() == Opcode::kAsyncStart)
+        each.ForEachCallee([&](ComputationId body) { wrapped.push_back(&module[body][module[body].root]); });
     }
   }
   const auto by_name = [](const Instruction* each) { return each->name().data(); };
   std::ranges::sort(wrapped, {}, by_name);
   const auto callee_of = [&](const Instruction& each) {
-    const bool inlines = each.opcode() == Opcode::kCall && IsInlineableCall(each) && !std::ranges::binary_search(wrapped, each.name().data(), {}, by_name);
+    const bool inlines = each.opcode() == Opcode::kCall && IsInlineableCall(each) &&
+                         !std::ranges::binary_search(wrapped, each.name().data(), {}, by_name);
     return inlines ? each.to_apply() : ComputationId();
   };
   return Inliner(module, callee_of).Run();
 }
 
 absl::Status Defuse(Module& module) {
-  const auto callee_of = [](const Instruction& each) { return IsPlainFusion(each) ? each.fused_computation() : ComputationId(); };
+  const auto callee_of = [](const Instruction& each) {
+    return IsPlainFusion(each) ? each.fused_computation() : ComputationId();
+  };
   absl::Status status = Inliner(module, callee_of).Run();
   if (!status.ok()) return status;
   // A producer that was copied into several fusions becomes one again.

@@ -10,7 +10,8 @@ namespace hlofuse {
 namespace {
 
 bool IsRowMajor(const Shape& shape) {
-  return shape.has_default_layout && std::ranges::all_of(shape.elements, [](const Shape* each) { return IsRowMajor(*each); });
+  return shape.has_default_layout &&
+         std::ranges::all_of(shape.elements, [](const Shape* each) { return IsRowMajor(*each); });
 }
 
 // `shape` with the dimension order of `model`, or row-major if there is none.
@@ -21,7 +22,8 @@ const Shape& InOrderOf(const Shape* model, const Shape& shape, Module& module) {
   }
   if (shape.elements.empty()) return shape;
   std::vector<const Shape*> elements;
-  for (size_t i = 0; i < shape.elements.size(); ++i) elements.push_back(&InOrderOf(model != nullptr ? model->elements[i] : nullptr, *shape.elements[i], module));
+  for (size_t i = 0; i < shape.elements.size(); ++i)
+    elements.push_back(&InOrderOf(model != nullptr ? model->elements[i] : nullptr, *shape.elements[i], module));
   return module.NestedShape(shape.type, elements);
 }
 
@@ -31,10 +33,12 @@ InstructionId Relayout(InstructionId value, const Shape& wanted, Rewriter& out) 
   if (&shape == &wanted || (!shape.is_array() && !shape.is_tuple())) return value;
   if (shape.is_tuple()) {
     std::vector<InstructionId> elements;
-    for (size_t i = 0; i < shape.elements.size(); ++i) elements.push_back(Relayout(out.Element(value, i), *wanted.elements[i], out));
+    for (size_t i = 0; i < shape.elements.size(); ++i)
+      elements.push_back(Relayout(out.Element(value, i), *wanted.elements[i], out));
     return out.Tuple(elements);
   }
-  if (shape.dynamic_dimensions != 0 || shape.layout_details.starts_with('T')) return out.Add(Opcode::kCopy, wanted, {&value, 1});
+  if (shape.dynamic_dimensions != 0 || shape.layout_details.starts_with('T'))
+    return out.Add(Opcode::kCopy, wanted, {&value, 1});
   const Shape& odd = shape.has_default_layout ? wanted : shape;
   const DimensionList memory_order(odd.minor_to_major.rbegin(), odd.minor_to_major.rend());
   if (shape.has_default_layout) return out.Bitcast(out.Transpose(value, memory_order), wanted);
@@ -44,7 +48,8 @@ InstructionId Relayout(InstructionId value, const Shape& wanted, Rewriter& out) 
     inverse[static_cast<size_t>(each)] = std::ssize(sizes);
     sizes.push_back(shape.size_of(each));
   }
-  const Shape& stored = **out.module().ArrayShape({.type = shape.type, .dimensions = sizes, .layout_details = shape.layout_details});
+  const Shape& stored =
+      **out.module().ArrayShape({.type = shape.type, .dimensions = sizes, .layout_details = shape.layout_details});
   return out.Transpose(out.Bitcast(value, stored), inverse);
 }
 
@@ -71,7 +76,8 @@ class LayoutNormalizer {
  public:
   explicit LayoutNormalizer(Module& module) : module_(module) {
     const Computation& entry = module[module.entry()];
-    const std::vector<const Shape*> agreed = ReadShapes(module.header().attributes.Text(AttributeKey::kEntryComputationLayout), module);
+    const std::vector<const Shape*> agreed =
+        ReadShapes(module.header().attributes.Text(AttributeKey::kEntryComputationLayout), module);
     for (size_t i = 0; i < entry.parameters.size(); ++i) {
       const Shape& own = entry[entry.parameters[i]].shape();
       arguments_.push_back(agreed.size() == 2 ? &InOrderOf(agreed.front()->elements[i], own, module) : &own);
@@ -82,7 +88,8 @@ class LayoutNormalizer {
   bool has_row_major_result() const { return IsRowMajor(*result_); }
 
   bool Concerns(InstructionView instruction) const {
-    return !IsRowMajor(instruction->shape()) || KeepsLayouts(*instruction) || (IsResult(instruction) && !IsRowMajor(*result_)) ||
+    return !IsRowMajor(instruction->shape()) || KeepsLayouts(*instruction) ||
+           (IsResult(instruction) && !IsRowMajor(*result_)) ||
            (IsArgument(instruction) && !IsRowMajor(*arguments_[instruction->parameter_number()]));
   }
 
@@ -92,7 +99,8 @@ class LayoutNormalizer {
     const Shape* own = IsArgument(instruction) ? arguments_[instruction->parameter_number()] : &row_major;
     if (KeepsLayouts(*instruction)) {
       own = &instruction->shape();
-      const std::vector<const Shape*> constraints = ReadShapes(instruction->attributes().Text(AttributeKey::kOperandLayoutConstraints), module_);
+      const std::vector<const Shape*> constraints =
+          ReadShapes(instruction->attributes().Text(AttributeKey::kOperandLayoutConstraints), module_);
       for (size_t i = 0; i < operands.size(); ++i) {
         const Shape& old = instruction.operand_shape(i);
         const bool constrained = i < constraints.size() && Compatible(*constraints[i], old);
@@ -104,8 +112,12 @@ class LayoutNormalizer {
   }
 
  private:
-  bool IsArgument(InstructionView each) const { return each.ref().computation == module_.entry() && each->opcode() == Opcode::kParameter; }
-  bool IsResult(InstructionView each) const { return each.ref() == InstructionRef{module_.entry(), each.computation().root}; }
+  bool IsArgument(InstructionView each) const {
+    return each.ref().computation == module_.entry() && each->opcode() == Opcode::kParameter;
+  }
+  bool IsResult(InstructionView each) const {
+    return each.ref() == InstructionRef{module_.entry(), each.computation().root};
+  }
 
   Module& module_;
   std::vector<const Shape*> arguments_;
@@ -115,12 +127,15 @@ class LayoutNormalizer {
 // Gives the entry a root of its own if others use the present one, since they need it row-major.
 void SeparateRoot(Module& module) {
   const Computation& entry = module[module.entry()];
-  if (std::ranges::none_of(entry.instructions, [&](const Instruction& each) { return std::ranges::count(each.operands(), entry.root) > 0; })) {
+  if (std::ranges::none_of(entry.instructions, [&](const Instruction& each) {
+        return std::ranges::count(each.operands(), entry.root) > 0;
+      })) {
     return;
   }
   ComputationWriter writer(module);
   for (const Instruction& each : entry.instructions) writer.Add(each, each.operands(), each.control_predecessors());
-  const InstructionId root = writer.Add({Opcode::kCopy, entry.result_shape(), module.FreshName("result")}, {entry.root});
+  const InstructionId root =
+      writer.Add({Opcode::kCopy, entry.result_shape(), module.FreshName("result")}, {entry.root});
   module.Replace(module.entry(), writer.Finish(entry.name, root, entry.attributes));
 }
 

@@ -1,21 +1,25 @@
+#include "hlofuse/hlo/data_movement.h"
 #include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/passes/rewriter.h"
 
 namespace hlofuse {
+namespace {
+
+bool OnlyRenames(InstructionView instruction) {
+  const Opcode opcode = instruction->opcode();
+  if ((opcode != Opcode::kReshape && opcode != Opcode::kTranspose) || !HasPlainShapes(instruction)) return false;
+  const Shape& from = instruction.operand_shape(0);
+  const Shape& to = instruction->shape();
+  return from.type == to.type && from.layout_details == to.layout_details && !to.layout_details.starts_with('T') &&
+         (opcode == Opcode::kReshape || MovesOnlyUnitDimensions(from, instruction->dimensions()));
+}
+
+}  // namespace
 
 void TurnReshapesIntoBitcasts(Module& module) {
-  RewriteInstructions(
-      module,
-      [](InstructionView each) {
-        return (each->opcode() == Opcode::kReshape || each->opcode() == Opcode::kTranspose) && HasPlainShapes(each) &&
-               each->shape().type == each.operand_shape(0).type && each->shape().layout_details == each.operand_shape(0).layout_details &&
-               !each->shape().layout_details.starts_with('T');
-      },
-      [](InstructionView each, Rewriter& out) {
-        const InstructionId operand = out.operands().front();
-        // A transpose that moves only dimensions of size 1 comes out as a bitcast too.
-        return each->opcode() == Opcode::kReshape ? out.Bitcast(operand, each->shape()) : out.Transpose(operand, each->dimensions());
-      });
+  RewriteInstructions(module, OnlyRenames, [](InstructionView each, Rewriter& out) {
+    return out.Bitcast(out.operands().front(), each->shape());
+  });
 }
 
 }  // namespace hlofuse

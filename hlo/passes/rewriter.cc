@@ -3,14 +3,19 @@
 #include <algorithm>
 #include <ranges>
 
+#include "hlofuse/hlo/data_movement.h"
 #include "hlofuse/hlo/dimension_set.h"
 #include "hlofuse/hlo/text/attribute_text.h"
 
 namespace hlofuse {
 
-const Shape& Rewriter::Array(ElementType type, std::span<const int64_t> sizes) const { return **module().ArrayShape({type, sizes}); }
+const Shape& Rewriter::Array(ElementType type, std::span<const int64_t> sizes) const {
+  return **module().ArrayShape({type, sizes});
+}
 
-Attribute Rewriter::Typed(AttributeKey key, std::span<const int64_t> values) const { return MakeAttribute(key, values, module().arena()); }
+Attribute Rewriter::Typed(AttributeKey key, std::span<const int64_t> values) const {
+  return MakeAttribute(key, values, module().arena());
+}
 
 InstructionId Rewriter::Keep(const Shape& shape, std::span<const InstructionId> operands) {
   Instruction copy = old_;
@@ -18,39 +23,41 @@ InstructionId Rewriter::Keep(const Shape& shape, std::span<const InstructionId> 
   return writer_.Add(copy, operands, control_predecessors_);
 }
 
-InstructionId Rewriter::Add(Opcode opcode, const Shape& shape, std::span<const InstructionId> operands, std::vector<Attribute> attributes) {
+InstructionId Rewriter::Add(Opcode opcode, const Shape& shape, std::span<const InstructionId> operands,
+                            std::vector<Attribute> attributes) {
   if (const Attribute* metadata = old_.attributes().Find(AttributeKey::kMetadata)) attributes.push_back(*metadata);
-  return writer_.Add({opcode, shape, module().FreshName(old_.name()), module().arena().Copy<Attribute>(attributes)}, operands,
-                     control_predecessors_);
+  return writer_.Add({opcode, shape, module().FreshName(old_.name()), module().arena().Copy<Attribute>(attributes)},
+                     operands, control_predecessors_);
 }
 
 InstructionId Rewriter::Bitcast(InstructionId operand, const Shape& shape) {
   const Instruction& source = writer_[operand];
   if (source.opcode() == Opcode::kBitcast && source.control_predecessors().empty()) operand = source.operand(0);
-  return &ShapeOf(operand) == &shape && control_predecessors_.empty() ? operand : Add(Opcode::kBitcast, shape, {&operand, 1});
+  return &ShapeOf(operand) == &shape && control_predecessors_.empty() ? operand
+                                                                      : Add(Opcode::kBitcast, shape, {&operand, 1});
 }
 
 InstructionId Rewriter::Reshape(InstructionId operand, std::span<const int64_t> sizes) {
   const Shape& from = ShapeOf(operand);
-  return Bitcast(operand, **module().ArrayShape({.type = from.type, .dimensions = sizes, .layout_details = from.layout_details}));
+  return Bitcast(
+      operand, **module().ArrayShape({.type = from.type, .dimensions = sizes, .layout_details = from.layout_details}));
 }
 
 InstructionId Rewriter::Transpose(InstructionId operand, std::span<const int64_t> permutation) {
   const Shape& from = ShapeOf(operand);
   DimensionList sizes;
-  DimensionList moved;
-  for (const int64_t each : permutation) {
-    sizes.push_back(from.size_of(each));
-    if (sizes.back() != 1) moved.push_back(each);
-  }
-  if (std::ranges::is_sorted(moved)) return Reshape(operand, sizes);
-  return Add(Opcode::kTranspose, **module().ArrayShape({.type = from.type, .dimensions = sizes, .layout_details = from.layout_details}),
+  for (const int64_t each : permutation) sizes.push_back(from.size_of(each));
+  if (MovesOnlyUnitDimensions(from, permutation)) return Reshape(operand, sizes);
+  return Add(Opcode::kTranspose,
+             **module().ArrayShape({.type = from.type, .dimensions = sizes, .layout_details = from.layout_details}),
              {&operand, 1}, {Typed(AttributeKey::kDimensions, permutation)});
 }
 
 InstructionId Rewriter::Element(InstructionId tuple, size_t index) {
-  if (writer_[tuple].opcode() == Opcode::kTuple && writer_[tuple].control_predecessors().empty()) return writer_[tuple].operand(index);
-  return Add(Opcode::kGetTupleElement, *ShapeOf(tuple).elements[index], {&tuple, 1}, {Typed(AttributeKey::kIndex, static_cast<int64_t>(index))});
+  if (writer_[tuple].opcode() == Opcode::kTuple && writer_[tuple].control_predecessors().empty())
+    return writer_[tuple].operand(index);
+  return Add(Opcode::kGetTupleElement, *ShapeOf(tuple).elements[index], {&tuple, 1},
+             {Typed(AttributeKey::kIndex, static_cast<int64_t>(index))});
 }
 
 InstructionId Rewriter::Tuple(std::span<const InstructionId> elements) {
@@ -68,7 +75,8 @@ void RewriteInstructions(Module& module, absl::FunctionRef<bool(InstructionView)
   for (const ComputationId id : module.computations() | std::views::reverse) {
     const Computation& computation = module[id];
     for (const Instruction& each : computation.instructions) {
-      if (each.wrapped_opcode() == Opcode::kFusion || in_fusion[id] != 0) each.ForEachCallee([&](ComputationId body) { in_fusion[body] = 1; });
+      if (each.wrapped_opcode() == Opcode::kFusion || in_fusion[id] != 0)
+        each.ForEachCallee([&](ComputationId body) { in_fusion[body] = 1; });
     }
     const auto is_wanted = [&](InstructionId each) { return wanted({module, {id, each}}); };
     if (in_fusion[id] != 0 || std::ranges::none_of(computation.ids(), is_wanted)) continue;
@@ -81,7 +89,8 @@ void RewriteInstructions(Module& module, absl::FunctionRef<bool(InstructionView)
       }
       edges.clear();
       for (const InstructionId edge : old.predecessors()) edges.push_back(new_ids[edge]);
-      Rewriter rewriter(writer, old, std::span(edges).first(old.operands().size()), std::span(edges).subspan(old.operands().size()));
+      Rewriter rewriter(writer, old, std::span(edges).first(old.operands().size()),
+                        std::span(edges).subspan(old.operands().size()));
       new_ids[each] = rewrite({module, {id, each}}, rewriter);
     }
     module.Replace(id, writer.Finish(computation.name, new_ids[computation.root], computation.attributes));
@@ -93,7 +102,8 @@ bool HasPlainShapes(InstructionView instruction) {
     return shape.is_array() && shape.has_default_layout && shape.dynamic_dimensions == 0 && shape.element_count > 0;
   };
   return is_plain(instruction->shape().first_array()) &&
-         std::ranges::all_of(instruction->operands(), [&](InstructionId id) { return is_plain(instruction.sibling(id)->shape()); });
+         std::ranges::all_of(instruction->operands(),
+                             [&](InstructionId id) { return is_plain(instruction.sibling(id)->shape()); });
 }
 
 }  // namespace hlofuse

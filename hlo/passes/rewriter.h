@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/instruction_view.h"
 
@@ -33,7 +34,8 @@ class Rewriter {
 
   // The old instruction itself, with another shape and other operands.
   InstructionId Keep(const Shape& shape, std::span<const InstructionId> operands);
-  InstructionId Add(Opcode opcode, const Shape& shape, std::span<const InstructionId> operands, std::vector<Attribute> attributes = {});
+  InstructionId Add(Opcode opcode, const Shape& shape, std::span<const InstructionId> operands,
+                    std::vector<Attribute> attributes = {});
   InstructionId Bitcast(InstructionId operand, const Shape& shape);
   // The operand must be row-major.
   InstructionId Reshape(InstructionId operand, std::span<const int64_t> sizes);

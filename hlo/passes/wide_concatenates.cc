@@ -11,7 +11,9 @@ namespace {
 
 bool IsWideConcatenate(InstructionView instruction) {
   return instruction->opcode() == Opcode::kConcatenate && instruction->operands().size() > kMaxConcatenateOperands &&
-         std::ranges::all_of(instruction->operands(), [&](InstructionId id) { return instruction.sibling(id)->shape().dynamic_dimensions == 0; });
+         std::ranges::all_of(instruction->operands(), [&](InstructionId id) {
+           return instruction.sibling(id)->shape().dynamic_dimensions == 0;
+         });
 }
 
 InstructionId AddPart(const Instruction& whole, std::span<const InstructionId> operands, Rewriter& out) {
@@ -29,7 +31,8 @@ InstructionId AddTree(InstructionView concatenate, Rewriter& out) {
   while (level.size() > kMaxConcatenateOperands) {
     std::vector<InstructionId> parts;
     for (size_t at = 0; at < level.size(); at += kMaxConcatenateOperands) {
-      parts.push_back(AddPart(*concatenate, std::span(level).subspan(at, std::min(kMaxConcatenateOperands, level.size() - at)), out));
+      parts.push_back(AddPart(*concatenate,
+                              std::span(level).subspan(at, std::min(kMaxConcatenateOperands, level.size() - at)), out));
     }
     level = std::move(parts);
   }
@@ -43,7 +46,9 @@ void SplitWideConcatenates(Module& module) {
   const auto has_many_operands = [](const Instruction& each) {
     return each.operands().size() > kMaxConcatenateOperands && each.opcode() == Opcode::kConcatenate;
   };
-  if (std::ranges::any_of(module.computations(), [&](ComputationId id) { return std::ranges::any_of(module[id].instructions, has_many_operands); })) {
+  if (std::ranges::any_of(module.computations(), [&](ComputationId id) {
+        return std::ranges::any_of(module[id].instructions, has_many_operands);
+      })) {
     RewriteInstructions(module, IsWideConcatenate, AddTree);
   }
 }

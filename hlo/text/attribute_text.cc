@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/str_join.h"
+
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/keyword_table.h"
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+
 #include "hlofuse/hlo/text/attribute_text.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/scanner.h"
@@ -47,7 +48,8 @@ CalleeNames ReadCallGraph(std::string_view text, size_t from) {
 
 }  // namespace
 
-std::string DescribeCallCycle(std::string_view text, size_t first_computation, std::string_view caller, std::string_view callee) {
+std::string DescribeCallCycle(std::string_view text, size_t first_computation, std::string_view caller,
+                              std::string_view callee) {
   CalleeNames graph = ReadCallGraph(text, first_computation);
   absl::flat_hash_map<std::string_view, std::string_view> reached_from = {{callee, caller}};
   std::vector<std::string_view> queue = {callee};

@@ -8,6 +8,7 @@
 namespace hlofuse {
 
 // "a -> b -> a" if `callee` leads back to `caller`, else empty. Reads only names, so the text need not be valid.
-std::string DescribeCallCycle(std::string_view text, size_t first_computation, std::string_view caller, std::string_view callee);
+std::string DescribeCallCycle(std::string_view text, size_t first_computation, std::string_view caller,
+                              std::string_view callee);
 
 }  // namespace hlofuse

@@ -7,6 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/ascii.h"
+
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/attribute_text.h"
 #include "hlofuse/hlo/text/call_cycle.h"
@@ -29,7 +30,8 @@ std::string UnknownOpcodeMessage(std::string_view word) {
   std::string message = Concat("unknown opcode '", word, "'");
   std::string dashed(word);
   std::ranges::replace(dashed, '_', '-');
-  const auto* longer = std::ranges::find_if(kOpcodes, [&](const OpcodeInfo& each) { return each.name.starts_with(dashed); });
+  const auto* longer =
+      std::ranges::find_if(kOpcodes, [&](const OpcodeInfo& each) { return each.name.starts_with(dashed); });
   return longer == std::end(kOpcodes) ? message : Concat(message, "; did you mean '", longer->name, "'?");
 }
 
@@ -145,7 +147,8 @@ InstructionId ComputationReader::ReadDefinition(std::string_view name, size_t of
   if (scanner_.failed()) return {};
 
   // XLA takes this shape from the recv, whatever the text says.
-  if (parts.opcode == Opcode::kRecvDone && parts.operands.size() == 1 && scope().writer[parts.operands.front()].opcode() == Opcode::kRecv) {
+  if (parts.opcode == Opcode::kRecvDone && parts.operands.size() == 1 &&
+      scope().writer[parts.operands.front()].opcode() == Opcode::kRecv) {
     shape = nullptr;
   }
   if (nested) name = module_.arena().Copy(Concat(Name(parts.opcode), "_at_", offset));
@@ -306,8 +309,11 @@ ComputationId ComputationReader::ReadCallee() {
   const std::string_view name = scanner_.Name();
   if (const auto found = computation_names_.find(name); found != computation_names_.end()) return found->second;
   if (name.empty()) scanner_.FailExpecting("the name of a computation");
-  const std::string cycle = scanner_.failed() ? "" : DescribeCallCycle(module_.source()->text, first_computation_.value_or(0), current_name_, name);
-  scanner_.Fail(start, cycle.empty() ? Concat("computation '", name, "' is not defined before this use") : Concat("computations cannot call themselves: ", cycle));
+  const std::string cycle = scanner_.failed() ? ""
+                                              : DescribeCallCycle(module_.source()->text,
+                                                                  first_computation_.value_or(0), current_name_, name);
+  scanner_.Fail(start, cycle.empty() ? Concat("computation '", name, "' is not defined before this use")
+                                     : Concat("computations cannot call themselves: ", cycle));
   return {};
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/module.h"
 #include "hlofuse/hlo/text/scanner.h"
@@ -60,7 +61,7 @@ class ComputationReader {
   Scanner& scanner_;
   Module& module_;
   absl::flat_hash_map<std::string_view, ComputationId> computation_names_;
-  std::deque<Scope> scopes_;  // Closed ones are kept for their memory.
+  std::deque<Scope> scopes_;                 // Closed ones are kept for their memory.
   std::optional<size_t> first_computation_;  // Its offset.
   std::string_view current_name_;
   size_t open_scopes_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+
 #include "hlofuse/hlo/module.h"
 
 namespace hlofuse {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+
 #include "hlofuse/hlo/text/scanner.h"
 
 namespace hlofuse {
@@ -36,7 +37,9 @@ size_t LogPrefixSize(std::string_view line) {
   return close != kNowhere && line[close] == ']' ? close + 1 : 0;
 }
 
-bool IsFence(std::string_view line) { return line.substr(std::min(line.find_first_not_of(' '), line.size())).starts_with("```"); }
+bool IsFence(std::string_view line) {
+  return line.substr(std::min(line.find_first_not_of(' '), line.size())).starts_with("```");
+}
 
 bool HasFence(std::string_view text) {
   const size_t at = text.find("```");
@@ -72,8 +75,7 @@ std::optional<std::string_view> DescribeForeignFormat(std::string_view text) {
   }
   Scanner scanner(text);
   if (scanner.Consume("#loc") || scanner.Consume("module @") || scanner.Consume("module attributes") ||
-      scanner.Consume("func.func") ||
-      (scanner.ConsumeWord("module") && start.find("func.func") != kNowhere)) {
+      scanner.Consume("func.func") || (scanner.ConsumeWord("module") && start.find("func.func") != kNowhere)) {
     return R"(this is StableHLO (MLIR), not HLO text; use jax.jit(f).lower(x).as_text(dialect="hlo"))";
   }
   if (start.find("{ lambda ") != kNowhere && start.find("HloModule") == kNowhere) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/strings/ascii.h"
+
 #include "hlofuse/hlo/dimension_set.h"
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/concat.h"

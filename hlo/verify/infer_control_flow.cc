@@ -48,7 +48,8 @@ Inferred InferConditional(const Operation& op) {
     return InvalidInput("it needs a selector, and an operand for each of its ", branches.size(), " branches");
   }
   const Shape& selector = op.operand(0);
-  if (selector.rank() != 0 || (selector.type != ElementType::kS32 && (selector.type != ElementType::kPred || branches.size() != 2))) {
+  if (selector.rank() != 0 ||
+      (selector.type != ElementType::kS32 && (selector.type != ElementType::kPred || branches.size() != 2))) {
     return InvalidInput("it cannot choose among ", branches.size(), " branches with ", WithoutLayout(selector));
   }
   const Shape& first = op.module[branches.front()].result_shape();

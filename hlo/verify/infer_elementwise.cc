@@ -35,7 +35,8 @@ Inferred InferBitcastConvert(const Shape& from, ElementType to) {
   if (from_bits > to_bits) result.dimensions.push_back(from_bits / to_bits);
   if (from_bits < to_bits) {
     if (from.rank() == 0 || from.dimensions.back() != to_bits / from_bits) {
-      return InvalidInput("to become ", Name(to), ", ", WithoutLayout(from), " needs a last dimension of ", to_bits / from_bits);
+      return InvalidInput("to become ", Name(to), ", ", WithoutLayout(from), " needs a last dimension of ",
+                          to_bits / from_bits);
     }
     result.dimensions.pop_back();
   }
@@ -46,13 +47,15 @@ absl::Status CheckOperandsAgree(const Operation& op, const Shape& data) {
   for (size_t i = 0; i < op.operands.size(); ++i) {
     const Shape& each = op.operand(i);
     const bool is_condition = op.opcode() == Opcode::kSelect && i == 0;
-    if (is_condition && each.type != ElementType::kPred) return InvalidInput("its condition is ", Name(each.type), ", not pred");
+    if (is_condition && each.type != ElementType::kPred)
+      return InvalidInput("its condition is ", Name(each.type), ", not pred");
     if (&each == &data) continue;
     const bool may_be_scalar = is_condition || (op.opcode() == Opcode::kClamp && i != 1);
     if (!SameDimensions(each.dimensions, data.dimensions) && !(may_be_scalar && each.rank() == 0)) {
       return InvalidInput("its operands differ in shape: ", WithoutLayout(data), " and ", WithoutLayout(each));
     }
-    if (!is_condition && op.opcode() != Opcode::kStochasticConvert && !SameTypeIgnoringPrecision(each.type, data.type)) {
+    if (!is_condition && op.opcode() != Opcode::kStochasticConvert &&
+        !SameTypeIgnoringPrecision(each.type, data.type)) {
       return InvalidInput("its operands differ in type: ", Name(data.type), " and ", Name(each.type));
     }
   }
@@ -78,7 +81,8 @@ Inferred InferElementwise(const Operation& op) {
     case Opcode::kBitcastConvert:
     case Opcode::kConvert:
     case Opcode::kStochasticConvert:
-      if (op.declared == nullptr || !op.declared->is_array()) return InvalidInput("it needs the array type to convert to");
+      if (op.declared == nullptr || !op.declared->is_array())
+        return InvalidInput("it needs the array type to convert to");
       if (op.opcode() == Opcode::kBitcastConvert) return InferBitcastConvert(data, op.declared->type);
       return Outline::Array(op.declared->type, data.dimensions);
     default:

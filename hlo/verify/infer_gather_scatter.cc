@@ -9,11 +9,11 @@ namespace hlofuse {
 namespace {
 
 struct WindowKeys {
-  AttributeKey window;     // The dimensions of the result, or of the updates, that run along a window.
-  AttributeKey dropped;    // The operand dimensions in which a window has size 1 and no dimension of its own.
-  AttributeKey batching;   // More of those, which follow a batch dimension of the indices.
+  AttributeKey window;          // The dimensions of the result, or of the updates, that run along a window.
+  AttributeKey dropped;         // The operand dimensions in which a window has size 1 and no dimension of its own.
+  AttributeKey batching;        // More of those, which follow a batch dimension of the indices.
   AttributeKey index_batching;  // Those batch dimensions.
-  AttributeKey index_map;  // The operand dimension of each component of an index.
+  AttributeKey index_map;       // The operand dimension of each component of an index.
 };
 
 // How the result of a gather, or the updates of a scatter, are laid out.
@@ -43,7 +43,8 @@ absl::StatusOr<Windows> ReadWindows(const Operation& op, const Shape& operand, c
   const std::span<const int64_t> index_map = attributes.List(keys.index_map);
   if (!DimensionSet::Checked(index_map, operand.rank()) ||
       (index_size != kUnboundedSize && static_cast<size_t>(index_size) != index_map.size())) {
-    return InvalidInput(Name(keys.index_map), " must name ", index_size, " distinct dimensions of ", WithoutLayout(operand));
+    return InvalidInput(Name(keys.index_map), " must name ", index_size, " distinct dimensions of ",
+                        WithoutLayout(operand));
   }
   DimensionList left_out(attributes.List(keys.dropped).begin(), attributes.List(keys.dropped).end());
   left_out.insert(left_out.end(), attributes.List(keys.batching).begin(), attributes.List(keys.batching).end());
@@ -59,12 +60,15 @@ absl::StatusOr<Windows> ReadWindows(const Operation& op, const Shape& operand, c
                         " dimensions, in order");
   }
   const std::span<const int64_t> index_batching = attributes.List(keys.index_batching);
-  if (!DimensionSet::Checked(index_batching, indices.rank()) || std::ranges::count(index_batching, vector_dimension) > 0 ||
+  if (!DimensionSet::Checked(index_batching, indices.rank()) ||
+      std::ranges::count(index_batching, vector_dimension) > 0 ||
       !std::ranges::equal(index_batching, attributes.List(keys.batching), [&](int64_t of_indices, int64_t of_operand) {
-        return SameDimensions(indices.dimensions.subspan(static_cast<size_t>(of_indices), 1), operand.dimensions.subspan(static_cast<size_t>(of_operand), 1)) &&
+        return SameDimensions(indices.dimensions.subspan(static_cast<size_t>(of_indices), 1),
+                              operand.dimensions.subspan(static_cast<size_t>(of_operand), 1)) &&
                std::ranges::count(index_map, of_operand) == 0;
       })) {
-    return InvalidInput(Name(keys.index_batching), " must pair each of ", Name(keys.batching), " with a batch dimension of its size");
+    return InvalidInput(Name(keys.index_batching), " must pair each of ", Name(keys.batching),
+                        " with a batch dimension of its size");
   }
   windows.window = DimensionSet(window);
   return windows;
@@ -87,7 +91,8 @@ Inferred InferGather(const Operation& op) {
   using enum AttributeKey;
   const Shape& operand = op.operand(0);
   const absl::StatusOr<Windows> windows =
-      ReadWindows(op, operand, op.operand(1), {kOffsetDims, kCollapsedSliceDims, kOperandBatchingDims, kStartIndicesBatchingDims, kStartIndexMap});
+      ReadWindows(op, operand, op.operand(1),
+                  {kOffsetDims, kCollapsedSliceDims, kOperandBatchingDims, kStartIndicesBatchingDims, kStartIndexMap});
   if (!windows.ok()) return windows.status();
   const std::span<const int64_t> sizes = op.attributes().List(kSliceSizes);
   if (!std::ranges::equal(sizes, operand.dimensions, [](int64_t size, int64_t bound) {
@@ -96,7 +101,8 @@ Inferred InferGather(const Operation& op) {
     return InvalidInput("slice_sizes ", Braced(sizes), " do not fit in ", WithoutLayout(operand));
   }
   for (const AttributeKey key : {kCollapsedSliceDims, kOperandBatchingDims}) {
-    if (std::ranges::any_of(op.attributes().List(key), [&](int64_t each) { return sizes[static_cast<size_t>(each)] > 1; })) {
+    if (std::ranges::any_of(op.attributes().List(key),
+                            [&](int64_t each) { return sizes[static_cast<size_t>(each)] > 1; })) {
       return InvalidInput("slice_sizes ", Braced(sizes), " must be 1 in each of ", Name(key));
     }
   }
@@ -105,11 +111,13 @@ Inferred InferGather(const Operation& op) {
 
 Inferred InferScatter(const Operation& op) {
   using enum AttributeKey;
-  if (op.operands.size() < 3 || op.operands.size() % 2 == 0) return InvalidInput("it needs arrays, indices, and updates for each array");
+  if (op.operands.size() < 3 || op.operands.size() % 2 == 0)
+    return InvalidInput("it needs arrays, indices, and updates for each array");
   const size_t count = op.operands.size() / 2;
   const Shape& operand = op.operand(0);
-  const absl::StatusOr<Windows> windows = ReadWindows(
-      op, operand, op.operand(count), {kUpdateWindowDims, kInsertedWindowDims, kInputBatchingDims, kScatterIndicesBatchingDims, kScatterDimsToOperandDims});
+  const absl::StatusOr<Windows> windows = ReadWindows(op, operand, op.operand(count),
+                                                      {kUpdateWindowDims, kInsertedWindowDims, kInputBatchingDims,
+                                                       kScatterIndicesBatchingDims, kScatterDimsToOperandDims});
   if (!windows.ok()) return windows.status();
   const DimensionList largest = Interleave(*windows, operand.dimensions);
   Outline results;
@@ -121,7 +129,9 @@ Inferred InferScatter(const Operation& op) {
       fits = size == largest[d] || size == kUnboundedSize || largest[d] == kUnboundedSize ||
              (windows->window.contains(d) && size < largest[d]);
     }
-    if (!fits) return InvalidInput("updates ", WithoutLayout(updates), " do not fit the indices and ", WithoutLayout(op.operand(i)));
+    if (!fits)
+      return InvalidInput("updates ", WithoutLayout(updates), " do not fit the indices and ",
+                          WithoutLayout(op.operand(i)));
     results.elements.push_back(Outline::Of(op.operand(i)));
   }
   if (absl::Status status = CheckCombiner(op, count + 1, count); !status.ok()) return status;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "absl/numeric/int128.h"
+
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/verify/outline.h"
 
@@ -17,7 +18,8 @@ absl::Status WrongRank(std::string_view what, size_t count, const Shape& operand
 
 Inferred InferBitcast(const Shape& from, const Shape& to) {
   // Sub-byte types may or may not be packed yet, and tiles may pad.
-  const bool same_bits = absl::int128(from.element_count) * BitWidth(from.type) == absl::int128(to.element_count) * BitWidth(to.type);
+  const bool same_bits =
+      absl::int128(from.element_count) * BitWidth(from.type) == absl::int128(to.element_count) * BitWidth(to.type);
   const bool tiled = from.layout_details.starts_with('T') || to.layout_details.starts_with('T');
   if (from.is_array() && to.is_array() && !same_bits && from.byte_size != to.byte_size && !tiled &&
       (from.dynamic_dimensions | to.dynamic_dimensions) == 0) {
@@ -57,7 +59,8 @@ Inferred InferIota(const Operation& op) {
 Inferred InferTranspose(const Operation& op) {
   const std::span<const int64_t> permutation = op.instruction.dimensions();
   if (!IsPermutation(permutation, op.operand(0).rank())) {
-    return InvalidInput(Braced(permutation), " is not a permutation of the dimensions of ", WithoutLayout(op.operand(0)));
+    return InvalidInput(Braced(permutation), " is not a permutation of the dimensions of ",
+                        WithoutLayout(op.operand(0)));
   }
   Outline result = Outline::Array(op.operand(0).type, {});
   for (const int64_t each : permutation) result.dimensions.push_back(op.operand(0).size_of(each));
@@ -66,7 +69,8 @@ Inferred InferTranspose(const Operation& op) {
 
 Inferred InferReverse(const Operation& op) {
   if (!DimensionSet::Checked(op.instruction.dimensions(), op.operand(0).rank())) {
-    return InvalidInput(Braced(op.instruction.dimensions()), " are not distinct dimensions of ", WithoutLayout(op.operand(0)));
+    return InvalidInput(Braced(op.instruction.dimensions()), " are not distinct dimensions of ",
+                        WithoutLayout(op.operand(0)));
   }
   return Outline::Of(op.operand(0));
 }
@@ -85,7 +89,8 @@ Inferred InferConcatenate(const Operation& op) {
     const Shape& each = op.operand(i);
     result.dimensions[axis] = kUnboundedSize;
     if (!SameDimensions(each.dimensions, result.dimensions) || !SameTypeIgnoringPrecision(each.type, first.type)) {
-      return InvalidInput(WithoutLayout(first), " and ", WithoutLayout(each), " cannot be joined along dimension ", axis);
+      return InvalidInput(WithoutLayout(first), " and ", WithoutLayout(each), " cannot be joined along dimension ",
+                          axis);
     }
     unbounded |= each.dimensions[axis] == kUnboundedSize;
     if (__builtin_add_overflow(total, each.dimensions[axis], &total)) return InvalidInput("its size overflows");
@@ -101,7 +106,8 @@ Inferred InferSlice(const Operation& op) {
   for (size_t d = 0; d < from.rank(); ++d) {
     const auto [start, limit, stride] = op.attributes().SliceAt(d);
     if (start < 0 || start > limit || Exceeds(limit, from.dimensions[d]) || stride < 1) {
-      return InvalidInput("[", start, ":", limit, ":", stride, "] is not a range within dimension ", d, " of ", WithoutLayout(from));
+      return InvalidInput("[", start, ":", limit, ":", stride, "] is not a range within dimension ", d, " of ",
+                          WithoutLayout(from));
     }
     result.dimensions.push_back(limit == start ? 0 : (limit - start - 1) / stride + 1);
   }
@@ -151,7 +157,8 @@ absl::Status CheckDynamicWindow(const Operation& op, size_t first_index, std::sp
 
 Inferred InferDynamicSlice(const Operation& op) {
   const std::span<const int64_t> sizes = op.attributes().List(AttributeKey::kDynamicSliceSizes);
-  if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; })) return InvalidInput("a slice size is negative");
+  if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; }))
+    return InvalidInput("a slice size is negative");
   if (absl::Status status = CheckDynamicWindow(op, 1, sizes); !status.ok()) return status;
   return Outline::Array(op.operand(0).type, sizes);
 }

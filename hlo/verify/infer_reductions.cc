@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "absl/numeric/int128.h"
+
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/verify/outline.h"
 
@@ -17,10 +18,12 @@ absl::Status CheckInputsAndInitialValues(const Operation& op) {
   const size_t count = op.operands.size() / 2;
   for (size_t i = 0; i < count; ++i) {
     if (!SameDimensions(op.operand(i).dimensions, op.operand(0).dimensions)) {
-      return InvalidInput("its inputs differ in shape: ", WithoutLayout(op.operand(0)), " and ", WithoutLayout(op.operand(i)));
+      return InvalidInput("its inputs differ in shape: ", WithoutLayout(op.operand(0)), " and ",
+                          WithoutLayout(op.operand(i)));
     }
     if (!IsScalarOf(op.operand(count + i), op.operand(i).type)) {
-      return InvalidInput("the initial value for ", WithoutLayout(op.operand(i)), " is ", WithoutLayout(op.operand(count + i)));
+      return InvalidInput("the initial value for ", WithoutLayout(op.operand(i)), " is ",
+                          WithoutLayout(op.operand(count + i)));
     }
   }
   return CheckCombiner(op, 0, count);
@@ -45,10 +48,12 @@ absl::Status CheckCombiner(const Operation& op, size_t first_operand, size_t cou
   }
   for (size_t i = 0; i < count; ++i) {
     const ElementType type = op.operand(first_operand + i).type;
-    for (const Shape* each : {result.is_tuple() ? result.elements[i] : &result, &combiner[combiner.parameters[i]].shape(),
-                              &combiner[combiner.parameters[count + i]].shape()}) {
+    for (const Shape* each :
+         {result.is_tuple() ? result.elements[i] : &result, &combiner[combiner.parameters[i]].shape(),
+          &combiner[combiner.parameters[count + i]].shape()}) {
       if (!IsScalarOf(*each, type)) {
-        return InvalidInput("'", combiner.name, "' has ", WithoutLayout(*each), " where a scalar ", Name(type), " belongs");
+        return InvalidInput("'", combiner.name, "' has ", WithoutLayout(*each), " where a scalar ", Name(type),
+                            " belongs");
       }
     }
   }
@@ -59,7 +64,8 @@ Inferred InferReduce(const Operation& op) {
   if (absl::Status status = CheckInputsAndInitialValues(op); !status.ok()) return status;
   const Shape& input = op.operand(0);
   const std::optional<DimensionSet> reduced = DimensionSet::Checked(op.instruction.dimensions(), input.rank());
-  if (!reduced) return InvalidInput(Braced(op.instruction.dimensions()), " are not distinct dimensions of ", WithoutLayout(input));
+  if (!reduced)
+    return InvalidInput(Braced(op.instruction.dimensions()), " are not distinct dimensions of ", WithoutLayout(input));
   DimensionList kept;
   for (size_t d = 0; d < input.rank(); ++d) {
     if (!reduced->contains(d)) kept.push_back(input.dimensions[d]);
@@ -71,7 +77,8 @@ Inferred InferReduceWindow(const Operation& op) {
   if (absl::Status status = CheckInputsAndInitialValues(op); !status.ok()) return status;
   const Shape& input = op.operand(0);
   if (op.attributes().WindowRank() != input.rank()) {
-    return InvalidInput("its window has ", op.attributes().WindowRank(), " dimensions, but ", WithoutLayout(input), " has ", input.rank());
+    return InvalidInput("its window has ", op.attributes().WindowRank(), " dimensions, but ", WithoutLayout(input),
+                        " has ", input.rank());
   }
   DimensionList sizes;
   for (size_t d = 0; d < input.rank(); ++d) {
@@ -98,7 +105,8 @@ Inferred InferMap(const Operation& op) {
   for (size_t i = 0; i < op.operands.size(); ++i) {
     if (!SameDimensions(op.operand(i).dimensions, op.operand(0).dimensions) ||
         !IsScalarOf(function[function.parameters[i]].shape(), op.operand(i).type)) {
-      return InvalidInput("operand ", i, ", ", WithoutLayout(op.operand(i)), ", does not fit the others or '", function.name, "'");
+      return InvalidInput("operand ", i, ", ", WithoutLayout(op.operand(i)), ", does not fit the others or '",
+                          function.name, "'");
     }
   }
   return Outline::Array(result.type, op.operand(0).dimensions);

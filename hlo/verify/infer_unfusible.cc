@@ -6,7 +6,8 @@ namespace hlofuse {
 namespace {
 
 // Appends the sizes of the dimensions that are neither batch nor contracting ones.
-bool AppendFreeSizes(const Shape& operand, std::span<const int64_t> batch, std::span<const int64_t> contracting, DimensionList& sizes) {
+bool AppendFreeSizes(const Shape& operand, std::span<const int64_t> batch, std::span<const int64_t> contracting,
+                     DimensionList& sizes) {
   DimensionList bound(batch.begin(), batch.end());
   bound.insert(bound.end(), contracting.begin(), contracting.end());
   const std::optional<DimensionSet> taken = DimensionSet::Checked(bound, operand.rank());

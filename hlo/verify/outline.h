@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+
 #include "hlofuse/hlo/dimension_set.h"
 #include "hlofuse/hlo/module.h"
 
@@ -39,7 +40,9 @@ struct Operation {
 };
 
 // XLA lets floating-point types mix until its precision passes have run.
-inline bool SameTypeIgnoringPrecision(ElementType a, ElementType b) { return a == b || (IsFloating(a) && IsFloating(b)); }
+inline bool SameTypeIgnoringPrecision(ElementType a, ElementType b) {
+  return a == b || (IsFloating(a) && IsFloating(b));
+}
 
 // `{1,2}`, for messages.
 std::string Braced(std::span<const int64_t> list);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/verify/outline.h"
@@ -63,7 +64,8 @@ RequiredKeys RequiredAttributes(Opcode opcode) {
 absl::Status CheckForm(const Operation& op) {
   const OpcodeInfo& info = Info(op.opcode());
   if (info.arity != kVariadic && op.operands.size() != static_cast<size_t>(info.arity)) {
-    return InvalidInput("it takes ", info.arity, info.arity == 1 ? " operand" : " operands", ", not ", op.operands.size());
+    return InvalidInput("it takes ", info.arity, info.arity == 1 ? " operand" : " operands", ", not ",
+                        op.operands.size());
   }
   for (const AttributeKey key : RequiredAttributes(op.opcode())) {
     if (op.attributes().Find(key) != nullptr) continue;
@@ -126,10 +128,10 @@ bool Matches(const Outline& outline, const Shape& shape, Precision precision) {
     return precision == Precision::kExact ? type == shape.type : SameTypeIgnoringPrecision(type, shape.type);
   };
   if (const Shape* whole = outline.whole) {
-    return whole == &shape ||
-           (same_type(whole->type) && SameDimensions(whole->dimensions, shape.dimensions) &&
-            std::ranges::equal(whole->elements, shape.elements,
-                               [&](const Shape* a, const Shape* b) { return Matches(Outline::Of(*a), *b, precision); }));
+    return whole == &shape || (same_type(whole->type) && SameDimensions(whole->dimensions, shape.dimensions) &&
+                               std::ranges::equal(whole->elements, shape.elements, [&](const Shape* a, const Shape* b) {
+                                 return Matches(Outline::Of(*a), *b, precision);
+                               }));
   }
   return same_type(outline.type) && SameDimensions(outline.dimensions, shape.dimensions) &&
          std::ranges::equal(outline.elements, shape.elements,
@@ -138,8 +140,11 @@ bool Matches(const Outline& outline, const Shape& shape, Precision precision) {
 
 std::string Describe(const Outline& outline) {
   if (outline.whole != nullptr) return WithoutLayout(*outline.whole);
-  if (outline.type != ElementType::kTuple) return Concat(Name(outline.type), "[", absl::StrJoin(outline.dimensions, ","), "]");
-  return Concat("(", absl::StrJoin(outline.elements, ", ", [](std::string* out, const Outline& each) { *out += Describe(each); }), ")");
+  if (outline.type != ElementType::kTuple)
+    return Concat(Name(outline.type), "[", absl::StrJoin(outline.dimensions, ","), "]");
+  return Concat(
+      "(", absl::StrJoin(outline.elements, ", ", [](std::string* out, const Outline& each) { *out += Describe(each); }),
+      ")");
 }
 
 int NestingDepth(const Shape& shape) {
@@ -166,7 +171,8 @@ absl::StatusOr<const Shape*> Intern(const Outline& outline, Module& module) {
   const Shape& tuple = module.TupleShape(elements);
   // Tuples of tuples can double in size with each line of text.
   if (SubshapeCount(tuple) > kMaxInferredSubshapes || NestingDepth(tuple) > kMaxTextNesting) {
-    return InvalidInput("it would be over the limit of ", kMaxInferredSubshapes, " parts or ", kMaxTextNesting, " levels");
+    return InvalidInput("it would be over the limit of ", kMaxInferredSubshapes, " parts or ", kMaxTextNesting,
+                        " levels");
   }
   return &tuple;
 }
@@ -187,8 +193,10 @@ absl::Status CheckShape(const Module& module, const Computation& computation, co
   if (!outline.ok()) return outline.status();
   const OpCategory category = Category(instruction.opcode());
   const bool computes = category == OpCategory::kElementwise || category == OpCategory::kIndexing;
-  if (Matches(*outline, instruction.shape(), computes ? Precision::kMayDiffer : Precision::kExact)) return absl::OkStatus();
-  return InvalidInput("it is declared ", WithoutLayout(instruction.shape()), ", but its operands give ", Describe(*outline));
+  if (Matches(*outline, instruction.shape(), computes ? Precision::kMayDiffer : Precision::kExact))
+    return absl::OkStatus();
+  return InvalidInput("it is declared ", WithoutLayout(instruction.shape()), ", but its operands give ",
+                      Describe(*outline));
 }
 
 }  // namespace hlofuse

@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/module.h"
 

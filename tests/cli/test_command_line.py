@@ -63,6 +63,18 @@ class CommandLine(unittest.TestCase):
         times = [float(row.split()[0]) for row in rows]
         self.assertEqual((len(times), times), (5, sorted(times, reverse=True)))
 
+    def test_analyze_as_json_adds_up(self):
+        report = json.loads(self.succeeds("analyze", MODEL, "--format", "json", "--threads", 2))
+        apart = json.loads(self.succeeds("analyze", MODEL, "--format", "json", "--no-horizontal"))
+        total = sum(kernel["runs"] * kernel["time_us"] for kernel in report["kernels"])
+        self.assertAlmostEqual(report["totals"]["time_us"], total, places=3)
+        self.assertLess(report["totals"]["launches"], apart["totals"]["launches"])
+
+    def test_only_an_unoptimized_module_is_prepared(self):
+        text = "f { p = f32[4] parameter(0) ROOT n = negate(p) } ENTRY e { c = call(f32[4] parameter(0)), to_apply=f }"
+        self.assertNotIn(" call(", self.succeeds("fuse", "-", stdin=text))
+        self.assertIn(" call(", self.succeeds("fuse", "-", "--stage", "pre-fusion", stdin=text))
+
     def test_predicates_answer_with_reasons(self):
         pairs = self.folder / "pairs"
         pairs.write_bytes(b"%square rows\r\n\r\nsquare norm\r\n")

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "gmock/gmock.h"
+
 #include "hlofuse/fusion/verdict.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "tests/support/directives.h"
@@ -25,17 +26,20 @@ std::string WideOperands(int count) {
     text += Concat("p", i, " = f32[4] parameter(", i, ")\n");
     operands[i % 2] += Concat(i < 2 ? "p" : ", p", i);
   }
-  return AnswerDirectives(Concat(text, "a = concatenate(", operands[0], "), dimensions={0}\nb = concatenate(", operands[1],
-                                 "), dimensions={0}\nROOT t = tuple(a, b)\n// > FusionFitsInBudget a b\n// > join a b\n"));
+  return AnswerDirectives(
+      Concat(text, "a = concatenate(", operands[0], "), dimensions={0}\nb = concatenate(", operands[1],
+             "), dimensions={0}\nROOT t = tuple(a, b)\n// > FusionFitsInBudget a b\n// > join a b\n"));
 }
 
 // A chain of library calls after `a`, and another before `b`.
 std::string DistantSiblings(int length) {
   std::string text = "x = f32[4] parameter(0)\ny0 = f32[4] parameter(1)\na0 = negate(x)\n";
   for (int i = 1; i <= length; ++i) {
-    for (const char* chain : {"a", "y"}) text += Concat(chain, i, " = f32[4] custom-call(", chain, i - 1, "), custom_call_target=\"f\"\n");
+    for (const char* chain : {"a", "y"})
+      text += Concat(chain, i, " = f32[4] custom-call(", chain, i - 1, "), custom_call_target=\"f\"\n");
   }
-  return AnswerDirectives(Concat(text, "b = add(x, y", length, ")\nROOT t = tuple(a", length, ", b)\n// > join a0 b\n"));
+  return AnswerDirectives(
+      Concat(text, "b = add(x, y", length, ")\nROOT t = tuple(a", length, ", b)\n// > join a0 b\n"));
 }
 
 TEST(Reasons, BuffersAreLimitedTo96) {

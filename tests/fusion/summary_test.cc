@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+
 #include "hlofuse/fusion/planner/moves.h"
 #include "hlofuse/fusion/planner/multi_output.h"
 #include "hlofuse/fusion/planner/retry.h"
@@ -71,7 +72,8 @@ TEST(Summary, EqualsTheReferenceAfterEachPhase) {
   for (uint32_t seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
     Planning seeded(seed);
-    for (const auto phase : {FuseVertically, +[](Moves& moves) { RetryCopies(moves); }, FuseVertically, FuseMultiOutput}) {
+    for (const auto phase :
+         {FuseVertically, +[](Moves& moves) { RetryCopies(moves); }, FuseVertically, FuseMultiOutput}) {
       phase(seeded.moves);
       for (const NodeId each : seeded.Groups()) {
         const Summary& summary = seeded.groups.group(each).summary;
@@ -100,7 +102,9 @@ TEST(Summary, EqualsTheReferenceAfterRandomMoves) {
       if (consumer == producer || !groups.is_group(consumer)) continue;
       const bool copies = !any_partner && random() % 2 == 0 && seeded.moves.CanBeInlined(producer);
       OpenGroup merged;
-      if (!(copies ? seeded.moves.TryInline(producer, consumer, merged) : seeded.moves.TryJoin(producer, consumer, merged))) continue;
+      if (!(copies ? seeded.moves.TryInline(producer, consumer, merged)
+                   : seeded.moves.TryJoin(producer, consumer, merged)))
+        continue;
       seeded.ExpectEqualsReference(merged.summary, {&groups.group(producer).summary, &groups.group(consumer).summary});
       if (copies) {
         groups.MarkCopy(value, merged);
@@ -112,7 +116,8 @@ TEST(Summary, EqualsTheReferenceAfterRandomMoves) {
       ++moves_made;
     }
     for (const NodeId unit : groups.nodes() | std::views::filter([&](NodeId node) { return groups.is_unit(node); })) {
-      EXPECT_TRUE(groups.ForEachPredecessor(unit, [&](NodeId each) { return groups.position(each) < groups.position(unit); }));
+      EXPECT_TRUE(
+          groups.ForEachPredecessor(unit, [&](NodeId each) { return groups.position(each) < groups.position(unit); }));
     }
   }
   EXPECT_GT(moves_made, 10'000);

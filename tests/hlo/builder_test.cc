@@ -4,6 +4,7 @@
 #include <string>
 
 #include "gmock/gmock.h"
+
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/hlo/printer.h"
 #include "tests/support/modules.h"
@@ -47,12 +48,14 @@ TEST(Builder, AMistakeComesBackFromBuild) {
   using Mistake = std::function<InstructionId(Builder&, InstructionId)>;
   const std::pair<Mistake, std::string> cases[] = {
       {[](Builder& b, InstructionId x) { return b.Elementwise(Opcode::kAdd, {x}); }, "takes 2 operands"},
-      {[](Builder& b, InstructionId x) { return b.Elementwise(Opcode::kAdd, {x, InstructionId(9)}); }, "does not belong"},
+      {[](Builder& b, InstructionId x) { return b.Elementwise(Opcode::kAdd, {x, InstructionId(9)}); },
+       "does not belong"},
       {[](Builder& b, InstructionId x) { return b.Reshape(x, {5}); }, "number of elements"},
       {[](Builder& b, InstructionId x) { return b.Broadcast(x, {-4}, {0}); }, "negative"},
       {[](Builder& b, InstructionId x) { return b.Reduce(x, x, {0}, ComputationId(7)); }, "not of this module"},
       {[](Builder& b, InstructionId x) { return b.Constant(b.ShapeOf(x), "{1, 2}"); }, "has 2 items"},
-      {[](Builder& b, InstructionId x) { return b.Add(Opcode::kReverse, nullptr, {x}, {b.Attr("dimensions", "0")}); }, "expected '{'"},
+      {[](Builder& b, InstructionId x) { return b.Add(Opcode::kReverse, nullptr, {x}, {b.Attr("dimensions", "0")}); },
+       "expected '{'"},
       {[](Builder& b, InstructionId x) { return b.EndComputation(x), x; }, "without BeginComputation"},
       {[](Builder& b, InstructionId x) { return b.BeginComputation("open"), x; }, "still open"},
   };

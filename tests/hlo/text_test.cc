@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
+
 #include "hlofuse/fusion/kernels.h"
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/hlo/printer.h"
@@ -17,7 +18,8 @@ namespace {
 
 using testing::HasSubstr;
 
-const char* const kCleanText = "HloModule m\n\nENTRY main {\n  x = f32[8] parameter(0)\n  ROOT y = f32[8] negate(x)\n}\n";
+const char* const kCleanText =
+    "HloModule m\n\nENTRY main {\n  x = f32[8] parameter(0)\n  ROOT y = f32[8] negate(x)\n}\n";
 
 std::string ErrorOf(std::string text) { return std::string(Parse(std::move(text), "t").status().message()); }
 
@@ -38,7 +40,8 @@ TEST(Text, PrintingRoundTrips) {
 
 TEST(Text, ADumpComesBackByteForByteBlankLinesAside) {
   const auto without_blank_lines = [](std::string text) {
-    text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == '\n' && b == '\n'; }), text.end());
+    text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == '\n' && b == '\n'; }),
+               text.end());
     return text;
   };
   const std::string dump = ReadText(SourcePath("examples/gpt2_train.hlo"));
@@ -70,7 +73,8 @@ TEST(Text, SavedAndPastedFormsReadAsTheCleanOne) {
 }
 
 TEST(Text, AMistakeInAFencedBlockKeepsItsLine) {
-  EXPECT_THAT(ErrorOf("Look:\r\n```\r\nx = f32[8] parameter(0)\r\ny = f32[8] negate(z)\r\n```\r\n"), testing::StartsWith("t:4:19: error"));
+  EXPECT_THAT(ErrorOf("Look:\r\n```\r\nx = f32[8] parameter(0)\r\ny = f32[8] negate(z)\r\n```\r\n"),
+              testing::StartsWith("t:4:19: error"));
 }
 
 TEST(Text, OtherFormatsAreNamed) {
@@ -83,7 +87,8 @@ TEST(Text, OtherFormatsAreNamed) {
 }
 
 TEST(Text, AnErrorCannotDriveATerminalOrFillIt) {
-  const std::string message = ErrorOf(Concat("x = f32[] parameter(0), a=\"", Repeated("z", 5000), "\" \x1b[2J ", Repeated("z", 5000)));
+  const std::string message =
+      ErrorOf(Concat("x = f32[] parameter(0), a=\"", Repeated("z", 5000), "\" \x1b[2J ", Repeated("z", 5000)));
   EXPECT_THAT(message, testing::Not(HasSubstr("\x1b")));
   EXPECT_LT(message.size(), 600);
 }
@@ -106,7 +111,8 @@ TEST(Text, InputPastALimitIsRefusedByName) {
 
 // Whatever is accepted goes through the rest of the library, which relies on the verifier.
 TEST(Text, DamagedTextGivesAnErrorWithALineOrAModuleThatWorks) {
-  const std::string_view kReplacements[] = {"", "0", "1", "3", "-1", "9223372036854775807", ",", "{", "}", "(", "\"", "?", "<=", " ", "x"};
+  const std::string_view kReplacements[] = {"",   "0", "1",  "3", "-1", "9223372036854775807", ",", "{", "}", "(",
+                                            "\"", "?", "<=", " ", "x"};
   int accepted = 0;
   for (uint32_t seed = 0; seed < 100; ++seed) {
     const Module original = RandomModule(seed, 14);
@@ -114,7 +120,8 @@ TEST(Text, DamagedTextGivesAnErrorWithALineOrAModuleThatWorks) {
     std::mt19937 random(seed);
     for (int attempt = 0; attempt < 200; ++attempt) {
       std::string damaged = text;
-      const size_t at = attempt % 2 == 0 ? random() % text.size() : text.find_first_of("0123456789", random() % text.size());
+      const size_t at =
+          attempt % 2 == 0 ? random() % text.size() : text.find_first_of("0123456789", random() % text.size());
       const size_t length = attempt % 20 == 0 ? text.size() : random() % 3;
       damaged.replace(std::min(at, text.size()), length, kReplacements[random() % std::size(kReplacements)]);
       const absl::StatusOr<Module> module = Parse(damaged, "t");

@@ -7,15 +7,19 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/fusion/kernels.h"
+#include "hlofuse/fusion/memory.h"
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/fusion/planner/moves.h"
 #include "hlofuse/fusion/planner/seed.h"
 #include "hlofuse/fusion/planner/vertical.h"
+#include "hlofuse/fusion/prepare.h"
 #include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/printer.h"
 #include "hlofuse/hlo/text/concat.h"
+#include "hlofuse/hlo/verifier.h"
 #include "tests/support/modules.h"
 
 namespace hlofuse {
@@ -23,7 +27,9 @@ namespace {
 
 constexpr std::string_view kDirectivePrefix = "// > ";
 
-std::string Describe(const Verdict& verdict) { return verdict ? "yes" : Concat(Code(verdict.reason), ": ", verdict.Message()); }
+std::string Describe(const Verdict& verdict) {
+  return verdict ? "yes" : Concat(Code(verdict.reason), ": ", verdict.Message());
+}
 
 std::string Names(const Module& module, std::span<const InstructionRef> refs) {
   return absl::StrJoin(refs, " ", [&](std::string* out, InstructionRef ref) { *out += module[ref].name(); });
@@ -33,8 +39,8 @@ std::string DescribePlan(const Module& module, const Target& target) {
   std::string text;
   const Plan plan = PlanFusion(module, target).value();
   for (const Group& each : plan.groups()) {
-    text += Concat(Name(each.kernel().emitter()), " (", Names(module, each.inputs()), ") -> (", Names(module, each.roots()),
-                   "): ", Names(module, each.members()), "\n");
+    text += Concat(Name(each.kernel().emitter()), " (", Names(module, each.inputs()), ") -> (",
+                   Names(module, each.roots()), "): ", Names(module, each.members()), "\n");
   }
   return text.empty() ? "no groups" : text;
 }
@@ -44,7 +50,9 @@ std::string DescribeKernels(const Module& module) {
   for (const Kernel& each : ListKernels(module, H100()).kernels) {
     text += Concat(module[each.instruction].name(), ": ", Name(each.emitter), ", ", each.runs, " runs, ",
                    static_cast<int64_t>(each.cost.bytes()), " bytes, ",
-                   each.plan ? Concat(each.plan->block_count(), " blocks of ", each.plan->threads_per_block) : Describe(each.verdict), "\n");
+                   each.plan ? Concat(each.plan->block_count(), " blocks of ", each.plan->threads_per_block)
+                             : Describe(each.verdict),
+                   "\n");
   }
   return text;
 }
@@ -74,7 +82,10 @@ std::string Ask(const std::string& question, InstructionView a, InstructionView 
   const Device device = H100().device();
   const std::map<std::string, std::function<Verdict()>> predicates = {
       {"IsReductionFromOrToContiguousDimensions", [&] { return IsReductionFromOrToContiguousDimensions(a, device); }},
-      {"ReductionIsRaceFree", [&] { return ReductionIsRaceFree(GetReductionKindAndContiguousComponents(a).value_or(ReductionDimensions()), device); }},
+      {"ReductionIsRaceFree",
+       [&] {
+         return ReductionIsRaceFree(GetReductionKindAndContiguousComponents(a).value_or(ReductionDimensions()), device);
+       }},
       {"IsRealReductionHero", [&] { return IsRealReductionHero(a, b, device); }},
       {"AreReductionsMultiOutputFusionCompatible", [&] { return AreReductionsMultiOutputFusionCompatible(a, b); }},
       {"IsReduceInputFusion", [&] { return IsReduceInputFusion(a, device); }},
@@ -103,13 +114,21 @@ std::string Ask(const std::string& question, InstructionView a, InstructionView 
   return Describe(predicates.at(question)());
 }
 
+void ThrowIfError(const absl::Status& status) {
+  if (!status.ok()) throw std::runtime_error(status.ToString());
+}
+
 std::string PrintAfter(Module module, std::span<const std::string> passes) {
   const std::map<std::string, std::function<void(Module&)>> known = {
       {"cse", EliminateCommonSubexpressions},
       {"dce", EliminateDeadCode},
+      {"defuse", [](Module& each) { ThrowIfError(Defuse(each)); }},
+      {"inline-calls", [](Module& each) { ThrowIfError(InlineCalls(each)); }},
+      {"prepare", [](Module& each) { ThrowIfError(Prepare(each, H100())); }},
       {"fuse", [](Module& each) { each = Fuse(each, H100()).value(); }},
   };
   for (const std::string& each : passes) known.at(each)(module);
+  ThrowIfError(Verify(module));
   return Print(module);
 }
 
@@ -117,7 +136,10 @@ std::string Answer(const absl::StatusOr<Module>& module, const std::vector<std::
   const std::string& verb = words.front();
   if (verb == "error") return module.ok() ? "none" : std::string(module.status().message());
   if (verb == "print") return PrintAfter(module.value(), std::span(words).subspan(1));
-  if (verb == "plan") return DescribePlan(module.value(), words.size() > 1 ? Target::Xla(FindDevice(words[1]).value()) : H100());
+  if (verb == "plan")
+    return DescribePlan(module.value(), words.size() > 1 ? Target::Xla(FindDevice(words[1]).value()) : H100());
+  if (verb == "stage") return std::string(Name(DetectStage(module.value(), H100())));
+  if (verb == "memory") return Concat(static_cast<int64_t>(EstimatePeakMemoryBytes(module.value())), " bytes");
   if (verb == "kernels") return DescribeKernels(module.value());
   return Ask(verb, Named(module.value(), words.at(1)), Named(module.value(), words.back()));
 }

@@ -15,7 +15,9 @@
 
 namespace hlofuse {
 
-inline std::filesystem::path SourcePath(std::string_view relative) { return std::filesystem::path(HLOFUSE_SOURCE_DIR) / relative; }
+inline std::filesystem::path SourcePath(std::string_view relative) {
+  return std::filesystem::path(HLOFUSE_SOURCE_DIR) / relative;
+}
 
 inline std::string ReadText(const std::filesystem::path& path) {
   std::ifstream file(path);

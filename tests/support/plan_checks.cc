@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/fusion/kernel/op_traits.h"
 #include "hlofuse/fusion/predicates/hero_search.h"
@@ -52,8 +53,10 @@ class ValueNumbers {
  private:
   int Number(const Module& module, const Instruction& instruction, std::vector<int> operands) {
     const Opcode opcode = instruction.opcode();
-    if (opcode == Opcode::kAdd || opcode == Opcode::kMultiply || opcode == Opcode::kMaximum) std::ranges::sort(operands);
-    std::string key = Concat(Name(opcode), instruction.shape().text, instruction.parameter_number(), ":", absl::StrJoin(operands, ","));
+    if (opcode == Opcode::kAdd || opcode == Opcode::kMultiply || opcode == Opcode::kMaximum)
+      std::ranges::sort(operands);
+    std::string key = Concat(Name(opcode), instruction.shape().text, instruction.parameter_number(), ":",
+                             absl::StrJoin(operands, ","));
     for (const Attribute& each : instruction.attributes()) key += IsDebugInfo(each.key()) ? "" : each.text();
     instruction.ForEachCallee([&](ComputationId id) { key += Concat("@", Evaluate(module, module[id], {}).result); });
     const int number = numbers_.emplace(key, static_cast<int>(numbers_.size())).first->second;
@@ -68,7 +71,8 @@ class ValueNumbers {
 // The outside value that an instruction of the body is, behind any bitcasts; nothing if the body computes it.
 std::optional<InstructionView> OutsideValue(InstructionView fusion, InstructionView inner) {
   inner = BehindBitcasts(inner);
-  return inner->opcode() == Opcode::kParameter ? std::optional(fusion.operand(inner->parameter_number())) : std::nullopt;
+  return inner->opcode() == Opcode::kParameter ? std::optional(fusion.operand(inner->parameter_number()))
+                                               : std::nullopt;
 }
 
 std::string CheckUpdate(InstructionView fusion, InstructionView update) {
@@ -100,13 +104,16 @@ std::string CheckFusion(InstructionView fusion, const Device& device) {
   const std::vector<InstructionView> roots = FusionRoots(fusion, TupleElements::kAreRoots);
   if (fusion->operands().size() + roots.size() > 129) return "too many buffers";
   const InstructionView nothing = fusion.sibling(fusion.computation().parameters.front());
-  if (const Verdict budget = FusionFitsInBudget(fusion, nothing, device); !budget && budget.reason != Reason::kTooManyBuffers) {
+  if (const Verdict budget = FusionFitsInBudget(fusion, nothing, device);
+      !budget && budget.reason != Reason::kTooManyBuffers) {
     return budget.Message();
   }
   const Emitter emitter = GetEmitterFusionKind(fusion, device);
-  if ((emitter == Emitter::kLoop) != (fusion->fusion_kind() == FusionKind::kLoop)) return "its kind is not its emitter's";
+  if ((emitter == Emitter::kLoop) != (fusion->fusion_kind() == FusionKind::kLoop))
+    return "its kind is not its emitter's";
   const InstructionView lead = GetRealHeroForMultiOutputFusion(fusion, device);
-  const Shape& loop = emitter == Emitter::kReduction || emitter == Emitter::kTranspose ? lead.operand_shape(0) : lead->shape();
+  const Shape& loop =
+      emitter == Emitter::kReduction || emitter == Emitter::kTranspose ? lead.operand_shape(0) : lead->shape();
   for (const InstructionView each : roots) {
     if (each->opcode() == Opcode::kDynamicUpdateSlice || each->opcode() == Opcode::kScatter) {
       return roots.size() > 1 ? "an update is one output of several" : CheckUpdate(fusion, each);
@@ -114,8 +121,10 @@ std::string CheckFusion(InstructionView fusion, const Device& device) {
     const InstructionView hero = FindNonTrivialHero(each);
     const bool reduces = static_cast<bool>(IsRealReductionHero(each, hero, device));
     const bool transposes = GetDescriptionForTiledTransposeEmitter(hero).has_value();
-    if ((reduces && emitter != Emitter::kReduction) || (transposes && emitter != Emitter::kTranspose)) return "its heroes conflict";
-    if (!BitcastCompatible(reduces || transposes ? hero.operand_shape(0) : each->shape(), loop)) return "its roots differ in size";
+    if ((reduces && emitter != Emitter::kReduction) || (transposes && emitter != Emitter::kTranspose))
+      return "its heroes conflict";
+    if (!BitcastCompatible(reduces || transposes ? hero.operand_shape(0) : each->shape(), loop))
+      return "its roots differ in size";
   }
   return "";
 }
@@ -135,16 +144,22 @@ std::vector<std::string> FindChanges(const Module& before, const Module& after) 
   // What is certain to have been computed once each instruction has run.
   std::vector<std::set<int>> done = new_run.computes;
   for (const InstructionId id : new_entry.ids()) {
-    for (const InstructionId each : new_entry[id].predecessors()) done[id.index()].insert(done[each.index()].begin(), done[each.index()].end());
+    for (const InstructionId each : new_entry[id].predecessors())
+      done[id.index()].insert(done[each.index()].begin(), done[each.index()].end());
   }
   for (const InstructionId later : old_entry.ids()) {
     for (const InstructionId earlier : old_entry[later].control_predecessors()) {
-      bool found = false;
-      for (size_t at = 0; at < done.size(); ++at) {
-        found |= std::ranges::includes(new_run.computes[at], old_run.computes[later.index()]) &&
-                 std::ranges::includes(done[at], old_run.computes[earlier.index()]);
+      const auto waits = [&](int value) {
+        for (size_t at = 0; at < done.size(); ++at) {
+          if (new_run.computes[at].contains(value) &&
+              std::ranges::includes(done[at], old_run.computes[earlier.index()]))
+            return true;
+        }
+        return false;
+      };
+      if (!std::ranges::all_of(old_run.computes[later.index()], waits)) {
+        changes.push_back(Concat(old_entry[later].name(), " no longer waits for ", old_entry[earlier].name()));
       }
-      if (!found) changes.push_back(Concat(old_entry[later].name(), " no longer waits for ", old_entry[earlier].name()));
     }
   }
   return changes;

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "absl/strings/numbers.h"
+
 #include "hlofuse/hlo/printer.h"
 #include "tests/support/random_module.h"
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+
 #include "hlofuse/hlo/builder.h"
 #include "hlofuse/hlo/dimension_set.h"
 #include "hlofuse/hlo/text/concat.h"
@@ -77,12 +78,14 @@ class Generator {
       if (found.rank() == 0) return b_.Add(kBroadcast, &shape, {each}, {b_.Attr("dimensions", "{}")});
       const auto match = std::ranges::find(shape.dimensions, found.dimensions.front());
       if (found.rank() == 1 && match != shape.dimensions.end()) {
-        return b_.Add(kBroadcast, &shape, {each}, {b_.Attr("dimensions", CountFrom(match - shape.dimensions.begin(), 1))});
+        return b_.Add(kBroadcast, &shape, {each},
+                      {b_.Attr("dimensions", CountFrom(match - shape.dimensions.begin(), 1))});
       }
       used_.pop_back();
     }
     if (Below(2) == 0) return b_.Parameter(shape);
-    return shape.rank() > 0 && Below(2) == 0 ? b_.Iota(shape, 0) : b_.Add(kBroadcast, &shape, {zero_}, {b_.Attr("dimensions", "{}")});
+    return shape.rank() > 0 && Below(2) == 0 ? b_.Iota(shape, 0)
+                                             : b_.Add(kBroadcast, &shape, {zero_}, {b_.Attr("dimensions", "{}")});
   }
 
   InstructionId Operation(InstructionId x) {
@@ -110,10 +113,12 @@ class Generator {
 
   InstructionId Unary(InstructionId x) {
     std::vector<InstructionId> after;
-    if (control_edges_ && Below(2) == 0) after.push_back(values_[values_.size() - 1 - Below(std::min<size_t>(values_.size(), 6))]);
+    if (control_edges_ && Below(2) == 0)
+      after.push_back(values_[values_.size() - 1 - Below(std::min<size_t>(values_.size(), 6))]);
     // Two equal values, of which only one waits, would make it unclear whether the edge was kept.
     const std::vector<Attribute> mark = {b_.Attr("backend_config", Concat("\"", values_.size(), "\""))};
-    return b_.Add(OneOf({kNegate, kExponential, kTanh, kAbs}), nullptr, {x}, after.empty() ? std::vector<Attribute>() : mark, after);
+    return b_.Add(OneOf({kNegate, kExponential, kTanh, kAbs}), nullptr, {x},
+                  after.empty() ? std::vector<Attribute>() : mark, after);
   }
 
   InstructionId Select(InstructionId x) {
@@ -156,9 +161,9 @@ class Generator {
     if (shape.size_of(dimensions.back()) > 4096 || (dimensions.size() > 1 && shape.dimensions[0] > 8)) return Unary(x);
     if (Below(6) != 0) return b_.Reduce(x, zero_, dimensions, sum_);
     const InstructionId y = PickLike(shape);
-    const InstructionId pair =
-        b_.Add(kReduce, nullptr, {x, y, zero_, zero_},
-               {b_.Attr("dimensions", Concat("{", absl::StrJoin(dimensions, ","), "}")), b_.Callees(AttributeKey::kToApply, {pair_sum_})});
+    const InstructionId pair = b_.Add(kReduce, nullptr, {x, y, zero_, zero_},
+                                      {b_.Attr("dimensions", Concat("{", absl::StrJoin(dimensions, ","), "}")),
+                                       b_.Callees(AttributeKey::kToApply, {pair_sum_})});
     values_.push_back(b_.GetTupleElement(pair, 0));
     return b_.GetTupleElement(pair, 1);
   }
@@ -210,8 +215,9 @@ class Generator {
     const InstructionId indices = Indices(std::exchange(sizes.front(), 1));
     const InstructionId rows =
         b_.Add(kGather, nullptr, {x, indices},
-               {b_.Attr("offset_dims", CountFrom(1, sizes.size())), b_.Attr("collapsed_slice_dims", "{}"), b_.Attr("start_index_map", "{0}"),
-                b_.Attr("index_vector_dim", "1"), b_.Attr("slice_sizes", Concat("{", absl::StrJoin(sizes, ","), "}"))});
+               {b_.Attr("offset_dims", CountFrom(1, sizes.size())), b_.Attr("collapsed_slice_dims", "{}"),
+                b_.Attr("start_index_map", "{0}"), b_.Attr("index_vector_dim", "1"),
+                b_.Attr("slice_sizes", Concat("{", absl::StrJoin(sizes, ","), "}"))});
     return b_.Bitcast(rows, b_.ShapeOf(x));
   }
 

@@ -1,0 +1,74 @@
+// Depth, width and threads. How long these take is for the benchmarks to say.
+#include <string>
+#include <vector>
+
+#include "gmock/gmock.h"
+
+#include "hlofuse/fusion/kernels.h"
+#include "hlofuse/fusion/plan.h"
+#include "hlofuse/fusion/planner/plan_details.h"
+#include "hlofuse/fusion/prepare.h"
+#include "hlofuse/hlo/builder.h"
+#include "hlofuse/hlo/passes.h"
+#include "hlofuse/hlo/printer.h"
+#include "hlofuse/hlo/verifier.h"
+#include "tests/support/modules.h"
+
+namespace hlofuse {
+namespace {
+
+size_t CountKernels(const Module& module) { return ListKernels(module, H100()).kernels.size(); }
+
+// Each level has two ops, and calls the one below it `calls` times.
+Module NestedCalls(int depth, int calls) {
+  Builder b("nested");
+  const Shape& shape = b.Array(ElementType::kF32, {64});
+  ComputationId below;
+  for (int level = 0; level < depth; ++level) {
+    b.BeginComputation("level");
+    InstructionId value = b.Elementwise(Opcode::kNegate, {b.Elementwise(Opcode::kTanh, {b.Parameter(shape)})});
+    for (int i = 0; below && i < calls; ++i)
+      value = b.Add(Opcode::kCall, nullptr, {value}, {b.Callees(AttributeKey::kToApply, {below})});
+    below = b.EndComputation(value);
+  }
+  const InstructionId root =
+      b.Add(Opcode::kCall, nullptr, {b.Parameter(shape)}, {b.Callees(AttributeKey::kToApply, {below})});
+  return std::move(b).Build(root).value();
+}
+
+TEST(LargeModules, DeepCallsAreFusedWhereTheyAreOrInlined) {
+  Module module = NestedCalls(30'000, 1);
+  EXPECT_EQ(CountKernels(Fuse(module, H100()).value()), 30'000);
+  ASSERT_EQ(Prepare(module, H100()), absl::OkStatus());
+  // The one chain is cut only by the limit on code size.
+  EXPECT_EQ(CountKernels(Fuse(module, H100()).value()), 7);
+}
+
+TEST(LargeModules, CallsThatDoubleAtEachLevelAreRefused) {
+  Module module = NestedCalls(60, 2);
+  EXPECT_THAT(std::string(InlineCalls(module).message()), testing::HasSubstr("limit of 20000000"));
+}
+
+TEST(LargeModules, AWideConcatenateIsSplitAndFused) {
+  Builder b("wide");
+  std::vector<InstructionId> parts(20'000);
+  for (InstructionId& each : parts)
+    each = b.Elementwise(Opcode::kNegate, {b.Parameter(b.Array(ElementType::kF32, {64}))});
+  const Module fused = Fuse(std::move(b).Build(b.Concatenate(parts, 0)).value(), H100()).value();
+  EXPECT_EQ(Verify(fused), absl::OkStatus());
+  EXPECT_LT(CountKernels(fused), 200);
+  for (const Kernel& each : ListKernels(fused, H100()).kernels) EXPECT_TRUE(each.verdict) << each.verdict.Message();
+}
+
+TEST(LargeModules, TheOutputIsTheSameOnAnyNumberOfThreads) {
+  const Module module = NestedCalls(3000, 1);
+  const std::string expected = Print(Fuse(module, H100()).value());
+  for (const int threads : {0, 1, 2, 5}) {
+    const Plan plan = PlanFusion(module, H100(), {.threads = threads}).value();
+    EXPECT_EQ(plan.details().shards.size(), std::max(threads, 1));
+    EXPECT_TRUE(Print(Apply(module, plan)) == expected) << threads;
+  }
+}
+
+}  // namespace
+}  // namespace hlofuse
