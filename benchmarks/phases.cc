@@ -59,7 +59,8 @@ Module FanOut(size_t size) {
   const InstructionId shared = b.Elementwise(Opcode::kExponential, {b.Parameter(shape)});
   std::vector<InstructionId> results(size / 2);
   for (InstructionId& each : results) each = b.Elementwise(Opcode::kMultiply, {shared, b.Parameter(shape)});
-  return std::move(b).Build(b.Tuple(results)).value();
+  const InstructionId root = b.Tuple(results);
+  return std::move(b).Build(root).value();
 }
 
 // The text is made when a benchmark first needs it, so that a filter also saves that work.

@@ -24,7 +24,7 @@ struct Analysis {
         stage(found),
         list(ListKernels(source.module, source.target)),
         peak_memory_bytes(EstimatePeakMemoryBytes(source.module)) {
-    std::ranges::stable_sort(list.kernels, std::greater(), TotalUs);
+    std::ranges::sort(list.kernels, {}, [](const Kernel& each) { return std::pair(-TotalUs(each), each.instruction); });
     shown = std::span(list.kernels).first(top == 0 ? list.kernels.size() : std::min(top, list.kernels.size()));
     for (const Kernel& each : list.kernels) {
       launches += each.runs;

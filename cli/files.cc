@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -25,19 +26,20 @@ absl::Status Failure(std::string_view verb, const std::string& path) {
   return absl::UnavailableError(Concat("cannot ", verb, " '", Printable(path), "': ", cause));
 }
 
-bool WriteAll(int descriptor, std::string_view contents) {
-  while (!contents.empty()) {
-    const ssize_t written = write(descriptor, contents.data(), contents.size());
-    if (written < 0) return false;
-    contents.remove_prefix(static_cast<size_t>(written));
-  }
-  return true;
-}
-
-bool WriteAndClose(int descriptor, std::string_view contents) {
-  if (descriptor < 0) return false;
-  const bool written = WriteAll(descriptor, contents);
-  return close(descriptor) == 0 && written;
+// Closes the descriptor, which is negative if it could not be opened.
+absl::Status WriteAndClose(int descriptor, const std::string& path, absl::FunctionRef<absl::Status(Sink)> produce) {
+  if (descriptor < 0) return Failure("write", path);
+  absl::Status status;
+  const absl::Status produced = produce([&](std::string_view piece) {
+    while (status.ok() && !piece.empty()) {
+      const ssize_t written = write(descriptor, piece.data(), piece.size());
+      if (written < 0) status = Failure("write", path);
+      piece.remove_prefix(static_cast<size_t>(std::max<ssize_t>(written, 0)));
+    }
+  });
+  if (close(descriptor) != 0) status.Update(Failure("write", path));
+  status.Update(produced);
+  return status;
 }
 
 }  // namespace
@@ -64,23 +66,29 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   return InvalidInput("'", Printable(path), "' is larger than the limit of ", kMaxTextBytes, " bytes");
 }
 
-absl::Status WriteFile(const std::string& path, std::string_view contents) {
-  if (path == "-") return WriteAll(STDOUT_FILENO, contents) ? absl::OkStatus() : Failure("write", "standard output");
+absl::Status WriteFile(const std::string& path, absl::FunctionRef<absl::Status(Sink)> produce) {
+  if (path == "-") return WriteAndClose(dup(STDOUT_FILENO), "standard output", produce);
   struct stat info{};
   const bool exists = stat(path.c_str(), &info) == 0;
-  if (exists && !S_ISREG(info.st_mode)) {  // A pipe or a device cannot be replaced.
-    return WriteAndClose(open(path.c_str(), O_WRONLY), contents) ? absl::OkStatus() : Failure("write", path);
-  }
+  // A pipe or a device cannot be replaced.
+  if (exists && !S_ISREG(info.st_mode)) return WriteAndClose(open(path.c_str(), O_WRONLY), path, produce);
   if (exists && access(path.c_str(), W_OK) != 0) return Failure("write", path);
   std::error_code ignored;
   const std::string target = exists ? std::filesystem::canonical(path, ignored).string() : path;
   const std::string temporary = Concat(target, ".", getpid(), ".tmp");
   const int descriptor =
       open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL, exists ? info.st_mode & ACCESSPERMS : DEFFILEMODE);
-  if (WriteAndClose(descriptor, contents) && rename(temporary.c_str(), target.c_str()) == 0) return absl::OkStatus();
-  absl::Status failure = Failure("write", path);
-  if (descriptor >= 0) unlink(temporary.c_str());
-  return failure;
+  absl::Status status = WriteAndClose(descriptor, path, produce);
+  if (status.ok() && rename(temporary.c_str(), target.c_str()) != 0) status = Failure("write", path);
+  if (!status.ok() && descriptor >= 0) unlink(temporary.c_str());
+  return status;
+}
+
+absl::Status WriteFile(const std::string& path, std::string_view contents) {
+  return WriteFile(path, [&](Sink sink) {
+    sink(contents);
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace hlofuse::cli

@@ -4,13 +4,17 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 
 namespace hlofuse::cli {
 
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 
-// On failure an existing file is left as it was.
+using Sink = absl::FunctionRef<void(std::string_view)>;
+
+// Writes what `produce` gives its sink. If either fails, an existing file is left as it was.
+absl::Status WriteFile(const std::string& path, absl::FunctionRef<absl::Status(Sink)> produce);
 absl::Status WriteFile(const std::string& path, std::string_view contents);
 
 }  // namespace hlofuse::cli

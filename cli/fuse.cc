@@ -37,19 +37,17 @@ absl::Status RunFuse(const Options& options) {
   if (absl::Status status = FuseInput(*input, stage, options); !status.ok()) return status;
   const double fusion_ms = stopwatch.LapMs();
 
-  const std::string text = Print(input->module);
-  const double print_ms = stopwatch.LapMs();
-
-  if (!options.stats.empty()) {
+  return WriteFile(options.output, [&](Sink sink) {
+    Print(input->module, sink);
+    if (options.stats.empty()) return absl::OkStatus();
     const nlohmann::ordered_json stats = {{"device", input->target.device().id},
                                           {"stage", Name(stage)},
                                           {"instructions", instructions},
                                           {"parse_ms", parse_ms},
                                           {"fusion_ms", fusion_ms},
-                                          {"print_ms", print_ms}};
-    if (absl::Status status = WriteFile(options.stats, stats.dump(2) + "\n"); !status.ok()) return status;
-  }
-  return WriteFile(options.output, text);
+                                          {"print_ms", stopwatch.LapMs()}};
+    return WriteFile(options.stats, stats.dump(2) + "\n");
+  });
 }
 
 }  // namespace hlofuse::cli

@@ -27,8 +27,9 @@ absl::Status FuseInput(Input& input, Stage stage, const Options& options) {
     if (absl::Status status = Prepare(input.module, input.target); !status.ok()) return status;
   }
   absl::StatusOr<Module> fused = Fuse(std::move(input.module), input.target, options.planning);
-  if (fused.ok()) input.module = *std::move(fused);
-  return fused.status();
+  if (!fused.ok()) return fused.status();
+  input.module = *std::move(fused);
+  return absl::OkStatus();
 }
 
 }  // namespace hlofuse::cli

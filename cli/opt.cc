@@ -48,7 +48,10 @@ absl::Status RunOpt(const Options& options) {
     if (absl::Status status = std::ranges::find(kPasses, name, &Pass::name)->run(*input, options); !status.ok())
       return status;
   }
-  return WriteFile(options.output, Print(input->module));
+  return WriteFile(options.output, [&](Sink sink) {
+    Print(input->module, sink);
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace hlofuse::cli

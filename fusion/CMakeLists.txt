@@ -41,4 +41,4 @@ hlofuse_add_library(fusion
   split_reductions.cc
   verdict.cc
 )
-target_link_libraries(hlofuse_fusion PUBLIC hlofuse::hlo PRIVATE absl::flat_hash_set absl::function_ref Threads::Threads)
+target_link_libraries(hlofuse_fusion PUBLIC hlofuse::hlo PRIVATE absl::flat_hash_set Threads::Threads)

@@ -123,7 +123,7 @@ class Applier {
 
   // A fusion that only grew stays the one that the user knows. A new one is described by its hero.
   Instruction DescribeFusion(const Group& group, const GroupNodes& nodes, ComputationId body) {
-    const Instruction& hero = graph_.module()[group.kernel().parts.front().hero];
+    const Instruction& hero = module_[group.kernel().parts.front().hero];
     const auto former = graph_[nodes.roots.back()].from_fusion ? plan_.former_fusions.find(nodes.roots.back())
                                                                : plan_.former_fusions.end();
     const bool is_former = former != plan_.former_fusions.end() &&

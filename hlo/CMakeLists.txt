@@ -38,6 +38,6 @@ hlofuse_add_library(hlo
   verify/shape_inference.cc
 )
 target_link_libraries(hlofuse_hlo
-  PUBLIC absl::flat_hash_map absl::inlined_vector absl::span absl::status absl::statusor absl::strings
+  PUBLIC absl::flat_hash_map absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor absl::strings
   PRIVATE absl::hash absl::int128
 )

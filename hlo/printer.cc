@@ -8,23 +8,27 @@
 namespace hlofuse {
 namespace {
 
-constexpr size_t kTypicalBytesPerInstruction = 160;
+constexpr size_t kPieceBytes = 64 << 10;
 
 class Printer {
  public:
-  explicit Printer(const Module& module) : module_(module) {}
+  Printer(const Module& module, absl::FunctionRef<void(std::string_view)> sink) : module_(module), sink_(sink) {}
 
-  std::string Print() && {
-    out_.reserve(kTypicalBytesPerInstruction * module_.instruction_count());
+  void Print() {
     PrintHeader();
     for (const ComputationId id : module_.computations()) PrintComputation(id);
-    return std::move(out_);
+    Flush();
   }
 
  private:
   template <typename... Pieces>
   void Write(const Pieces&... pieces) {
     ((out_ += pieces), ...);
+  }
+
+  void Flush() {
+    sink_(out_);
+    out_.clear();
   }
 
   void PrintHeader() {
@@ -51,6 +55,7 @@ class Printer {
     for (const InstructionId each : computation.ids()) {
       Write(each == computation.root ? std::string_view("  ROOT %") : "  %");
       PrintInstruction(computation, computation[each]);
+      if (out_.size() >= kPieceBytes) Flush();
     }
     Write('}');
     for (const Attribute& each : computation.attributes) PrintAttribute(each);
@@ -106,11 +111,18 @@ class Printer {
   }
 
   const Module& module_;
+  absl::FunctionRef<void(std::string_view)> sink_;
   std::string out_;
 };
 
 }  // namespace
 
-std::string Print(const Module& module) { return Printer(module).Print(); }
+void Print(const Module& module, absl::FunctionRef<void(std::string_view)> sink) { Printer(module, sink).Print(); }
+
+std::string Print(const Module& module) {
+  std::string text;
+  Print(module, [&](std::string_view piece) { text += piece; });
+  return text;
+}
 
 }  // namespace hlofuse

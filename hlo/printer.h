@@ -2,11 +2,17 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
 
 #include "hlofuse/hlo/module.h"
 
 namespace hlofuse {
 
 std::string Print(const Module& module);
+
+// The same text in pieces, so that it is never in memory all at once.
+void Print(const Module& module, absl::FunctionRef<void(std::string_view)> sink);
 
 }  // namespace hlofuse

@@ -1,6 +1,7 @@
 #include "hlofuse/fusion/planner/order.h"
 
 #include <algorithm>
+#include <iterator>
 #include <ranges>
 
 namespace hlofuse {
@@ -112,12 +113,12 @@ void Order::MakeRoom(NodeId earlier, NodeId later) {
     return;
   }
   // The same positions are dealt out again: to the ancestors, to the two units, and then to the descendants.
+  const auto position = [&](NodeId unit) { return groups_.position(unit); };
+  std::ranges::sort(ancestors_.reached, {}, position);
+  std::ranges::sort(descendants_.reached, {}, position);
   positions_.clear();
-  for (Side* side : {&ancestors_, &descendants_}) {
-    std::ranges::sort(side->reached, {}, [&](NodeId unit) { return groups_.position(unit); });
-    for (const NodeId each : side->reached) positions_.push_back(groups_.position(each));
-  }
-  std::inplace_merge(positions_.begin(), positions_.begin() + std::ssize(ancestors_.reached), positions_.end());
+  std::ranges::merge(ancestors_.reached | std::views::transform(position),
+                     descendants_.reached | std::views::transform(position), std::back_inserter(positions_));
   auto next = positions_.begin();
   for (const Side* side : {&ancestors_, &descendants_}) {
     for (const NodeId each : side->reached) groups_.position(each) = *next++;

@@ -12,6 +12,12 @@ namespace hlofuse {
 void PlanWriter::Record(ComputationId computation, NodeId root) {
   groups_.CollectUnitsInOrder(units_);
   steps_.clear();
+  if (plan_.groups.empty()) {  // The first computation is the entry, and usually by far the largest.
+    const auto count =
+        static_cast<size_t>(std::ranges::count_if(units_, [&](NodeId unit) { return groups_.is_group(unit); }));
+    plan_.groups.reserve(count + count / 4);
+    plan_.group_nodes.reserve(count + count / 4);
+  }
   for (const NodeId unit : units_) {
     const bool is_group = groups_.is_group(unit);
     steps_.push_back({unit, is_group ? static_cast<uint32_t>(plan_.groups.size()) : Step::kNoGroup});

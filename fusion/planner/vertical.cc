@@ -76,7 +76,7 @@ class VerticalFusion {
       guessed_.push_back({StreamingTimePs(2 * groups_.graph()[ValueOf(unit)].bytes, groups_.graph().device()), unit});
     }
     woken_.clear();
-    std::stable_sort(guessed_.begin(), guessed_.end());  // A merge sort, which gains from the long sorted runs.
+    std::sort(guessed_.begin(), guessed_.end());
   }
 
   std::optional<Entry> Front() const {

@@ -54,7 +54,8 @@ TEST(LargeModules, AWideConcatenateIsSplitAndFused) {
   std::vector<InstructionId> parts(20'000);
   for (InstructionId& each : parts)
     each = b.Elementwise(Opcode::kNegate, {b.Parameter(b.Array(ElementType::kF32, {64}))});
-  const Module fused = Fuse(std::move(b).Build(b.Concatenate(parts, 0)).value(), H100()).value();
+  const InstructionId root = b.Concatenate(parts, 0);
+  const Module fused = Fuse(std::move(b).Build(root).value(), H100()).value();
   EXPECT_EQ(Verify(fused), absl::OkStatus());
   EXPECT_LT(CountKernels(fused), 200);
   for (const Kernel& each : ListKernels(fused, H100()).kernels) EXPECT_TRUE(each.verdict) << each.verdict.Message();

@@ -1,4 +1,4 @@
-// Compares the predicates with the answers that XLA gave. xla_answers/README.md has the format.
+// Compares the predicates with the answers that XLA gave. tests/README.md has the format.
 #include <string>
 #include <vector>
 
