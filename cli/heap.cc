@@ -4,19 +4,28 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <cstdlib>
+#include <filesystem>
+#include <limits>
 
 namespace hlofuse::cli {
 
-void TuneHeap() {
+void TuneHeap([[maybe_unused]] const std::string& input_path) {
 #ifdef __GLIBC__
-  constexpr int kReserveBytes = 256 << 20;  // Address space only, until it is touched.
-  constexpr int kLargestFromHeap = 16 << 20;
-  mallopt(M_MMAP_THRESHOLD, kLargestFromHeap);
-  mallopt(M_TRIM_THRESHOLD, 2 * kReserveBytes);
-  mallopt(M_TOP_PAD, kReserveBytes);
+  constexpr uintmax_t kLeastReserveBytes = 32 << 20;
+  constexpr uintmax_t kMostReserveBytes = 1 << 30;
+  constexpr uintmax_t kHeapBytesPerInputByte = 24;  // More than planning any module has been seen to need.
+  std::error_code unknown;
+  const uintmax_t input_bytes = std::filesystem::file_size(input_path, unknown);
+  const uintmax_t reserve =
+      std::clamp(unknown ? 0 : kHeapBytesPerInputByte * input_bytes, kLeastReserveBytes, kMostReserveBytes);
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
+  // This takes address space only, and the heap keeps it when it is freed.
   char* const old_end = static_cast<char*>(sbrk(0));
-  void* volatile const block = std::malloc(kLargestFromHeap / 2);  // Makes the heap grow now.
+  void* volatile const block = std::malloc(reserve);
   std::free(block);
   char* const new_end = static_cast<char*>(sbrk(0));
   if (new_end > old_end) madvise(old_end, static_cast<size_t>(new_end - old_end), MADV_HUGEPAGE);

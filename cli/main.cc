@@ -89,6 +89,7 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitBadUsage;
   }
+  TuneHeap(options.input);
   const absl::Status status = (analyze ? RunAnalyze : fuse ? RunFuse : opt ? RunOpt : RunPredicates)(options);
   if (status.ok()) return 0;
   std::fprintf(stderr, "%s%s\n",
@@ -100,7 +101,6 @@ int Main(int argc, char** argv) {
 }  // namespace hlofuse::cli
 
 int main(int argc, char** argv) {
-  hlofuse::cli::TuneHeap();
   try {
     return hlofuse::cli::Main(argc, argv);
   } catch (const std::exception& error) {  // In practice, running out of memory.
