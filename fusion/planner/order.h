@@ -54,7 +54,7 @@ class Order {
   Side ancestors_;
   std::vector<uint32_t> stamps_;
   uint32_t last_stamp_ = 0;
-  // In edges. Measured: no real model's plan gains from more.
+  // For the search between two units, in edges.
   Allowance allowance_{/*least=*/32, /*most=*/2048, /*credit_per_node=*/16};
   int64_t steps_left_ = 0;
   std::vector<NodeId> longest_path_;
