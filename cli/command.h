@@ -22,6 +22,7 @@ struct Options {
   std::string input;
   std::string output = "-";
   std::string device = std::string(kDefaultDeviceId);
+  Emitters emitters = Emitters::kXla;
   std::optional<Stage> stage;
   PlanOptions planning;
   Format format = Format::kText;

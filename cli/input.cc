@@ -15,7 +15,7 @@ absl::StatusOr<Input> LoadInput(const Options& options) {
   absl::StatusOr<Module> module = Parse(*std::move(text), options.input == "-" ? "<stdin>" : options.input);
   // Only these messages bring their own file name and line.
   if (!module.ok()) return absl::DataLossError(module.status().message());
-  return Input{*std::move(module), Target::Xla(*std::move(device))};
+  return Input{*std::move(module), Target(*std::move(device), options.emitters)};
 }
 
 Stage StageOf(const Input& input, const Options& options) {

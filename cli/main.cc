@@ -35,10 +35,8 @@ CLI::App& AddCommand(CLI::App& app, Options& options, const std::string& name, c
 }
 
 void AddPlanningOptions(CLI::App& command, Options& options) {
-  // There are no native emitters, so `native` is taken and plans as `xla` does.
-  command.add_option("--emitters", "Plan only the fusions that XLA's emitters lower")
-      ->type_name("TEXT")
-      ->check(CLI::IsMember({"xla", "native"}).description("{xla}"));
+  AddChoice(command, "--emitters", options.emitters, {{"xla", Emitters::kXla}, {"native", Emitters::kNative}},
+            "Whose emitters will lower the kernels; xla by default");
   AddChoice(command, "--stage", options.stage,
             {{"unoptimized", Stage::kUnoptimized}, {"pre-fusion", Stage::kPreFusion}, {"optimized", Stage::kOptimized}},
             "The module's stage, in place of the detected one");

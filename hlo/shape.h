@@ -19,6 +19,7 @@ inline constexpr int64_t kUnboundedSize = -1;
 struct Shape {
   ElementType type = ElementType::kTuple;
   bool has_default_layout = true;  // Row-major, whatever the tiles.
+  uint8_t stored_bits = 0;         // Of an element. Narrow ones take a byte unless the layout packs them with E(n).
   int32_t memory_space = 0;
   int64_t element_count = 0;        // Summed over a tuple's arrays. Dynamic dimensions count at their bounds.
   int64_t byte_size = 0;            // Likewise, and without the padding of tiles.

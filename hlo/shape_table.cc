@@ -84,6 +84,7 @@ absl::StatusOr<const Shape*> ShapeTable::Array(const ArraySpec& spec, Arena& are
   Shape shape;
   shape.type = spec.type;
   shape.has_default_layout = std::ranges::equal(order, row_major);
+  shape.stored_bits = static_cast<uint8_t>(stored_bits);
   shape.memory_space = LayoutField(spec.layout_details, "S(").value_or(0);
   shape.element_count = !shape.is_array() || std::ranges::count(spec.dimensions, 0) > 0 ? 0 : product;
   shape.byte_size = (shape.element_count * stored_bits + 7) / 8;
