@@ -21,6 +21,9 @@ hlofuse_add_library(fusion
   kernels.cc
   memory.cc
   plan.cc
+  planner/cheapest_merge.cc
+  planner/constraints.cc
+  planner/forced.cc
   planner/group_graph.cc
   planner/horizontal.cc
   planner/live_bytes.cc

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "hlofuse/fusion/planner/forced.h"
 #include "hlofuse/fusion/planner/group_graph.h"
 #include "hlofuse/fusion/planner/horizontal.h"
 #include "hlofuse/fusion/planner/moves.h"
@@ -37,14 +38,16 @@ void PlanComputations(std::span<const ComputationId> computations, const PlanOpt
   for (const ComputationId each : computations) instructions += shard.graph.module()[each].size();
   shard.graph.Reserve(instructions);
   GroupGraph groups(shard.graph);
-  Moves moves(groups);
+  Moves moves(groups, Constraints(options));
   PlanWriter writer(groups, shard);
   for (const ComputationId each : computations) {
     const Seeded seeded = SeedGroups(each, shard, groups);
     moves.StartComputation();
     FuseVertically(moves);
     if (RetryCopies(moves)) FuseVertically(moves);
+    FuseForcedPairs(moves);
     FuseMultiOutput(moves);
+    FuseForcedPairs(moves);  // What stood between a pair may have joined one of them by now.
     if (options.horizontal) FuseHorizontally(moves, seeded);
     writer.Record(each, seeded.root);
   }
@@ -80,6 +83,8 @@ std::span<const Group> Plan::groups() const { return details_->groups; }
 
 absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target, const PlanOptions& options) {
   if (absl::Status status = CheckDevice(target.device()); !status.ok()) return status;
+  if (options.forced.size() + options.forbidden.size() > kMaxConstraints)
+    return InvalidInput("at most ", kMaxConstraints, " pairs can be forced or forbidden");
   std::vector<ComputationId> computations;
   for (const Launcher& each : FindLaunchers(module)) {
     if (each.can_fuse) computations.push_back(each.computation);

@@ -5,8 +5,11 @@
 //   Module fused = Apply(module, *plan);
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -56,11 +59,24 @@ class Plan {
   std::shared_ptr<const PlanDetails> details_;
 };
 
+// Two sets of instructions, by name, since ids do not outlast the passes that Fuse runs. Bitcasts, broadcasts, iotas
+// and scalar constants count for nothing here: every kernel repeats those for itself.
+struct NamedPair {
+  std::vector<std::string> first;
+  std::vector<std::string> second;
+};
+
+inline constexpr size_t kMaxConstraints = 16;  // Forced and forbidden pairs together; each takes two bits of a group.
+
 struct PlanOptions {
   // The most threads that may plan at once, the caller's among them. They share out the computations of a large module.
   int threads = 1;
   // Whether independent kernels are joined to save launches.
   bool horizontal = true;
+  // The kernels of the two sides are merged whatever the price, if no rule refuses.
+  std::vector<NamedPair> forced = {};
+  // No merge brings the two sides into one kernel. An existing fusion that holds both stays whole.
+  std::vector<NamedPair> forbidden = {};
 };
 
 // The module must be verified. The same module and target always give the same plan, on any number of threads.

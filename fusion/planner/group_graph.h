@@ -15,6 +15,7 @@
 #include "hlofuse/fusion/kernel/graph.h"
 #include "hlofuse/fusion/kernel/summary.h"
 #include "hlofuse/fusion/kernel_plan.h"
+#include "hlofuse/fusion/planner/constraints.h"
 
 namespace hlofuse {
 
@@ -24,6 +25,7 @@ struct OpenGroup {
   int64_t price_ps = 0;       // What the planner minimises: the estimated time, and a surcharge on memory traffic.
   bool shrinks_data = false;  // Whether it writes no more than it reads.
   Emitter emitter = Emitter::kLoop;
+  Marks marks = 0;  // Kept by Moves.
   // The roots of the groups that were copied into this one and also elsewhere, sorted. Two groups can share a member
   // only if they share one of these.
   absl::InlinedVector<NodeId, 4> copied;

@@ -61,6 +61,13 @@ bool DependsOn(const Graph& graph, NodeId user, NodeId value) {
 void Moves::StartComputation() {
   allowance_.StartComputation(groups_.node_count());
   order_.StartComputation();
+  if (constraints_.empty()) return;
+  for (const NodeId unit : groups_.nodes()) {
+    if (!groups_.is_group(unit)) continue;
+    members_.clear();
+    groups_.CollectMembers(groups_.group(unit).summary, members_);
+    groups_.group(unit).marks = constraints_.Of(groups_.graph(), members_);
+  }
 }
 
 bool Moves::CanBeJoined(NodeId unit) {
@@ -107,6 +114,8 @@ void Moves::SummarizeFromMembers(const Summary& producer, const Summary& consume
 
 Verdict Moves::TryMerge(const OpenGroup& producer, const OpenGroup& consumer, std::span<const NodeId> kept,
                         OpenGroup& merged) {
+  if (constraints_.Forbids(producer.marks, consumer.marks)) return Refuse(Reason::kForbidden);
+  merged.marks = producer.marks | consumer.marks;
   merged.copied.clear();
   std::ranges::set_union(producer.copied, consumer.copied, std::back_inserter(merged.copied));
   const bool overlap = merged.copied.size() < producer.copied.size() + consumer.copied.size() ||
@@ -136,6 +145,7 @@ Verdict Moves::TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, s
   groups_.CollectMembers(whole, roots, stop, members);
   std::ranges::sort(members);
   Summarize(members, roots, part.summary);
+  part.marks = constraints_.Of(groups_.graph(), members);
   return MatchAndPrice(groups_.graph(), part, plan_);
 }
 

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "hlofuse/fusion/kernel/budget.h"
 #include "hlofuse/fusion/kernel_plan.h"
 #include "hlofuse/fusion/planner/allowance.h"
+#include "hlofuse/fusion/planner/constraints.h"
 #include "hlofuse/fusion/planner/group_graph.h"
 #include "hlofuse/fusion/planner/order.h"
 #include "hlofuse/fusion/verdict.h"
@@ -15,9 +17,11 @@ namespace hlofuse {
 
 class Moves {
  public:
-  explicit Moves(GroupGraph& groups) : groups_(groups), order_(groups) {}
+  explicit Moves(GroupGraph& groups, Constraints constraints = {})
+      : groups_(groups), constraints_(std::move(constraints)), order_(groups) {}
 
   GroupGraph& groups() const { return groups_; }
+  const Constraints& constraints() const { return constraints_; }
 
   Order& order() { return order_; }
   // To be called once the computation's groups are seeded.
@@ -56,6 +60,7 @@ class Moves {
   Verdict CheckControlEdges(NodeId earlier, NodeId later);
 
   GroupGraph& groups_;
+  Constraints constraints_;
   Order order_;
   // For summaries that are made from the members, in emitted instructions.
   Allowance allowance_{/*least=*/64, /*most=*/2 * kMaxCodeSize, /*credit_per_node=*/256};

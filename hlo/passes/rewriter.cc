@@ -26,8 +26,9 @@ InstructionId Rewriter::Keep(const Shape& shape, std::span<const InstructionId> 
 InstructionId Rewriter::Add(Opcode opcode, const Shape& shape, std::span<const InstructionId> operands,
                             std::vector<Attribute> attributes) {
   if (const Attribute* metadata = old_.attributes().Find(AttributeKey::kMetadata)) attributes.push_back(*metadata);
-  return writer_.Add({opcode, shape, module().FreshName(old_.name()), module().arena().Copy<Attribute>(attributes)},
-                     operands, control_predecessors_);
+  Instruction added(opcode, shape, module().FreshName(old_.name()), module().arena().Copy<Attribute>(attributes));
+  added.set_source_offset(old_.source_offset());
+  return writer_.Add(added, operands, control_predecessors_);
 }
 
 InstructionId Rewriter::Bitcast(InstructionId operand, const Shape& shape) {

@@ -42,6 +42,40 @@ TEST(PlanProperties, PlansAreAcyclicLegalAndComputeTheSame) {
   }
 }
 
+TEST(PlanProperties, ForcedPairsStayLegalAndForbiddenPairsStayApart) {
+  size_t changed_by_force = 0;
+  for (uint32_t seed = 0; seed < kPlanSeeds / 2; ++seed) {
+    SCOPED_TRACE(seed);
+    const Module module = RandomModule(seed, kPlanOperations);
+    const Plan free = PlanFusion(module, H100()).value();
+    const auto name = [&](InstructionRef ref) { return std::string(module[ref].name()); };
+    const auto is_op = [&](InstructionRef ref) { return Category(module[ref].opcode()) == OpCategory::kElementwise; };
+    PlanOptions forcing;
+    PlanOptions forbidding;
+    for (const Group& each : free.groups().first(std::min(free.groups().size(), kMaxConstraints))) {
+      const InstructionRef root = each.roots().back();
+      if (!each.inputs().empty()) forcing.forced.push_back({{name(each.inputs().back())}, {name(root)}});
+      const auto first = std::ranges::find_if(each.members(), is_op);
+      if (is_op(root) && *first != root) forbidding.forbidden.push_back({{name(*first)}, {name(root)}});
+    }
+    const Plan forced = PlanFusion(module, H100(), forcing).value();
+    ExpectFaithfulAndLegal(module, Apply(module, forced));
+    changed_by_force += Print(Apply(module, forced)) != Print(Apply(module, free)) ? 1 : 0;
+
+    const Plan apart = PlanFusion(module, H100(), forbidding).value();
+    ExpectFaithfulAndLegal(module, Apply(module, apart));
+    for (const Group& group : apart.groups()) {
+      std::set<std::string> members;
+      for (const InstructionRef each : group.members()) members.insert(name(each));
+      for (const NamedPair& pair : forbidding.forbidden)
+        EXPECT_FALSE(members.contains(pair.first.front()) && members.contains(pair.second.front()));
+    }
+  }
+  EXPECT_GT(changed_by_force, 0);
+  const PlanOptions too_many{.forbidden = std::vector<NamedPair>(kMaxConstraints + 1)};
+  EXPECT_FALSE(PlanFusion(RandomModule(0, 5), H100(), too_many).ok());
+}
+
 TEST(PlanProperties, EachKernelIsMatchedAgainAsItWasPlanned) {
   std::set<Emitter> seen;
   for (uint32_t seed = 0; seed < kPlanSeeds; ++seed) {

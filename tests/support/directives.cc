@@ -35,9 +35,9 @@ std::string Names(const Module& module, std::span<const InstructionRef> refs) {
   return absl::StrJoin(refs, " ", [&](std::string* out, InstructionRef ref) { *out += module[ref].name(); });
 }
 
-std::string DescribePlan(const Module& module, const Target& target) {
+std::string DescribePlan(const Module& module, const Target& target, const PlanOptions& options = {}) {
   std::string text;
-  const Plan plan = PlanFusion(module, target).value();
+  const Plan plan = PlanFusion(module, target, options).value();
   for (const Group& each : plan.groups()) {
     text += Concat(Name(each.kernel().emitter()), " (", Names(module, each.inputs()), ") -> (",
                    Names(module, each.roots()), "): ", Names(module, each.members()), "\n");
@@ -59,9 +59,11 @@ std::string DescribeKernels(const Module& module) {
 
 // Tries a move on the entry's groups as vertical fusion leaves them.
 Verdict TryMove(const std::string& move, InstructionView a, InstructionView b) {
+  PlanOptions options;
+  if (move == "join-forbidden") options.forbidden = {{{std::string(a->name())}, {std::string(b->name())}}};
   PlanShard plan(a.module(), H100().device());
   GroupGraph groups(plan.graph);
-  Moves moves(groups);
+  Moves moves(groups, Constraints(options));
   SeedGroups(a.ref().computation, plan, groups);
   moves.StartComputation();
   FuseVertically(moves);
@@ -73,7 +75,7 @@ Verdict TryMove(const std::string& move, InstructionView a, InstructionView b) {
   };
   if (unit(a) == unit(b)) throw std::runtime_error("the two are already fused");
   OpenGroup merged;
-  if (move == "join") return moves.TryJoin(unit(a), unit(b), merged);
+  if (move != "inline") return moves.TryJoin(unit(a), unit(b), merged);
   const Verdict inlinable = moves.CanBeInlined(unit(a));
   return inlinable ? moves.TryInline(unit(a), unit(b), merged) : inlinable;
 }
@@ -107,7 +109,7 @@ std::string Ask(const std::string& question, InstructionView a, InstructionView 
       {"ShouldFuseInPlaceOp", [&] { return ShouldFuseInPlaceOp(a, b); }},
       {"CanEmitFusedDynamicUpdateSliceInPlace", [&] { return CanEmitFusedDynamicUpdateSliceInPlace(a); }},
   };
-  if (question == "join" || question == "inline") return Describe(TryMove(question, a, b));
+  if (question.starts_with("join") || question == "inline") return Describe(TryMove(question, a, b));
   if (question == "FindNonTrivialHero") return std::string(FindNonTrivialHero(a)->name());
   if (question == "GetEmitterFusionKind") return std::string(Name(GetEmitterFusionKind(a, device)));
   if (question == "ChooseFusionKind") return ChooseFusionKind(a, b, device) == FusionKind::kLoop ? "kLoop" : "kInput";
@@ -138,6 +140,11 @@ std::string Answer(const absl::StatusOr<Module>& module, const std::vector<std::
   if (verb == "print") return PrintAfter(module.value(), std::span(words).subspan(1));
   if (verb == "plan")
     return DescribePlan(module.value(), words.size() > 1 ? Target::Xla(FindDevice(words[1]).value()) : H100());
+  if (verb == "force" || verb == "forbid") {
+    PlanOptions options;
+    (verb == "force" ? options.forced : options.forbidden).push_back({{words.at(1)}, {words.at(2)}});
+    return DescribePlan(module.value(), H100(), options);
+  }
   if (verb == "stage") return std::string(Name(DetectStage(module.value(), H100())));
   if (verb == "memory") return Concat(static_cast<int64_t>(EstimatePeakMemoryBytes(module.value())), " bytes");
   if (verb == "kernels") return DescribeKernels(module.value());

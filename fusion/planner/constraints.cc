@@ -1,0 +1,32 @@
+#include "hlofuse/fusion/planner/constraints.h"
+
+#include <limits>
+
+#include "hlofuse/hlo/text/concat.h"
+
+namespace hlofuse {
+
+static_assert(2 * kMaxConstraints <= std::numeric_limits<Marks>::digits);
+
+Constraints::Constraints(const PlanOptions& options) : forced_count_(options.forced.size()) {
+  size_t count = 0;
+  const auto add = [&](const NamedPair& pair) {
+    for (const std::string& name : pair.first) marks_[name] |= FirstSide(count);
+    for (const std::string& name : pair.second) marks_[name] |= SecondSide(count);
+    return FirstSide(count++);
+  };
+  for (const NamedPair& each : options.forced) add(each);
+  for (const NamedPair& each : options.forbidden) forbidden_first_sides_ |= add(each);
+}
+
+Marks Constraints::Of(const Graph& graph, std::span<const NodeId> members) const {
+  if (empty()) return 0;
+  Marks marks = 0;
+  for (const NodeId each : members) {
+    if (const auto found = marks_.find(ToAbsl(graph[each].instruction->name())); found != marks_.end())
+      marks |= found->second;
+  }
+  return marks;
+}
+
+}  // namespace hlofuse
