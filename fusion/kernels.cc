@@ -54,7 +54,8 @@ class Assessor {
     if (instruction.is_fusion() && instruction->fusion_kind() == FusionKind::kCustom)
       kernel.verdict = Refuse(Reason::kCustomFusion);
     kernel.emitter = GetEmitterFusionKind(instruction, graph_.device());
-    kernel.cost = {.bytes_read = operand_bytes, .bytes_written = static_cast<double>(instruction->shape().byte_size)};
+    kernel.cost = {.bytes_read = operand_bytes,
+                   .bytes_written = static_cast<double>(instruction->shape().padded_byte_size)};
     kernel.cost.time_ps = StreamingTimePs(kernel.cost.bytes(), graph_.device());
     return kernel;
   }

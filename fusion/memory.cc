@@ -26,12 +26,12 @@ double PeakOf(const Module& module, ComputationId id, const IdVector<Computation
   for (const InstructionId at : computation.ids() | std::views::reverse) {
     const InstructionView each(module, {id, at});
     const size_t last_use = std::max<size_t>(last_uses[at], at.index());
-    const double bytes = donated[at] != 0 ? 0 : static_cast<double>(each->shape().byte_size);
+    const double bytes = donated[at] != 0 ? 0 : static_cast<double>(each->shape().padded_byte_size);
     each->ForEachCallee([&](ComputationId callee) { live.Add(at.index(), at.index(), callee_peaks[callee]); });
     // Each output of a fusion is freed on its own.
     if (each->opcode() == Opcode::kGetTupleElement && each.operand(0).is_fusion()) {
       live.Add(each->operand(0).index(), last_use, bytes);
-      unpacked_bytes[each->operand(0)] += static_cast<double>(each->shape().byte_size);
+      unpacked_bytes[each->operand(0)] += static_cast<double>(each->shape().padded_byte_size);
       continue;
     }
     const bool renames = ReusesOperandBuffers(each->opcode());
@@ -40,7 +40,7 @@ double PeakOf(const Module& module, ComputationId id, const IdVector<Computation
     }
     double own_bytes = renames || each->opcode() == Opcode::kParameter ? 0 : bytes - unpacked_bytes[at];
     for (const size_t position : InPlaceOperands(each)) {
-      own_bytes -= static_cast<double>(each.operand_shape(position).byte_size);
+      own_bytes -= static_cast<double>(each.operand_shape(position).padded_byte_size);
       last_uses[each->operand(position)] = std::max(last_uses[each->operand(position)], last_use);
     }
     live.Add(at.index(), last_use, std::max(0.0, own_bytes));
@@ -57,7 +57,7 @@ double EstimatePeakMemoryBytes(const Module& module) {
     peaks[each.computation] = PeakOf(module, each.computation, peaks);
   const Computation& entry = module[module.entry()];
   double bytes = peaks[module.entry()];
-  for (const InstructionId each : entry.parameters) bytes += static_cast<double>(entry[each].shape().byte_size);
+  for (const InstructionId each : entry.parameters) bytes += static_cast<double>(entry[each].shape().padded_byte_size);
   return bytes;
 }
 

@@ -28,6 +28,8 @@ hlofuse_add_library(hlo
   text/pasted_text.cc
   text/scanner.cc
   text/shape_reader.cc
+  tiled_bitcast.cc
+  tiles.cc
   verifier.cc
   verify/infer_control_flow.cc
   verify/infer_elementwise.cc

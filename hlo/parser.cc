@@ -150,4 +150,13 @@ absl::StatusOr<Module> Parse(std::string text, std::string source_name) {
   return module;
 }
 
+absl::StatusOr<const Shape*> ParseShape(std::string text, Module& module, std::string source_name) {
+  const Source source{std::move(source_name), std::move(text)};
+  Scanner scanner(source.text);
+  const Shape* shape = ReadShape(scanner, module);
+  if (!scanner.AtEnd()) scanner.FailExpecting("the end of the shape");
+  if (scanner.failed()) return ErrorAt(source, scanner.error_offset(), scanner.error());
+  return shape;
+}
+
 }  // namespace hlofuse

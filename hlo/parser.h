@@ -16,4 +16,7 @@ absl::StatusOr<Module> Parse(std::string text, std::string source_name = "<text>
 // As Parse, without the verifier. The result can be printed and verified; nothing else may be given it.
 absl::StatusOr<Module> ParseUnverified(std::string text, std::string source_name = "<text>");
 
+// Parses one shape, which `module` then owns.
+absl::StatusOr<const Shape*> ParseShape(std::string text, Module& module, std::string source_name = "<text>");
+
 }  // namespace hlofuse

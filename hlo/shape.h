@@ -29,6 +29,7 @@ struct Shape {
   std::span<const Shape* const> elements;  // Of a tuple; a buffer has one.
   std::string_view layout_details;         // What follows the layout's colon: tiles, element size, memory space.
   std::string_view text;                   // As XLA prints it, with the layout.
+  int64_t padded_byte_size = 0;            // What it takes in memory: with the padding of tiles.
 
   bool is_array() const { return Family(type) != TypeFamily::kOther; }
   bool is_tuple() const { return type == ElementType::kTuple; }

@@ -1,10 +1,8 @@
 #include "hlofuse/hlo/shape_table.h"
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <numeric>
-#include <optional>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
@@ -12,22 +10,12 @@
 
 #include "hlofuse/hlo/dimension_set.h"
 #include "hlofuse/hlo/limits.h"
+#include "hlofuse/hlo/tiles.h"
 
 namespace hlofuse {
 namespace {
 
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
-
-// The n of a layout field such as `S(n)`.
-std::optional<int32_t> LayoutField(std::string_view details, std::string_view opening) {
-  // A physical shape, `P(...)`, holds a layout of its own.
-  details = details.substr(0, details.find("P("));
-  const size_t at = details.find(opening);
-  int32_t value = 0;
-  if (at == std::string_view::npos) return std::nullopt;
-  std::from_chars(details.data() + at + opening.size(), details.data() + details.size(), value);
-  return value;
-}
 
 void AppendArrayText(const ArraySpec& spec, std::span<const int64_t> minor_to_major, std::string& out) {
   out += Name(spec.type);
@@ -92,6 +80,8 @@ absl::StatusOr<const Shape*> ShapeTable::Array(const ArraySpec& spec, Arena& are
   shape.dimensions = arena.Copy(spec.dimensions);
   shape.minor_to_major = arena.Copy(order);
   shape.layout_details = arena.Copy(spec.layout_details);
+  const int64_t most_elements = kLargest / 2 / std::max<int64_t>(stored_bits, 8);
+  shape.padded_byte_size = (std::min(PaddedElementCount(shape), most_elements) * stored_bits + 7) / 8;
   return Add(shape, arena);
 }
 
@@ -104,6 +94,7 @@ const Shape* ShapeTable::Nested(ElementType type, std::span<const Shape* const> 
     text_ += elements[i]->text;
     shape.element_count = SaturatingAdd(shape.element_count, elements[i]->element_count);
     shape.byte_size = SaturatingAdd(shape.byte_size, elements[i]->byte_size);
+    shape.padded_byte_size = SaturatingAdd(shape.padded_byte_size, elements[i]->padded_byte_size);
   }
   text_ += ')';
   if (const Shape* known = Find(text_)) return known;

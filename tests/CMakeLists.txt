@@ -22,6 +22,7 @@ add_executable(hlofuse-tests
   hlo/builder_test.cc
   hlo/data_movement_test.cc
   hlo/text_test.cc
+  hlo/tiled_bitcast_test.cc
   support/directives.cc
   support/plan_checks.cc
 )

@@ -47,7 +47,7 @@ NodeId Graph::AddOpaque(InstructionView instruction, std::span<const NodeId> ope
                                 .first_edge = static_cast<uint32_t>(edges_.size()),
                                 .operand_count = static_cast<uint32_t>(operands.size()),
                                 .elements = static_cast<float>(shape.first_array().element_count),
-                                .bytes = static_cast<float>(shape.byte_size),
+                                .bytes = static_cast<float>(shape.padded_byte_size),
                                 .opcode = instruction->opcode(),
                                 .element_bits = static_cast<uint8_t>(BitWidth(shape.first_array().type))});
   for (const NodeId each : operands) edges_.push_back({each, each, {}});
