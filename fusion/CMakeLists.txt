@@ -1,6 +1,13 @@
 hlofuse_add_library(fusion
   apply.cc
   device/catalogue.cc
+  device/cuda_and_hip.cc
+  device/detect.cc
+  device/driver_library.cc
+  device/figures.cc
+  device/level_zero.cc
+  device/lookup.cc
+  device/target_config.cc
   kernel/cost.cc
   kernel/graph.cc
   kernel/hero.cc
@@ -44,4 +51,4 @@ hlofuse_add_library(fusion
   split_reductions.cc
   verdict.cc
 )
-target_link_libraries(hlofuse_fusion PUBLIC hlofuse::hlo PRIVATE absl::flat_hash_set Threads::Threads)
+target_link_libraries(hlofuse_fusion PUBLIC hlofuse::hlo PRIVATE absl::flat_hash_set Threads::Threads ${CMAKE_DL_LIBS})

@@ -26,13 +26,6 @@ namespace {
 // A millisecond or so of planning, so that starting a thread is a small part of its work.
 constexpr size_t kLeastInstructionsPerThread = 1000;
 
-absl::Status CheckDevice(const Device& device) {
-  const bool complete = device.core_count > 0 && device.fpus_per_core > 0 && device.threads_per_core > 0 &&
-                        device.warp_size > 0 && device.bandwidth_bytes_per_s > 0 && device.clock_ghz > 0;
-  return complete ? absl::OkStatus()
-                  : InvalidInput("device '", device.id, "' lacks its cores, warp size, bandwidth or clock");
-}
-
 void PlanComputations(std::span<const ComputationId> computations, const PlanOptions& options, PlanShard& shard) {
   size_t instructions = 0;
   for (const ComputationId each : computations) instructions += shard.graph.module()[each].size();
@@ -82,7 +75,7 @@ std::vector<std::span<const ComputationId>> ShareOut(const Module& module, std::
 std::span<const Group> Plan::groups() const { return details_->groups; }
 
 absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target, const PlanOptions& options) {
-  if (absl::Status status = CheckDevice(target.device()); !status.ok()) return status;
+  if (absl::Status status = CheckCanPlanFor(target.device()); !status.ok()) return status;
   if (options.forced.size() + options.forbidden.size() > kMaxConstraints)
     return InvalidInput("at most ", kMaxConstraints, " pairs can be forced or forbidden");
   std::vector<ComputationId> computations;

@@ -62,6 +62,7 @@ Stage DetectStage(const Module& module, const Target& target) {
 }
 
 absl::Status Prepare(Module& module, const Target& target) {
+  if (absl::Status status = CheckCanPlanFor(target.device()); !status.ok()) return status;
   if (absl::Status status = InlineCalls(module); !status.ok()) return status;
   NormalizeLayouts(module);
   TurnReshapesIntoBitcasts(module);

@@ -13,6 +13,7 @@ target_link_libraries(random-module PRIVATE hlofuse_test_modules)
 
 add_executable(hlofuse-tests
   file_tests.cc
+  fusion/device_test.cc
   fusion/plan_properties_test.cc
   fusion/large_modules_test.cc
   fusion/live_bytes_test.cc
