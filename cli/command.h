@@ -22,6 +22,10 @@ struct Options {
   std::string input;
   std::string output = "-";
   std::string device = std::string(kDefaultDeviceId);
+  std::vector<std::string> device_figures;
+  bool one_device = false;  // For `devices`, in place of the catalogue.
+  std::string shape;
+  std::optional<std::string> bitcast;
   Emitters emitters = Emitters::kXla;
   std::optional<Stage> stage;
   PlanOptions planning;
@@ -32,6 +36,8 @@ struct Options {
   size_t top = 0;
 };
 
+absl::Status RunDevices(const Options& options);
+absl::Status RunShape(const Options& options);
 absl::Status RunOpt(const Options& options);
 absl::Status RunFuse(const Options& options);
 absl::Status RunPredicates(const Options& options);

@@ -2,14 +2,16 @@
 
 #include <utility>
 
+#include "cli/device_choice.h"
 #include "cli/files.h"
 #include "hlofuse/hlo/parser.h"
 
 namespace hlofuse::cli {
 
 absl::StatusOr<Input> LoadInput(const Options& options) {
-  absl::StatusOr<Device> device = FindDevice(options.device);
+  absl::StatusOr<Device> device = ChooseDevice(options);
   if (!device.ok()) return device.status();
+  if (absl::Status status = CheckCanPlanFor(*device); !status.ok()) return status;
   absl::StatusOr<std::string> text = ReadFile(options.input);
   if (!text.ok()) return text.status();
   absl::StatusOr<Module> module = Parse(*std::move(text), options.input == "-" ? "<stdin>" : options.input);

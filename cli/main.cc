@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kExitBadInput = 1;
 constexpr int kExitBadUsage = 2;
+constexpr const char* kDeviceHelp = "A name that `hlofuse devices` knows, an XLA target config file, or auto";
 
 template <typename Value>
 void AddChoice(CLI::App& command, const std::string& flag, Value& value, const std::map<std::string, Value>& choices,
@@ -25,12 +26,21 @@ void AddChoice(CLI::App& command, const std::string& flag, Value& value, const s
       ->check(CLI::IsMember(choices));
 }
 
+void AddDeviceFigures(CLI::App& command, Options& options) {
+  command
+      .add_option("--device-figure", options.device_figures,
+                  "Replace one of the device's figures, as in bandwidth_bytes_per_s=2e12")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
 CLI::App& AddCommand(CLI::App& app, Options& options, const std::string& name, const std::string& help,
                      const std::string& example) {
   CLI::App& command = *app.add_subcommand(name, help)->footer("Example:\n  hlofuse " + name + " " + example);
   command.add_option("FILE", options.input, "HLO text, or - for standard input")->required();
   command.add_option("-o,--output", options.output, "Where to write, in place of standard output");
-  command.add_option("--device", options.device, "h100-sxm or a100-sxm-80")->capture_default_str();
+  command.add_option("--device", options.device, kDeviceHelp)->capture_default_str();
+  AddDeviceFigures(command, options);
   return command;
 }
 
@@ -45,6 +55,31 @@ void AddPlanningOptions(CLI::App& command, Options& options) {
       ->check(CLI::PositiveNumber);
   command.add_flag("--horizontal,!--no-horizontal", options.planning.horizontal,
                    "Whether to join independent kernels; on by default");
+}
+
+CLI::App& AddDevicesCommand(CLI::App& app, Options& options) {
+  CLI::App& command = *app.add_subcommand("devices", "Show the catalogue of devices, or one device's figures")
+                           ->footer("Example:\n  hlofuse devices 'NVIDIA H100 80GB HBM3'");
+  CLI::Option* name = command.add_option("NAME,--device", options.device, kDeviceHelp)->each([&](const std::string&) {
+    options.one_device = true;
+  });
+  AddDeviceFigures(command, options);
+  command.get_option("--device-figure")->needs(name);
+  command.add_option("-o,--output", options.output, "Where to write, in place of standard output");
+  AddChoice(command, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}},
+            "The report's format");
+  return command;
+}
+
+CLI::App& AddShapeCommand(CLI::App& app, Options& options) {
+  CLI::App& command = *app.add_subcommand("shape", "Show a shape's sizes, or its bitcast to another element width")
+                           ->footer("Example:\n  hlofuse shape 'f32[8,128]{1,0:T(8,128)}' --bitcast s16");
+  command.add_option("SHAPE", options.shape, "A shape as HLO writes it")->required();
+  command.add_option_function<std::string>(
+      "--bitcast", [&](const std::string& target) { options.bitcast = target; },
+      "An element type to infer the shape for, or a whole shape to verify");
+  command.add_option("-o,--output", options.output, "Where to write, in place of standard output");
+  return command;
 }
 
 int Main(int argc, char** argv) {
@@ -82,13 +117,21 @@ int Main(int argc, char** argv) {
   predicates.add_option("--pairs", options.pairs,
                         "Ask about these pairs: a file with two instruction names on each line");
 
+  CLI::App& devices = AddDevicesCommand(app, options);
+  CLI::App& shape = AddShapeCommand(app, options);
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitBadUsage;
   }
   TuneHeap(options.input);
-  const absl::Status status = (analyze ? RunAnalyze : fuse ? RunFuse : opt ? RunOpt : RunPredicates)(options);
+  const absl::Status status = (devices   ? RunDevices
+                               : shape   ? RunShape
+                               : analyze ? RunAnalyze
+                               : fuse    ? RunFuse
+                               : opt     ? RunOpt
+                                         : RunPredicates)(options);
   if (status.ok()) return 0;
   std::fprintf(stderr, "%s%s\n",
                absl::IsDataLoss(status) ? "" : "hlofuse: error: ", std::string(status.message()).c_str());

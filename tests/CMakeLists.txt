@@ -43,3 +43,12 @@ if(HLOFUSE_BUILD_CLI)
   set_tests_properties(JaxScripts PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped=")
   set_tests_properties(CommandLine JaxScripts PROPERTIES ENVIRONMENT HLOFUSE=$<TARGET_FILE:hlofuse>)
 endif()
+
+if(HLOFUSE_BUILD_CLI)
+  add_subdirectory(fake_drivers)
+  foreach(topic devices drivers shape)
+    add_test(NAME CommandLine.${topic} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${topic}.py)
+    set_tests_properties(CommandLine.${topic} PROPERTIES
+      ENVIRONMENT "HLOFUSE=$<TARGET_FILE:hlofuse>;FAKE_DRIVERS=${CMAKE_CURRENT_BINARY_DIR}/fake_drivers")
+  endforeach()
+endif()
