@@ -8,6 +8,14 @@ hlofuse_add_library(fusion
   device/level_zero.cc
   device/lookup.cc
   device/target_config.cc
+  explain/audit.cc
+  explain/bound.cc
+  explain/dataflow.cc
+  explain/equality.cc
+  explain/judge.cc
+  explain/pair.cc
+  explain/remedy.cc
+  explain/warnings.cc
   kernel/cost.cc
   kernel/graph.cc
   kernel/hero.cc
@@ -51,4 +59,4 @@ hlofuse_add_library(fusion
   split_reductions.cc
   verdict.cc
 )
-target_link_libraries(hlofuse_fusion PUBLIC hlofuse::hlo PRIVATE absl::flat_hash_set Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(hlofuse_fusion PUBLIC hlofuse::hlo PRIVATE absl::flat_hash_set absl::hash Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,5 +1,6 @@
 #include "hlofuse/fusion/verdict.h"
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 
 #include "hlofuse/hlo/text/concat.h"
@@ -24,8 +25,11 @@ std::string_view Code(Reason reason) { return kReasons[static_cast<size_t>(reaso
 
 std::string Verdict::Message() const {
   const auto text = [](const Shape* shape) { return ToAbsl(shape != nullptr ? shape->text : ""); };
+  const auto microseconds = [](int64_t ns) {
+    return absl::StrCat(ns / 1000, ".", absl::Dec(ns % 1000 / 10, absl::kZeroPad2));
+  };
   return absl::Substitute(ToAbsl(kReasons[static_cast<size_t>(reason)].message), numbers[0], numbers[1],
-                          text(shapes[0]), text(shapes[1]));
+                          text(shapes[0]), text(shapes[1]), microseconds(numbers[0]), microseconds(numbers[1]));
 }
 
 }  // namespace hlofuse

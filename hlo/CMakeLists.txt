@@ -20,6 +20,7 @@ hlofuse_add_library(hlo
   printer.cc
   shape.cc
   shape_table.cc
+  source_map.cc
   text/attribute_text.cc
   text/call_cycle.cc
   text/computation_reader.cc

@@ -20,6 +20,14 @@ class Printer {
     Flush();
   }
 
+  void PrintExcerpt(InstructionRef ref) {
+    with_debug_info_ = false;
+    if (module_[ref].opcode() == Opcode::kFusion) PrintComputation(module_[ref].fused_computation());
+    Write("\n%");
+    PrintInstruction(module_[ref.computation], module_[ref]);
+    Flush();
+  }
+
  private:
   template <typename... Pieces>
   void Write(const Pieces&... pieces) {
@@ -82,7 +90,8 @@ class Printer {
       if (IsDebugInfo(each.key()) || each.key() == AttributeKey::kBackendConfig) {
         PrintControlEdges(computation, std::exchange(unwritten, {}));
       }
-      if (each.key() != AttributeKey::kConstantValue) PrintAttribute(each);
+      if (each.key() != AttributeKey::kConstantValue && (with_debug_info_ || !IsDebugInfo(each.key())))
+        PrintAttribute(each);
     }
     PrintControlEdges(computation, unwritten);
     Write('\n');
@@ -113,6 +122,7 @@ class Printer {
   const Module& module_;
   absl::FunctionRef<void(std::string_view)> sink_;
   std::string out_;
+  bool with_debug_info_ = true;
 };
 
 }  // namespace
@@ -123,6 +133,13 @@ std::string Print(const Module& module) {
   std::string text;
   Print(module, [&](std::string_view piece) { text += piece; });
   return text;
+}
+
+std::string PrintExcerpt(const Module& module, InstructionRef instruction) {
+  std::string text;
+  const auto append = [&](std::string_view piece) { text += piece; };
+  Printer(module, append).PrintExcerpt(instruction);
+  return text.substr(1);  // Without the blank line that sets a computation apart.
 }
 
 }  // namespace hlofuse

@@ -15,4 +15,7 @@ std::string Print(const Module& module);
 // The same text in pieces, so that it is never in memory all at once.
 void Print(const Module& module, absl::FunctionRef<void(std::string_view)> sink);
 
+// One instruction, after its body if it is a fusion, and without debug information. It is for reading, not for parsing.
+std::string PrintExcerpt(const Module& module, InstructionRef instruction);
+
 }  // namespace hlofuse

@@ -14,6 +14,7 @@ target_link_libraries(random-module PRIVATE hlofuse_test_modules)
 add_executable(hlofuse-tests
   file_tests.cc
   fusion/device_test.cc
+  fusion/explain_test.cc
   fusion/plan_properties_test.cc
   fusion/large_modules_test.cc
   fusion/live_bytes_test.cc
@@ -22,6 +23,7 @@ add_executable(hlofuse-tests
   fusion/xla_answers_test.cc
   hlo/builder_test.cc
   hlo/data_movement_test.cc
+  hlo/source_map_test.cc
   hlo/text_test.cc
   hlo/tiled_bitcast_test.cc
   support/directives.cc

@@ -1,7 +1,6 @@
 // Finds a device by the name that a driver, JAX or a cloud gives it. Only whole names match: A10 is a prefix of A10G
 // and of A100, and each is another GPU.
 #include <algorithm>
-#include <numeric>
 #include <span>
 #include <string>
 #include <utility>
@@ -15,6 +14,7 @@
 #include "hlofuse/fusion/device/catalogue.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/diagnostic.h"
+#include "hlofuse/hlo/text/edit_distance.h"
 
 namespace hlofuse {
 namespace {
@@ -100,19 +100,6 @@ NameMatch MatchTpuSlice(std::span<const CatalogueEntry> catalogue, std::string_v
   const bool is_tpu =
       match.device != nullptr ? match.device->platform == Platform::kTpu : match.candidates.starts_with("tpu");
   return is_tpu ? match : NameMatch();
-}
-
-size_t EditDistance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), size_t{0});
-  for (const char c : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t replaced = diagonal + (c == b[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
-    }
-  }
-  return row.back();
 }
 
 // The ids of the devices whose names are a few edits away, or are how this one starts.

@@ -4,6 +4,7 @@
 
 #include "gmock/gmock.h"
 
+#include "hlofuse/fusion/explain.h"
 #include "hlofuse/fusion/verdict.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "tests/support/directives.h"
@@ -63,7 +64,9 @@ TEST(Reasons, EachHasACaseAndARowInTheManual) {
   for (const Reason each : std::span(kAllReasons).subspan(1)) {
     EXPECT_TRUE(codes.insert(Code(each)).second) << Code(each) << " is used twice";
     EXPECT_NE(answers.find(Concat(" ", Code(each), ": ")), std::string::npos) << Code(each) << " has no case";
-    EXPECT_NE(manual.find(Concat("`", Code(each), "`")), std::string::npos) << Code(each) << " is not in the manual";
+    const size_t row = manual.find(Concat("| `", Code(each), "` |"));
+    ASSERT_NE(row, std::string::npos) << Code(each) << " is not in the manual";
+    EXPECT_THAT(manual.substr(row, manual.find('\n', row) - row), testing::EndsWith(Concat("| ", Remedy(each), " |")));
   }
 }
 

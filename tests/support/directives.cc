@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
+#include "hlofuse/fusion/explain.h"
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/fusion/kernels.h"
 #include "hlofuse/fusion/memory.h"
@@ -55,6 +56,28 @@ std::string DescribeKernels(const Module& module) {
                    "\n");
   }
   return text;
+}
+
+std::string DescribeAudit(const Module& module) {
+  const KernelList list = ListKernels(module, H100());
+  const Audit audit = AuditKernels(module, H100(), list);
+  std::string text;
+  for (const Boundary& each : audit.boundaries) {
+    text += Concat(module[each.producer].name(), " -> ", module[each.consumer].name(), ", ", each.runs, " runs of ",
+                   static_cast<int64_t>(each.bytes), " bytes, ", Describe(each.verdict), "\n");
+  }
+  for (const Warning& each : audit.warnings)
+    text += Concat("warning ", Code(each.kind), ": ", module[each.kernel].name(), " ", each.message, "\n");
+  for (const auto& [kernel, op] : audit.heaviest_ops)
+    text += Concat("heaviest in ", module[kernel].name(), ": ", module[op].name(), "\n");
+  return text.empty() ? "nothing" : text;
+}
+
+std::string DescribeExplanation(InstructionView a, InstructionView b) {
+  const Module& module = a.module();
+  const KernelList list = ListKernels(module, H100());
+  const Explanation why = Explain(module, H100(), list, AuditKernels(module, H100(), list), a.ref(), b.ref());
+  return Concat(Describe(why.verdict), why.path.empty() ? "" : "\npath: ", Names(module, why.path));
 }
 
 // Tries a move on the entry's groups as vertical fusion leaves them.
@@ -148,6 +171,8 @@ std::string Answer(const absl::StatusOr<Module>& module, const std::vector<std::
   if (verb == "stage") return std::string(Name(DetectStage(module.value(), H100())));
   if (verb == "memory") return Concat(static_cast<int64_t>(EstimatePeakMemoryBytes(module.value())), " bytes");
   if (verb == "kernels") return DescribeKernels(module.value());
+  if (verb == "audit") return DescribeAudit(module.value());
+  if (verb == "why") return DescribeExplanation(Named(module.value(), words.at(1)), Named(module.value(), words.at(2)));
   return Ask(verb, Named(module.value(), words.at(1)), Named(module.value(), words.back()));
 }
 

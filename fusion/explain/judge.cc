@@ -1,0 +1,78 @@
+#include "hlofuse/fusion/explain/judge.h"
+
+#include "hlofuse/fusion/planner/cheapest_merge.h"
+#include "hlofuse/fusion/planner/seed.h"
+
+namespace hlofuse {
+
+Judge::Judge(const Module& module, const Target& target, std::span<const NamedPair> forbidden)
+    : shard_(module, target.device()),
+      groups_(shard_.graph),
+      moves_(groups_, Constraints({.forbidden = {forbidden.begin(), forbidden.end()}})) {}
+
+void Judge::Start(const Launcher& launcher, std::span<const Kernel> kernels) {
+  launcher_ = launcher;
+  const Computation& computation = shard_.graph.module()[launcher.computation];
+  flow_ = Dataflow(computation);
+  kernels_.assign(computation.size());
+  for (const Kernel& each : kernels) kernels_[each.instruction.instruction] = &each;
+
+  shard_.graph.Truncate(0);
+  shard_.former_fusions.clear();
+  shard_.control_predecessors.clear();
+  SeedGroups(launcher.computation, shard_, groups_);
+  moves_.StartComputation();
+  moves_.order().IndexLongestPath();
+  units_.assign(computation.size());
+  for (const NodeId node : groups_.nodes()) {
+    if (!groups_.is_group(node)) continue;
+    const auto former = shard_.former_fusions.find(node);
+    if (former != shard_.former_fusions.end()) {
+      units_[InstructionId(static_cast<size_t>(former->second - computation.instructions.data()))] = node;
+    } else if (const Node& bare = shard_.graph[node]; bare.role == Role::kOp && !bare.from_fusion) {
+      units_[bare.ref.instruction] = node;
+    }
+  }
+}
+
+Verdict Judge::CanMergeAtAll(InstructionId id) const {
+  const Instruction& instruction = shard_.graph.module()[launcher_.computation][id];
+  const Kernel* kernel = kernels_[id];
+  if (kernel == nullptr) return Refuse(IsLaunch(instruction) ? Reason::kLibraryCall : Reason::kNotFusible);
+  if (!launcher_.can_fuse) return Refuse(Reason::kOffLimits);
+  if (units_[id]) return Allow();
+  if (!kernel->verdict) return kernel->verdict;
+  // Seeding passes over a kernel that some emitter takes for only these two causes.
+  return Refuse(instruction.opcode() == Opcode::kFusion ? Reason::kControlEdge : Reason::kStoredView);
+}
+
+Verdict Judge::NamePlumbing(InstructionId a, InstructionId b, const Verdict& otherwise) {
+  bool reads = false;
+  for (const InstructionId operand : shard_.graph.module()[launcher_.computation][b].operands()) {
+    if (flow_.WriterOf(operand) != a) continue;
+    if (flow_.IsBehindBarrier(operand)) return Refuse(Reason::kBarrier);
+    reads = true;
+  }
+  for (const Root& each : SummaryAt(a)->roots) {
+    const Shape& result = shard_.graph[each.node].shape();
+    if (reads && result.is_tuple()) return Refuse(Reason::kVariadicProducer, result);
+  }
+  return otherwise;
+}
+
+Verdict Judge::WhyApart(InstructionId a, InstructionId b) {
+  constexpr int64_t kPsPerNs = 1000;
+  const Verdict first = CanMergeAtAll(a);
+  const Verdict second = CanMergeAtAll(b);
+  // A stored view is only a symptom, where the other end takes nothing in.
+  if (!second && (first || first.reason == Reason::kStoredView)) return second;
+  if (!first) return first;
+  const MergeTrial trial = TryCheapestMerge(moves_, units_[a], units_[b], merged_);
+  if (trial.verdict.reason == Reason::kCycle || trial.verdict.reason == Reason::kSearchLimit)
+    return NamePlumbing(a, b, trial.verdict);
+  if (!trial.verdict) return trial.verdict;
+  return Refuse(trial.merged_ps < trial.apart_ps ? Reason::kNotTaken : Reason::kSlower, trial.merged_ps / kPsPerNs,
+                trial.apart_ps / kPsPerNs);
+}
+
+}  // namespace hlofuse

@@ -1,0 +1,47 @@
+// Turns one computation's kernels back into the planner's groups, and asks the planner's moves about pairs of them.
+#pragma once
+
+#include <span>
+
+#include "hlofuse/fusion/explain/dataflow.h"
+#include "hlofuse/fusion/kernels.h"
+#include "hlofuse/fusion/planner/moves.h"
+#include "hlofuse/fusion/planner/plan_details.h"
+#include "hlofuse/hlo/call_graph.h"
+
+namespace hlofuse {
+
+class Judge {
+ public:
+  Judge(const Module& module, const Target& target, std::span<const NamedPair> forbidden);
+
+  // Forgets the last computation. `kernels` are this one's.
+  void Start(const Launcher& launcher, std::span<const Kernel> kernels);
+
+  // Null if the instruction is no kernel.
+  const Kernel* KernelAt(InstructionId id) const { return kernels_[id]; }
+  // Null if the planner would leave the kernel alone.
+  const Summary* SummaryAt(InstructionId id) { return units_[id] ? &groups_.group(units_[id]).summary : nullptr; }
+  const Dataflow& flow() const { return flow_; }
+  GroupGraph& groups() { return groups_; }
+
+  // Why the instruction can share a kernel with nothing, if that is so.
+  Verdict CanMergeAtAll(InstructionId id) const;
+  // `a` comes first. Never allows: a merge that is legal is reported with its prices.
+  Verdict WhyApart(InstructionId a, InstructionId b);
+
+ private:
+  // To the planner, plumbing that no kernel can hold is a third instruction like any other. Users know it by name.
+  Verdict NamePlumbing(InstructionId a, InstructionId b, const Verdict& otherwise);
+
+  PlanShard shard_;
+  GroupGraph groups_;
+  Moves moves_;
+  Launcher launcher_{};
+  Dataflow flow_;
+  IdVector<InstructionId, const Kernel*> kernels_;
+  IdVector<InstructionId, NodeId> units_;
+  OpenGroup merged_;
+};
+
+}  // namespace hlofuse
