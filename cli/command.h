@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -15,7 +16,11 @@
 
 namespace hlofuse::cli {
 
-enum class Format : uint8_t { kText, kJson };
+enum class Format : uint8_t { kText, kJson, kHtml, kDot };
+enum class Grouping : uint8_t { kFunction, kLine, kBound };
+
+// Each is an instruction, a kernel or FILE:LINE.
+using QueryPair = std::pair<std::string, std::string>;
 
 // Every command's options. main.cc says which command takes which.
 struct Options {
@@ -33,7 +38,22 @@ struct Options {
   std::vector<std::string> passes;
   std::string stats;
   std::string pairs;
-  size_t top = 0;
+
+  // For `analyze`, `why` and `diff`.
+  bool device_given = false;  // If not, a dump folder's own is taken.
+  std::string module;
+  std::optional<size_t> top;  // 0 for all.
+  std::string filter;
+  std::string reason;
+  std::string around;
+  size_t radius = 1;
+  std::optional<Grouping> grouping;
+  std::vector<QueryPair> forced;
+  std::vector<QueryPair> forbidden;
+  std::vector<std::string> compared;
+  QueryPair asked;
+  std::string new_input;
+  std::optional<double> fail_above;
 };
 
 absl::Status RunDevices(const Options& options);
@@ -42,6 +62,8 @@ absl::Status RunOpt(const Options& options);
 absl::Status RunFuse(const Options& options);
 absl::Status RunPredicates(const Options& options);
 absl::Status RunAnalyze(const Options& options);
+absl::Status RunWhy(const Options& options);
+absl::Status RunDiff(const Options& options);
 
 std::vector<std::string> PassNames();
 

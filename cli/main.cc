@@ -1,4 +1,6 @@
 // The `hlofuse` program: reads the command line, runs a command, and turns its status into an exit code.
+#include <cmath>
+#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <map>
@@ -6,9 +8,12 @@
 #include <thread>
 #include <vector>
 
+#include "absl/strings/numbers.h"
+
 #include "CLI/CLI.hpp"
 #include "cli/command.h"
 #include "cli/heap.h"
+#include "hlofuse/fusion/verdict.h"
 
 namespace hlofuse::cli {
 namespace {
@@ -82,21 +87,112 @@ CLI::App& AddShapeCommand(CLI::App& app, Options& options) {
   return command;
 }
 
+std::vector<std::string> ReasonCodes() {
+  return {
+#define HLOFUSE_REASON(enumerator, code, message) code,
+#include "hlofuse/fusion/reason.def"
+#undef HLOFUSE_REASON
+  };
+}
+
+// `analyze`, `why` and `diff` read dump folders too.
+CLI::App& AddStudyCommand(CLI::App& app, Options& options, const std::string& name, const std::string& help,
+                          const std::vector<std::string>& examples) {
+  CLI::App& command = AddCommand(app, options, name, help, "");
+  std::string footer = "Examples:";
+  for (const std::string& each : examples) footer += "\n  hlofuse " + name + " " + each;
+  command.footer(footer);
+  command.get_option("FILE")->description("HLO text, a folder that XLA dumped to, or - for standard input");
+  command.get_option("--device")->each([&](const std::string&) { options.device_given = true; });
+  command.add_option("--module", options.module, "Of a dump folder's modules, the one whose name holds this text");
+  AddPlanningOptions(command, options);
+  return command;
+}
+
+void AddConstraints(CLI::App& command, Options& options) {
+  command.add_option("--force", options.forced, "Plan again with A and B in one kernel, if no rule refuses")
+      ->type_name("A B")
+      ->allow_extra_args(false);
+  command.add_option("--forbid", options.forbidden, "Plan again with A and B kept apart")
+      ->type_name("A B")
+      ->allow_extra_args(false);
+}
+
+CLI::App& AddAnalyzeCommand(CLI::App& app, Options& options) {
+  CLI::App& command = AddStudyCommand(
+      app, options, "analyze", "Report the kernels, the boundaries between them, and what looks wrong",
+      {"model.hlo", "dump/ --module train_step --format html -o report.html", "model.hlo --filter model.py:42 --top 0",
+       "model.hlo --forbid model.py:42 model.py:43 --compare a100-sxm-80",
+       "model.hlo --format dot --around fusion.12 | dot -Tsvg > fusion.svg"});
+  AddChoice(command, "--format", options.format,
+            {{"text", Format::kText}, {"json", Format::kJson}, {"html", Format::kHtml}, {"dot", Format::kDot}},
+            "The report's format");
+  command.add_option("--top", options.top, "Rows of each table, or 0 for all; by default 5 as text, and otherwise all")
+      ->check(CLI::NonNegativeNumber.description(""));
+  command.add_option("--filter", options.filter,
+                     "Only kernels with this in their name, source or op names, or with this emitter or bound");
+  command.add_option("--reason", options.reason, "Only boundaries with this reason code")
+      ->check(CLI::IsMember(ReasonCodes()).description(""));
+  CLI::Option* around =
+      command.add_option("--around", options.around, "Only what is near this kernel, instruction or FILE:LINE");
+  command.add_option("--radius", options.radius, "How many boundaries away is near; 1 by default")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->needs(around);
+  AddChoice(command, "--by", options.grouping,
+            {{"function", Grouping::kFunction}, {"line", Grouping::kLine}, {"bound", Grouping::kBound}},
+            "Also add the kernels up in groups");
+  AddConstraints(command, options);
+  command
+      .add_option("--compare", options.compared, "Also price the module on this device, or with xla or native emitters")
+      ->allow_extra_args(false);
+  return command;
+}
+
+CLI::App& AddWhyCommand(CLI::App& app, Options& options) {
+  CLI::App& command = AddStudyCommand(app, options, "why", "Say why two things do or do not share a kernel",
+                                      {"model.hlo model.py:42 model.py:43", "dump/ input_reduce_fusion.3 divide.17"});
+  command.add_option("A", options.asked.first, "An instruction, a kernel, or FILE:LINE")->required();
+  command.add_option("B", options.asked.second, "Another")->required();
+  AddChoice(command, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}},
+            "The answer's format");
+  AddConstraints(command, options);
+  return command;
+}
+
+std::string FinitePercentage(std::string text) {
+  if (text.ends_with('%')) text.pop_back();
+  double percent = 0;
+  if (!absl::SimpleAtod(text, &percent) || !std::isfinite(percent)) throw CLI::ValidationError("must be a number");
+  return text;
+}
+
+CLI::App& AddDiffCommand(CLI::App& app, Options& options) {
+  CLI::App& command = AddStudyCommand(app, options, "diff", "Show what changed between two modules' kernels",
+                                      {"old.hlo new.hlo", "old_dump/ new_dump/ --module train_step --fail-above 2"});
+  command.get_option("FILE")->description("The old module, or a folder that XLA dumped to");
+  command.add_option("NEW", options.new_input, "The same after the change")->required();
+  AddChoice(command, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}},
+            "The report's format");
+  command.add_option("--top", options.top, "Changes to show, or 0 for all; by default 20 as text, and all as JSON")
+      ->check(CLI::NonNegativeNumber.description(""));
+  command.add_option("--fail-above", options.fail_above, "Exit with 1 if the estimated time grew by more")
+      ->type_name("PERCENT")
+      ->transform(FinitePercentage);
+  return command;
+}
+
 int Main(int argc, char** argv) {
+  // A caller may have left this ignored, and a reader that stops early, such as `head`, is no error to report.
+  std::signal(SIGPIPE, SIG_DFL);
   CLI::App app("Decides GPU kernel fusion for XLA's HLO.", "hlofuse");
   app.set_version_flag("--version", "hlofuse " HLOFUSE_VERSION);
   app.require_subcommand(1);
   Options options;
   options.planning.threads = static_cast<int>(std::thread::hardware_concurrency());
 
-  CLI::App& analyze =
-      AddCommand(app, options, "analyze", "List the kernels, with their emitters, bytes and estimated times",
-                 "model.hlo --top 10");
-  AddPlanningOptions(analyze, options);
-  AddChoice(analyze, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}},
-            "The report's format");
-  analyze.add_option("--top", options.top, "Show only this many of the costliest kernels")
-      ->check(CLI::NonNegativeNumber);
+  CLI::App& analyze = AddAnalyzeCommand(app, options);
+  CLI::App& why = AddWhyCommand(app, options);
+  CLI::App& diff = AddDiffCommand(app, options);
 
   CLI::App& fuse =
       AddCommand(app, options, "fuse", "Decide the fusions and write the fused module", "model.hlo -o fused.hlo");
@@ -129,6 +225,8 @@ int Main(int argc, char** argv) {
   const absl::Status status = (devices   ? RunDevices
                                : shape   ? RunShape
                                : analyze ? RunAnalyze
+                               : why     ? RunWhy
+                               : diff    ? RunDiff
                                : fuse    ? RunFuse
                                : opt     ? RunOpt
                                          : RunPredicates)(options);

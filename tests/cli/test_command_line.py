@@ -59,7 +59,7 @@ class CommandLine(unittest.TestCase):
         self.assertIn("taken as it stands", self.succeeds("analyze", "-", stdin=self.succeeds("fuse", "-")))
 
     def test_analyze_lists_the_costliest_first(self):
-        rows = self.succeeds("analyze", MODEL, "--top", 5).split("kernel\n")[1].split("\n\n")[0].splitlines()
+        rows = self.succeeds("analyze", MODEL, "--top", 5).split("source\n")[1].split("  The first is")[0].splitlines()
         times = [float(row.split()[0]) for row in rows]
         self.assertEqual((len(times), times), (5, sorted(times, reverse=True)))
 

@@ -1,0 +1,172 @@
+#include "cli/report/report.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+
+#include "cli/report/table.h"
+#include "cli/study/lookup.h"
+#include "hlofuse/fusion/memory.h"
+#include "hlofuse/hlo/text/concat.h"
+
+namespace hlofuse::cli {
+namespace {
+
+constexpr size_t kRowsOnAScreen = 5;  // Of each table. With the summary, the text then has about 35 lines.
+
+double FloorBytes(const Module& module) {
+  const Computation& entry = module[module.entry()];
+  auto bytes = static_cast<double>(entry.result_shape().padded_byte_size);
+  for (const InstructionId each : entry.parameters) bytes += static_cast<double>(entry[each].shape().padded_byte_size);
+  return bytes;
+}
+
+std::vector<const Kernel*> CostliestFirst(const KernelList& list) {
+  std::vector<const Kernel*> kernels;
+  kernels.reserve(list.kernels.size());
+  for (const Kernel& each : list.kernels) kernels.push_back(&each);
+  SortCostliestFirst(kernels);
+  return kernels;
+}
+
+template <typename Kernels>
+std::vector<Share> ShareOut(const Kernels& kernels, absl::FunctionRef<std::string(const Kernel&)> name_of) {
+  std::map<std::string, Totals> totals;
+  for (const Kernel& each : kernels) totals[name_of(each)].Add(each);
+  std::vector<Share> shares;
+  for (const auto& [name, sum] : totals) shares.push_back({name, sum});
+  std::ranges::sort(shares, {}, [](const Share& each) { return std::pair(-each.totals.time_us, each.name); });
+  return shares;
+}
+
+// The launches that are at most `radius` boundaries from the selection.
+std::set<InstructionRef> Neighbourhood(const Audit& audit, const Selection& centre, size_t radius) {
+  std::multimap<InstructionRef, InstructionRef> neighbours;
+  for (const Boundary& each : audit.boundaries) {
+    neighbours.emplace(each.producer, each.consumer);
+    neighbours.emplace(each.consumer, each.producer);
+  }
+  std::set<InstructionRef> reached;
+  for (const Place& each : centre.places) reached.insert(each.launch);
+  std::vector<InstructionRef> rim(reached.begin(), reached.end());
+  for (size_t step = 0; step < radius && !rim.empty(); ++step) {
+    for (const InstructionRef launch : std::exchange(rim, {})) {
+      for (auto [at, end] = neighbours.equal_range(launch); at != end; ++at) {
+        if (reached.insert(at->second).second) rim.push_back(at->second);
+      }
+    }
+  }
+  return reached;
+}
+
+template <typename Row>
+void KeepTop(Ranking<Row>& ranking, size_t top) {
+  if (top == 0 || ranking.shown.size() <= top) return;
+  ranking.hidden += ranking.shown.size() - top;
+  ranking.shown.resize(top);
+}
+
+}  // namespace
+
+Report::Report(const Study& subject)
+    : study(subject),
+      audit(AuditKernels(study.module, study.target, study.list, study.forbidden)),
+      totals(AddUp(study.list)),
+      peak_memory_bytes(EstimatePeakMemoryBytes(study.module)),
+      floor_bytes(FloorBytes(study.module)),
+      by_emitter(ShareOut(study.list.kernels, [](const Kernel& each) { return std::string(Name(each.emitter)); })),
+      source_map_(study.module) {}
+
+std::string Report::DescribeHeaviestOp(const Kernel& kernel) const {
+  const auto found = audit.heaviest_ops.find(kernel.instruction);
+  if (found == audit.heaviest_ops.end()) return "";
+  const std::string line = ShortLine(SourcesAt(found->second));
+  return Concat(Name((*this)[found->second].opcode()), line.empty() ? "" : " at ", line);
+}
+
+std::optional<bool> Report::FitsInMemory() const {
+  if (device().memory_bytes == 0) return std::nullopt;
+  return peak_memory_bytes <= static_cast<double>(device().memory_bytes);
+}
+
+std::string Report::DescribeMemory() const {
+  const std::string peak = Concat("an estimated peak of ", HumanBytes(peak_memory_bytes));
+  const std::optional<bool> fits = FitsInMemory();
+  if (!fits) return peak + "; the device's memory is not known";
+  return Concat(peak, *fits ? ", which fits" : ", which DOES NOT FIT", " the device's ",
+                HumanBytes(static_cast<double>(device().memory_bytes)));
+}
+
+bool Report::Matches(const Kernel& kernel, const std::string& text) const {
+  const auto holds = [&](std::string_view where) { return where.find(text) != std::string_view::npos; };
+  if (holds((*this)[kernel.instruction].name()) || text == Name(kernel.emitter) ||
+      text == Name(BoundOf(kernel, device())))
+    return true;
+  const Sources sources = SourcesAt(kernel.instruction);
+  // Line 12 is not line 120.
+  const bool is_line = text.find(':') != std::string::npos;
+  return std::ranges::any_of(sources.op_names, holds) || std::ranges::any_of(sources.lines, [&](const auto& each) {
+           return is_line ? FullLine(each).ends_with(text) : holds(each.file) || holds(each.function);
+         });
+}
+
+std::string Report::GroupOf(const Kernel& kernel, Grouping grouping) const {
+  if (grouping == Grouping::kBound) return std::string(Name(BoundOf(kernel, device())));
+  const Sources sources = SourcesAt(kernel.instruction);
+  const SourceLocation location = sources.lines.empty() ? SourceLocation() : sources.lines.front();
+  if (grouping == Grouping::kLine) return location.file.empty() ? "(unknown)" : FullLine(location);
+  return std::string(location.function.empty() ? study.module[kernel.instruction.computation].name : location.function);
+}
+
+absl::Status Report::Select(const Options& options) {
+  std::optional<std::set<InstructionRef>> near;
+  if (!options.around.empty()) {
+    const absl::StatusOr<Selection> centre = Lookup(study.original, study.module).Find(options.around);
+    if (!centre.ok()) return centre.status();
+    near = Neighbourhood(audit, *centre, options.radius);
+  }
+  const auto is_near = [&](InstructionRef launch) { return !near || near->contains(launch); };
+  std::set<InstructionRef> matching;
+  const auto matches = [&](InstructionRef launch) { return options.filter.empty() || matching.contains(launch); };
+
+  kernels.shown = CostliestFirst(study.list);
+  for (const Kernel* each : kernels.shown) {
+    if (!options.filter.empty() && Matches(*each, options.filter)) matching.insert(each->instruction);
+  }
+  std::erase_if(kernels.shown,
+                [&](const Kernel* each) { return !is_near(each->instruction) || !matches(each->instruction); });
+  for (const Boundary& each : audit.boundaries) {
+    if (is_near(each.producer) && is_near(each.consumer) && (matches(each.producer) || matches(each.consumer)) &&
+        (options.reason.empty() || options.reason == Code(each.verdict.reason))) {
+      boundaries.shown.push_back(&each);
+    }
+  }
+  for (const Warning& each : audit.warnings) {
+    if (is_near(each.kernel) && matches(each.kernel)) warnings.shown.push_back(&each);
+  }
+  if (options.grouping) {
+    groups.shown =
+        ShareOut(kernels.shown | std::views::transform([](const Kernel* each) -> const Kernel& { return *each; }),
+                 [&](const Kernel& each) { return GroupOf(each, *options.grouping); });
+  }
+
+  if (!options.top && options.format == Format::kText) {
+    // Many of one kind should not push another off the screen.
+    std::set<WarningKind> seen;
+    warnings.hidden =
+        std::erase_if(warnings.shown, [&](const Warning* each) { return !seen.insert(each->kind).second; });
+  }
+  const size_t top = options.top.value_or(options.format == Format::kText ? kRowsOnAScreen : 0);
+  KeepTop(kernels, top);
+  KeepTop(boundaries, top);
+  KeepTop(warnings, top);
+  KeepTop(groups, top);
+  return absl::OkStatus();
+}
+
+}  // namespace hlofuse::cli

@@ -1,0 +1,116 @@
+#include "cli/study/study.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <tuple>
+#include <utility>
+
+#include "cli/input.h"
+#include "cli/study/dump_folder.h"
+#include "cli/terminal.h"
+#include "hlofuse/hlo/text/concat.h"
+
+namespace hlofuse::cli {
+namespace {
+
+absl::StatusOr<Study> StudyFile(const Options& options) {
+  absl::StatusOr<Input> input = LoadInput(options);
+  if (!input.ok()) return input.status();
+  const Stage stage = StageOf(*input, options);
+  Module original = input->module;
+  if (stage != Stage::kOptimized) {
+    if (absl::Status status = FuseInput(*input, stage, options); !status.ok()) return status;
+  }
+  Study study{std::move(original), std::move(input->module), std::move(input->target), stage};
+  study.planned = stage != Stage::kOptimized;
+  study.planning = options.planning;
+  study.list = ListKernels(study.module, study.target);
+  return study;
+}
+
+absl::StatusOr<Study> StudyDumped(const DumpedModule& dumped, Options options) {
+  const bool takes_config = !options.device_given && !dumped.target_config.empty();
+  options.input = dumped.file.string();
+  options.stage = dumped.stage;
+  if (takes_config) options.device = dumped.target_config.string();
+  absl::StatusOr<Study> study = StudyFile(options);
+  if (!study.ok()) return study;
+  study->notes.push_back(Concat("took ", dumped.file.filename().string()));
+  if (takes_config) {
+    study->notes.push_back(Concat("took the device from ", dumped.target_config.filename().string()));
+  } else if (!options.device_given) {
+    study->notes.emplace_back("the dump has no target config, so the device is the default; name yours with --device");
+  }
+  return study;
+}
+
+// Each module is read, and the costliest kept. One that cannot be read is listed with its error.
+absl::StatusOr<Study> StudyFolder(const Options& options) {
+  const absl::StatusOr<std::vector<DumpedModule>> modules =
+      ListDumpedModules(options.input, options.stage, options.module);
+  if (!modules.ok()) return modules.status();
+  absl::StatusOr<Study> best;
+  std::vector<FolderEntry> entries;
+  size_t taken = 0;
+  Progress progress(modules->size());
+  for (const DumpedModule& each : *modules) {
+    progress.Show(entries.size(), each.name);
+    FolderEntry& entry = entries.emplace_back();
+    entry.name = each.name;
+    entry.file = each.file.filename().string();
+    absl::StatusOr<Study> study = StudyDumped(each, options);
+    if (study.ok()) {
+      entry.totals = AddUp(study->list);
+    } else {
+      const std::string message(study.status().message());
+      entry.error = message.substr(0, message.find('\n'));
+    }
+    if (entries.size() == 1 || (study.ok() && (!best.ok() || entry.totals->time_us > entries[taken].totals->time_us))) {
+      best = std::move(study);
+      taken = entries.size() - 1;
+    }
+  }
+  if (!best.ok()) return best;
+  entries[taken].taken = true;
+  // Those with an error come first, so that a short list still shows them.
+  std::ranges::sort(entries, {}, [](const FolderEntry& each) {
+    return std::tuple(!each.taken, each.totals.has_value(), each.totals ? -each.totals->time_us : 0, each.name);
+  });
+  if (entries.size() > 1)
+    best->notes.front() += Concat(", the costliest of ", entries.size(), "; --module picks another");
+  best->folder = std::move(entries);
+  return best;
+}
+
+}  // namespace
+
+void Totals::Add(const Kernel& kernel) {
+  ++kernels;
+  launches += kernel.runs;
+  bytes += kernel.runs * kernel.cost.bytes();
+  time_us += TotalUs(kernel);
+}
+
+Totals AddUp(const KernelList& list) {
+  Totals totals{.library_calls = list.library_calls.size()};
+  for (const Kernel& each : list.kernels) totals.Add(each);
+  return totals;
+}
+
+void SortCostliestFirst(std::vector<const Kernel*>& kernels) {
+  std::ranges::sort(kernels, {}, [](const Kernel* each) { return std::pair(-TotalUs(*each), each->instruction); });
+}
+
+absl::StatusOr<Study> LoadStudy(const Options& options) {
+  std::error_code unknown;
+  if (options.input != "-" && std::filesystem::is_directory(options.input, unknown)) return StudyFolder(options);
+  if (!options.module.empty()) return InvalidInput("--module picks from a dump folder, and the input is not a folder");
+  return StudyFile(options);
+}
+
+std::string DescribeModule(const Study& study) {
+  return Concat(study.module.header().name, " (", Name(study.stage), ", ",
+                study.planned ? "fused by hlofuse" : "taken as it stands", ")");
+}
+
+}  // namespace hlofuse::cli
