@@ -6,30 +6,27 @@
 
 #include "cli/report/json.h"
 #include "cli/report/page.h"
-#include "hlofuse/hlo/printer.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::cli {
 
 std::string AsHtml(const Report& report) {
-  nlohmann::json data = ToJson(report);
+  nlohmann::json data = SummaryAsJson(report);
   data["title"] = DescribeModule(report.study);
   data["memory"] = report.DescribeMemory();
   data["device"] = {{"name", report.device().name},
                     {"bandwidth_bytes_per_s", report.device().bandwidth_bytes_per_s},
                     {"peak_flops_per_s", PeakFlopsPerSecond(report.device())}};
   nlohmann::json remedies = nlohmann::json::object();  // By bound and by reason.
-  for (size_t i = 0; i < report.kernels.shown.size(); ++i) {
-    const Kernel& kernel = *report.kernels.shown[i];
-    const Bound bound = BoundOf(kernel, report.device());
-    data["kernels"][i]["hlo"] = PrintExcerpt(report.study.module, kernel.instruction);
+  for (const Kernel* each : report.kernels.shown) {
+    const Bound bound = BoundOf(*each, report.device());
     remedies[std::string(Name(bound))] = Remedy(bound);
   }
   for (const Boundary* each : report.boundaries.shown)
     remedies[std::string(Code(each->verdict.reason))] = Remedy(each->verdict.reason);
   data["remedies"] = std::move(remedies);
   // Only a `<` can end the script element that holds the data.
-  const std::string text = absl::StrReplaceAll(Dump(data, -1), {{"<", "\\u003c"}});
+  const std::string text = absl::StrReplaceAll(DumpWithRows(data, report, KernelDetail::kWithHlo), {{"<", "\\u003c"}});
   return absl::StrReplaceAll(ToAbsl(kReportPage), {{"{{data}}", text}});
 }
 

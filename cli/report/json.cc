@@ -1,8 +1,12 @@
 #include "cli/report/json.h"
 
+#include <functional>
 #include <optional>
 #include <ranges>
 #include <utility>
+
+#include "hlofuse/hlo/printer.h"
+#include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::cli {
 namespace {
@@ -11,9 +15,8 @@ using Json = nlohmann::json;
 
 constexpr size_t kMaxOpNames = 8;  // They are long, and a kernel can have hundreds.
 
-Json KernelAsJson(const Report& report, const Kernel& kernel) {
+void FillKernel(const Report& report, const Kernel& kernel, Json& row) {
   const Sources sources = report.SourcesAt(kernel.instruction);
-  Json row;
   row["name"] = report[kernel.instruction].name();
   row["computation"] = report.study.module[kernel.instruction.computation].name;
   row["emitter"] = Name(kernel.emitter);
@@ -30,11 +33,9 @@ Json KernelAsJson(const Report& report, const Kernel& kernel) {
   row["sources"] = LinesAsJson(sources);
   Json& op_names = row["op_names"] = Json::array();
   for (const std::string_view each : sources.op_names | std::views::take(kMaxOpNames)) op_names.push_back(each);
-  return row;
 }
 
-Json BoundaryAsJson(const Report& report, const Boundary& boundary) {
-  Json row;
+void FillBoundary(const Report& report, const Boundary& boundary, Json& row) {
   row["producer"] = report[boundary.producer].name();
   row["consumer"] = report[boundary.consumer].name();
   row["computation"] = report.study.module[boundary.producer.computation].name;
@@ -43,7 +44,6 @@ Json BoundaryAsJson(const Report& report, const Boundary& boundary) {
   row["runs"] = boundary.runs;
   row["bytes"] = boundary.bytes;
   row["time_us"] = boundary.time_us();
-  return row;
 }
 
 Json WarningAsJson(const Report& report, const Warning& warning) {
@@ -51,6 +51,20 @@ Json WarningAsJson(const Report& report, const Warning& warning) {
           {"kernel", report[warning.kernel].name()},
           {"computation", report.study.module[warning.kernel.computation].name},
           {"message", warning.message}};
+}
+
+// A row on each line. One object serves for all, since a tree of them takes longer to build than the plan did.
+template <typename Row, typename Filler>
+void AppendRows(std::string_view key, const Ranking<const Row*>& ranking, Filler fill, std::string& out) {
+  out += Concat(",\n  \"", key, "\": [");
+  Json row;
+  for (const Row* each : ranking.shown) {
+    fill(*each, row);
+    out += each == ranking.shown.front() ? "\n    " : ",\n    ";
+    out += Dump(row, -1);
+    out.pop_back();
+  }
+  out += "\n  ]";
 }
 
 // Of kernels alone, so without the count of library calls.
@@ -80,7 +94,7 @@ Json LinesAsJson(const Sources& sources) {
   return lines;
 }
 
-Json ToJson(const Report& report) {
+Json SummaryAsJson(const Report& report) {
   const Study& study = report.study;
   Json out = {{"module", study.module.header().name},
               {"stage", Name(study.stage)},
@@ -94,15 +108,13 @@ Json ToJson(const Report& report) {
   const std::optional<bool> fits = report.FitsInMemory();
   out["totals"]["fits_in_memory"] = fits ? Json(*fits) : Json();
   out["totals"]["floor_bytes"] = report.floor_bytes;
-  for (const char* key : {"alternatives", "modules", "kernels", "boundaries", "warnings"}) out[key] = Json::array();
+  for (const char* key : {"alternatives", "modules", "warnings"}) out[key] = Json::array();
   for (const Alternative& each : study.alternatives)
     out["alternatives"].emplace_back(ToJson(each.totals))["label"] = each.label;
   for (const FolderEntry& each : study.folder) {
     Json& row = out["modules"].emplace_back(each.totals ? ToJson(*each.totals) : Json{{"error", each.error}});
     row.update({{"name", each.name}, {"file", each.file}, {"taken", each.taken}});
   }
-  for (const Kernel* each : report.kernels.shown) out["kernels"].push_back(KernelAsJson(report, *each));
-  for (const Boundary* each : report.boundaries.shown) out["boundaries"].push_back(BoundaryAsJson(report, *each));
   for (const Warning* each : report.warnings.shown) out["warnings"].push_back(WarningAsJson(report, *each));
   return out;
 }
@@ -111,6 +123,19 @@ std::string Dump(const Json& value, int indent) {
   return value.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
-std::string AsJson(const Report& report) { return Dump(ToJson(report)); }
+std::string DumpWithRows(const Json& summary, const Report& report, KernelDetail detail) {
+  std::string out = Dump(summary);
+  out.resize(out.rfind("\n}"));
+  const auto fill_kernel = [&](const Kernel& kernel, Json& row) {
+    FillKernel(report, kernel, row);
+    if (detail == KernelDetail::kWithHlo) row["hlo"] = PrintExcerpt(report.study.module, kernel.instruction);
+  };
+  AppendRows("kernels", report.kernels, fill_kernel, out);
+  AppendRows("boundaries", report.boundaries, std::bind_front(FillBoundary, std::cref(report)), out);
+  out += "\n}\n";
+  return out;
+}
+
+std::string AsJson(const Report& report) { return DumpWithRows(SummaryAsJson(report), report, KernelDetail::kFigures); }
 
 }  // namespace hlofuse::cli

@@ -124,7 +124,14 @@ const sums = [
   number("launches", (row) => row.launches ?? 0),
 ];
 const grid = (row) => (row.modelled ? `${row.blocks}\u00d7${row.threads_per_block}` : "not modelled");
-const shortLines = (row) => abridge(row.sources.map((each) => each.split("/").pop()).join(" "), 44);
+
+// `model.py:12,14 loss.py:3`
+function shortLines(row) {
+  const lines = row.sources.map((each) => each.split("/").pop());
+  const file = (line) => line?.slice(0, line.lastIndexOf(":") + 1);
+  const parts = lines.map((each, at) => (file(each) === file(lines[at - 1]) ? `,${each.slice(file(each).length)}` : ` ${each}`));
+  return abridge(parts.join("").trim(), 30);
+}
 
 const tables = [
   {
@@ -137,7 +144,7 @@ const tables = [
       text("emitter", "emitter"),
       linked("kernel", "name"),
       { title: "source", value: shortLines },
-      { title: "op", value: (row) => abridge((row.op_names[0] ?? "").split("/").slice(-2).join("/"), 60) },
+      { title: "op", value: (row) => abridge((row.op_names[0] ?? "").split("/").pop(), 60) },
     ],
   },
   {

@@ -59,7 +59,7 @@ class Inspector {
   std::optional<std::string> BrokenRule(const Kernel& kernel) const {
     if (module_[kernel.instruction].opcode() != Opcode::kFusion || !IsEmitterRule(kernel.verdict.reason))
       return std::nullopt;
-    return Concat("breaks a rule of its emitter, so its results may be wrong: ", kernel.verdict.Message());
+    return Concat("breaks a rule of its emitter, so it may be wrong or very slow: ", kernel.verdict.Message());
   }
 
   std::optional<std::string> Recomputation(const Kernel& kernel, const Summary& summary) {
