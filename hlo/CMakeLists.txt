@@ -6,6 +6,10 @@ hlofuse_add_library(hlo
   config_text.cc
   data_movement.cc
   effects.cc
+  element.cc
+  interpreter.cc
+  interpreter/array_ops.cc
+  interpreter/scalar_ops.cc
   module.cc
   opcode.cc
   parser.cc

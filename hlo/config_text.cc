@@ -24,6 +24,10 @@ std::string_view After(std::string_view key, std::string_view text) {
 
 std::string_view FirstToken(std::string_view text) { return text.substr(0, text.find_first_of("\\\",} ")); }
 
+bool HasAttributeText(const Instruction& instruction, std::string_view text) {
+  return std::ranges::count(instruction.attributes(), text, &Attribute::text) > 0;
+}
+
 }  // namespace
 
 std::optional<int64_t> KnownTripCount(const Instruction& instruction) {
@@ -60,5 +64,9 @@ bool IsPlainFusion(const Instruction& instruction) {
          FusionBackendKind(instruction).empty() &&
          instruction.attributes().Find(AttributeKey::kOutputToOperandAliasing) == nullptr;
 }
+
+bool ComparesInTotalOrder(const Instruction& compare) { return HasAttributeText(compare, "type=TOTALORDER"); }
+
+bool HasUniqueIndices(const Instruction& scatter) { return HasAttributeText(scatter, "unique_indices=true"); }
 
 }  // namespace hlofuse

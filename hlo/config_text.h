@@ -24,4 +24,10 @@ bool IsInlineableCall(const Instruction& call);
 // Whether it is a loop or input fusion, whose body is all that there is to it.
 bool IsPlainFusion(const Instruction& instruction);
 
+// Whether a compare orders floats by their bits, so that NaNs and both zeros each have a place.
+bool ComparesInTotalOrder(const Instruction& compare);
+
+// Whether a scatter promises that no two of its windows overlap.
+bool HasUniqueIndices(const Instruction& scatter);
+
 }  // namespace hlofuse

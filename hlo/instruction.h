@@ -44,6 +44,9 @@ class Instruction {
   std::span<const int64_t> dimensions() const { return attributes().List(AttributeKey::kDimensions); }
   size_t tuple_index() const { return static_cast<size_t>(attributes().Integer(AttributeKey::kIndex)); }
   FusionKind fusion_kind() const { return static_cast<FusionKind>(attributes().Integer(AttributeKey::kKind)); }
+  ComparisonDirection comparison_direction() const {
+    return static_cast<ComparisonDirection>(attributes().Integer(AttributeKey::kDirection));
+  }
   ComputationId fused_computation() const { return attributes().Callee(AttributeKey::kCalls); }
   ComputationId to_apply() const { return attributes().Callee(AttributeKey::kToApply); }
   std::string_view literal() const { return attributes().Text(AttributeKey::kConstantValue); }

@@ -34,7 +34,7 @@ bool IsValueOf(ElementType type, std::string_view token) {
   return ReadWhole(token, value) != std::errc::invalid_argument;
 }
 
-void ReadNumber(Scanner& scanner, ElementType type) {
+std::string_view ReadNumber(Scanner& scanner, ElementType type) {
   const size_t start = scanner.NextOffset();
   scanner.Word();
   if (scanner.Current() == '+') {  // Of an exponent.
@@ -47,25 +47,23 @@ void ReadNumber(Scanner& scanner, ElementType type) {
     scanner.MoveTo(start);
     scanner.FailExpecting(Concat("a value of type ", Name(type)));
   }
+  return token;
 }
 
-void ReadElement(Scanner& scanner, ElementType type) {
-  if (IsComplex(type) && scanner.Consume('(')) {
-    ReadNumber(scanner, type);
-    scanner.Expect(',');
-    ReadNumber(scanner, type);
-    scanner.Expect(')');
-  } else {
-    ReadNumber(scanner, type);
-  }
+void ReadElement(Scanner& scanner, ElementType type, ElementTextVisitor visit) {
+  if (!IsComplex(type) || !scanner.Consume('(')) return visit(ReadNumber(scanner, type), "0");
+  const std::string_view real = ReadNumber(scanner, type);
+  scanner.Expect(',');
+  visit(real, ReadNumber(scanner, type));
+  scanner.Expect(')');
 }
 
-void ReadRows(Scanner& scanner, const Shape& shape, size_t dimension) {
+void ReadRows(Scanner& scanner, const Shape& shape, size_t dimension, ElementTextVisitor visit) {
   const size_t start = scanner.NextOffset();
   if (dimension == 0 && scanner.Consume("{...}")) return;
   // One value can stand for a whole array.
   if (dimension == shape.rank() || (dimension == 0 && scanner.Peek() != '{')) {
-    ReadElement(scanner, shape.type);
+    ReadElement(scanner, shape.type, visit);
     return;
   }
   scanner.Expect('{');
@@ -76,7 +74,7 @@ void ReadRows(Scanner& scanner, const Shape& shape, size_t dimension) {
   int64_t count = 0;
   // XLA takes the commas as optional.
   for (; !scanner.failed() && !scanner.Consume('}'); ++count) {
-    ReadRows(scanner, shape, dimension + 1);
+    ReadRows(scanner, shape, dimension + 1, visit);
     scanner.Consume(',');
   }
   if (count != shape.dimensions[dimension] && shape.dynamic_dimensions == 0) {
@@ -87,16 +85,16 @@ void ReadRows(Scanner& scanner, const Shape& shape, size_t dimension) {
 
 }  // namespace
 
-void ReadLiteral(Scanner& scanner, const Shape& shape) {
+void ReadLiteral(Scanner& scanner, const Shape& shape, ElementTextVisitor visit) {
   if (!shape.is_tuple()) {
-    ReadRows(scanner, shape, 0);
+    ReadRows(scanner, shape, 0, visit);
     return;
   }
   if (scanner.Consume("{...}")) return;
   scanner.Expect('(');
   for (size_t i = 0; i < shape.elements.size() && !scanner.failed(); ++i) {
     if (i > 0) scanner.Expect(',');
-    ReadLiteral(scanner, *shape.elements[i]);
+    ReadLiteral(scanner, *shape.elements[i], visit);
   }
   scanner.Expect(')');
 }

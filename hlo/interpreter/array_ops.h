@@ -1,0 +1,25 @@
+// The ops that move or combine elements, on whole arrays.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+#include "hlofuse/hlo/interpreter.h"
+
+namespace hlofuse {
+
+using OperandArrays = std::span<const Array* const>;
+// Applies the op's `to_apply` to scalars.
+using ScalarFunction = absl::FunctionRef<std::vector<Element>(std::span<const Element>)>;
+
+// For the ops of OpCategory::kIndexing that call nothing, and for bitcast-convert.
+Array MoveElements(const Instruction& op, OperandArrays operands);
+
+// For reduce and reduce-window.
+Arrays ReduceElements(const Instruction& op, OperandArrays operands, ScalarFunction combine);
+
+Array ScatterElements(const Instruction& op, OperandArrays operands, ScalarFunction combine);
+
+}  // namespace hlofuse
