@@ -35,6 +35,23 @@ hlofuse_add_library(fusion
   kernel_plan.cc
   kernels.cc
   memory.cc
+  native/allocate.cc
+  native/body.cc
+  native/folds.cc
+  native/geometry.cc
+  native/halo_tiles.cc
+  native/kernel_matcher.cc
+  native/links.cc
+  native/match.cc
+  native/parts.cc
+  native/price.cc
+  native/read_body.cc
+  native/registers.cc
+  native/sinks.cc
+  native/sweeps.cc
+  native/tally.cc
+  native/transpose_tiles.cc
+  native/updates.cc
   plan.cc
   planner/cheapest_merge.cc
   planner/constraints.cc

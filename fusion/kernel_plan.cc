@@ -3,8 +3,9 @@
 namespace hlofuse {
 
 std::string_view Name(Emitter emitter) {
-  constexpr std::string_view kNames[] = {"loop",    "reduction", "transpose", "concatenate", "in-place-update",
-                                         "scatter", "sort",      "custom",    "triton",      "cudnn"};
+  constexpr std::string_view kNames[] = {
+      "loop",   "reduction", "transpose", "concatenate", "in-place-update",  "scatter", "sort",
+      "custom", "triton",    "cudnn",     "resident",    "spread-reduction", "tile"};
   return kNames[static_cast<size_t>(emitter)];
 }
 

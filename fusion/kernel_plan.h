@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include "absl/container/inlined_vector.h"
@@ -9,6 +10,10 @@
 #include "hlofuse/hlo/ids.h"
 
 namespace hlofuse {
+
+namespace native {
+struct Lowering;
+}
 
 enum class Emitter : uint8_t {
   kLoop,
@@ -22,6 +27,10 @@ enum class Emitter : uint8_t {
   kCustom,
   kTriton,
   kCudnn,
+  // Only our own emitters have these.
+  kResident,         // A block keeps its rows on chip across several reductions.
+  kSpreadReduction,  // Many blocks share a reduction, and the last of them finishes it.
+  kTile,             // A block keeps a slab and its halo on chip.
 };
 
 std::string_view Name(Emitter emitter);
@@ -34,12 +43,18 @@ struct KernelPart {
   int64_t vector_width = 1;  // Adjacent elements that a thread handles together.
 };
 
+inline constexpr int64_t kMaxRegistersPerThread = 255;  // Hardware.
+
 struct KernelPlan {
   absl::InlinedVector<KernelPart, 1> parts;  // Laid end to end in the grid.
   int64_t threads_per_block = 1;
   int64_t shared_memory_bytes = 0;
-  // The inputs that are overwritten: root i shares the buffer of the i-th of these.
+  // The inputs that are overwritten: root i shares the buffer of the i-th of these, if that is set.
   absl::InlinedVector<InstructionRef, 1> updated_inputs;
+  // Global memory through which blocks combine their results. It must be zero before the first launch.
+  int64_t scratch_bytes = 0;
+  // What an emitter needs beyond the above. It is set only on the way to one.
+  std::shared_ptr<const native::Lowering> lowering = nullptr;
 
   Emitter emitter() const { return parts.front().emitter; }
   int64_t block_count() const {
@@ -55,6 +70,9 @@ struct Cost {
   double bytes_read = 0;  // Each input element that is needed counts once.
   double bytes_written = 0;
   double flops = 0;  // Weighted by each op's latency, and counting recomputation.
+  // Only for our own emitters: arithmetic on elements, unweighted; and the bytes of all loads, cached or not.
+  double operations = 0;
+  double bytes_loaded = 0;
 
   double time_us() const { return static_cast<double>(time_ps) * 1e-6; }
   double bytes() const { return bytes_read + bytes_written; }

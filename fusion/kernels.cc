@@ -5,6 +5,8 @@
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/fusion/kernel/cost.h"
 #include "hlofuse/fusion/kernel/match.h"
+#include "hlofuse/fusion/native/kernel_matcher.h"
+#include "hlofuse/fusion/native/registers.h"
 #include "hlofuse/hlo/call_graph.h"
 
 namespace hlofuse {
@@ -26,11 +28,17 @@ bool IsLibraryCall(const Instruction& instruction) {
 
 class Assessor {
  public:
-  Assessor(const Module& module, const Device& device) : graph_(module, device), summarizer_(graph_) {}
+  Assessor(const Module& module, const Target& target)
+      : emitters_(target.emitters()),
+        graph_(module, target.device()),
+        summarizer_(graph_),
+        native_(module, target.device()) {}
 
   Kernel Assess(InstructionView instruction, double runs) {
     Kernel kernel{
         .instruction = instruction.ref(), .runs = runs, .verdict = Refuse(Reason::kNoEmitter), .plan = {}, .cost = {}};
+    const bool is_native = emitters_ == Emitters::kNative || native::IsNativeFusion(*instruction);
+    if (is_native && AssessNatively(instruction, kernel)) return kernel;
     graph_.Truncate(0);
     absl::flat_hash_map<InstructionId, NodeId> inputs;
     std::vector<NodeId> operands;
@@ -44,15 +52,17 @@ class Assessor {
       operands.push_back(node);
     }
     KernelPlan plan;
-    if (Summarize(instruction, operands)) kernel.verdict = Match(graph_, summary_, plan);
+    if (!is_native && Summarize(instruction, operands)) kernel.verdict = Match(graph_, summary_, plan);
     if (kernel.verdict) {
       kernel.emitter = plan.emitter();
       kernel.cost = EstimateCost(graph_, summary_, plan);
+      if (native_.Read(instruction))
+        kernel.registers_per_thread =
+            native::RegistersFor(native::CountLiveWords(native_.body()), plan.parts.front().vector_width);
       kernel.plan = std::move(plan);
       return kernel;
     }
-    if (instruction.is_fusion() && instruction->fusion_kind() == FusionKind::kCustom)
-      kernel.verdict = Refuse(Reason::kCustomFusion);
+    if (native::IsForeignFusion(*instruction)) kernel.verdict = Refuse(Reason::kCustomFusion);
     kernel.emitter = GetEmitterFusionKind(instruction, graph_.device());
     kernel.cost = {.bytes_read = operand_bytes,
                    .bytes_written = static_cast<double>(instruction->shape().padded_byte_size)};
@@ -61,6 +71,18 @@ class Assessor {
   }
 
  private:
+  bool AssessNatively(InstructionView instruction, Kernel& kernel) {
+    native::Matched matched;
+    kernel.verdict =
+        native::IsForeignFusion(*instruction) ? Refuse(Reason::kCustomFusion) : native_.Match(instruction, matched);
+    if (!kernel.verdict) return false;
+    kernel.emitter = matched.plan.emitter();
+    kernel.cost = matched.cost;
+    kernel.registers_per_thread = matched.registers_per_thread;
+    kernel.plan = std::move(matched.plan);
+    return true;
+  }
+
   bool Summarize(InstructionView instruction, std::span<const NodeId> operands) {
     if (instruction.is_fusion()) {
       const std::optional<InlinedBody> body = graph_.AddBody(instruction, operands);
@@ -73,16 +95,18 @@ class Assessor {
     return true;
   }
 
+  Emitters emitters_;
   Graph graph_;
   Summarizer summarizer_;
   Summary summary_;
+  native::KernelMatcher native_;
 };
 
 }  // namespace
 
 KernelList ListKernels(const Module& module, const Target& target) {
   KernelList list;
-  Assessor assessor(module, target.device());
+  Assessor assessor(module, target);
   for (const Launcher& launcher : FindLaunchers(module)) {
     for (const InstructionId id : module[launcher.computation].ids()) {
       const InstructionView instruction(module, {launcher.computation, id});

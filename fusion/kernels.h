@@ -22,6 +22,8 @@ struct Kernel {
   Verdict verdict;
   std::optional<KernelPlan> plan;
   Cost cost;
+  // An estimate of what a thread would like. Above kMaxRegistersPerThread it spills. Zero without a plan.
+  int64_t registers_per_thread = 0;
 };
 
 struct KernelList {

@@ -148,7 +148,8 @@ absl::StatusOr<Arrays> Interpret(const Module& module, ComputationId computation
       ++count;
     }
   }
-  if (count != arguments.size()) return InvalidInput("there are ", arguments.size(), " arguments for ", count, " arrays");
+  if (count != arguments.size())
+    return InvalidInput("there are ", arguments.size(), " arguments for ", count, " arrays");
   Interpreter interpreter(module);
   Arrays results = interpreter.Run(computation, arguments);
   if (!interpreter.status().ok()) return interpreter.status();

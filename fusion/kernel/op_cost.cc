@@ -5,6 +5,7 @@
 #include <span>
 
 #include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/hlo/float_format.h"
 
 namespace hlofuse {
 namespace {
@@ -60,6 +61,28 @@ constexpr LatencyTable kSm80 = Tabulate({
     {Opcode::kPower, {0, 1221, 1861, 0, 0}},
 });
 
+// Hardware: about how many instructions of the f32 pipeline's rate an op takes. Peak flops count two for each.
+constexpr float kFlopsPerIssueSlot = 2;
+float IssueSlots(Opcode opcode, ElementType type) {
+  const float scale = IsComplex(type) ? 6 : BitWidth(type) == 64 ? 3 : 1;
+  const float rounding = IsNarrowFloat(type) ? (BitWidth(type) == 16 ? 1 : 10) : 0;
+  switch (opcode) {
+      // clang-format off
+    case Opcode::kRsqrt: return rounding + scale * 4;
+    case Opcode::kExponential: case Opcode::kSqrt: return rounding + scale * 8;
+    case Opcode::kDivide: return rounding + scale * (IsInteger(type) ? 20 : 10);
+    case Opcode::kCbrt: case Opcode::kCosh: case Opcode::kErf: case Opcode::kExponentialMinusOne: case Opcode::kLog:
+    case Opcode::kLogistic: case Opcode::kRemainder: case Opcode::kSinh: case Opcode::kTanh:
+      return rounding + scale * 20;
+    case Opcode::kAcos: case Opcode::kAsin: case Opcode::kAtan2: case Opcode::kCosine: case Opcode::kLogPlusOne:
+    case Opcode::kSine: case Opcode::kTan:
+      return rounding + scale * 30;
+    case Opcode::kAcosh: case Opcode::kAsinh: case Opcode::kAtanh: case Opcode::kPower: return rounding + scale * 60;
+    default: return rounding + scale;
+      // clang-format on
+  }
+}
+
 // XLA parity: a concatenate whose parts do not start on a warp's boundary makes warps diverge.
 constexpr float kConcatenateFlops = 6;
 constexpr float kDivergentConcatenateFlops = 400;
@@ -69,15 +92,6 @@ constexpr int64_t kMaxUnrolledWindow = 8;
 constexpr size_t kMaxUnrolledConcatenate = 10;
 
 float Elements(const Shape& shape) { return static_cast<float>(shape.first_array().element_count); }
-
-float WindowElements(const Instruction& instruction) {
-  constexpr float kLargest = 1e18F;
-  float count = 1;
-  for (size_t d = 0; d < instruction.attributes().WindowRank(); ++d) {
-    count = std::min(kLargest, count * static_cast<float>(instruction.attributes().WindowAt(d).size));
-  }
-  return count;
-}
 
 // The most minor dimension that is longer than 1, or the rank if there is none.
 size_t MostMinorDimension(const Shape& shape) {
@@ -101,10 +115,13 @@ bool IsGenerated(InstructionView value) {
 
 }  // namespace
 
-OpCosts::OpCosts(const Module& module, const Device& device)
-    : compute_capability_(device.compute_capability), callee_flops_(module.computation_id_count(), kNotYetKnown) {}
+OpCosts::OpCosts(const Module& module, const Device& device, Emitters emitters)
+    : compute_capability_(device.compute_capability),
+      emitters_(emitters),
+      callee_flops_(module.computation_id_count(), kNotYetKnown) {}
 
 float OpCosts::FlopsPerElement(Opcode opcode, ElementType type) const {
+  if (emitters_ == Emitters::kNative) return kFlopsPerIssueSlot * IssueSlots(opcode, type);
   const Latency& row = (compute_capability_ >= 90 ? kSm90 : kSm80)[static_cast<size_t>(opcode)];
   const float cycles = type == ElementType::kF32   ? row.f32
                        : type == ElementType::kF16 ? row.f16
@@ -134,7 +151,8 @@ std::optional<float> OpCosts::CalleeFlops(const Module& module, ComputationId id
 }
 
 std::optional<float> OpCosts::Flops(InstructionView instruction, int depth) {
-  if (!IsEmittable(instruction)) return std::nullopt;
+  if (!(emitters_ == Emitters::kNative ? IsNativelyEmittable(instruction) : IsEmittable(instruction)))
+    return std::nullopt;
   const Opcode opcode = instruction->opcode();
   const float results = Elements(instruction->shape());
   if (MayHaveCallees(opcode)) {
@@ -146,11 +164,21 @@ std::optional<float> OpCosts::Flops(InstructionView instruction, int depth) {
   }
   if (opcode == Opcode::kConcatenate) {
     const int64_t axis = instruction->dimensions().front();
-    const bool diverges = axis > 0 && instruction.operand_shape(0).size_of(axis) % kConcatenateAlignment != 0;
+    const bool diverges = emitters_ == Emitters::kXla && axis > 0 &&
+                          instruction.operand_shape(0).size_of(axis) % kConcatenateAlignment != 0;
     return results * (diverges ? kDivergentConcatenateFlops : kConcatenateFlops);
   }
   if (Category(opcode) != OpCategory::kElementwise || opcode == Opcode::kCopy) return 0;
   return results * FlopsPerElement(opcode, instruction->shape().type);
+}
+
+float WindowElements(const Instruction& instruction) {
+  constexpr float kLargest = 1e18F;
+  float count = 1;
+  for (size_t d = 0; d < instruction.attributes().WindowRank(); ++d) {
+    count = std::min(kLargest, count * static_cast<float>(instruction.attributes().WindowAt(d).size));
+  }
+  return count;
 }
 
 float OperandUtilization(InstructionView instruction, size_t position) {

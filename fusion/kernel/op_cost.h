@@ -1,17 +1,17 @@
-// What one instruction computes and reads, as XLA's cost model counts it.
+// What one instruction computes and reads, as XLA's cost model counts it or, for our emitters, as the hardware does.
 #pragma once
 
 #include <cstddef>
 #include <optional>
 
-#include "hlofuse/fusion/device.h"
+#include "hlofuse/fusion/target.h"
 #include "hlofuse/hlo/instruction_view.h"
 
 namespace hlofuse {
 
 class OpCosts {
  public:
-  OpCosts(const Module& module, const Device& device);
+  OpCosts(const Module& module, const Device& device, Emitters emitters = Emitters::kXla);
 
   // For the whole result, weighted by latency. Nothing if no emitter computes the op, or something that it calls.
   std::optional<float> Flops(InstructionView instruction) { return Flops(instruction, 0); }
@@ -22,8 +22,12 @@ class OpCosts {
   float FlopsPerElement(Opcode opcode, ElementType type) const;
 
   int compute_capability_;
+  Emitters emitters_;
   IdVector<ComputationId, float> callee_flops_;
 };
+
+// The size of a reduce-window's window.
+float WindowElements(const Instruction& instruction);
 
 // The operand elements that computing the whole result reads, over the operand's size.
 float OperandUtilization(InstructionView instruction, size_t position);

@@ -1,9 +1,11 @@
 #include "hlofuse/fusion/kernel/op_traits.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "absl/container/inlined_vector.h"
 
+#include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/data_movement.h"
 #include "hlofuse/hlo/passes.h"
 
@@ -56,7 +58,15 @@ bool MovesData(InstructionView instruction) {
 
 // Emitters index by the static sizes, and run on the device.
 bool IsPlainArray(const Shape& shape) {
-  return shape.is_array() && shape.dynamic_dimensions == 0 && shape.memory_space != kHostMemorySpace;
+  return shape.is_array() && shape.dynamic_dimensions == 0 && shape.memory_space != kHostMemorySpace &&
+         std::has_single_bit(shape.stored_bits);
+}
+
+// No atomic instruction takes 128 bits, but a sum can be made a half at a time.
+bool CanUpdateAtomically(InstructionView scatter) {
+  const Computation& callee = scatter.module()[scatter->to_apply()];
+  const bool adds = callee.size() == 3 && callee[callee.root].opcode() == Opcode::kAdd;
+  return BitWidth(scatter->shape().type) <= 64 || adds || OverwritesTarget(scatter) || HasUniqueIndices(*scatter);
 }
 
 }  // namespace
@@ -107,6 +117,15 @@ bool IsEmittable(InstructionView instruction) {
   switch (opcode) {
     case Opcode::kStochasticConvert:
       return false;
+    case Opcode::kClamp:
+    case Opcode::kErf:
+    case Opcode::kMaximum:
+    case Opcode::kMinimum:
+    case Opcode::kRemainder:
+      return !IsComplex(shape.type);
+    case Opcode::kCompare:
+      return !IsComplex(instruction.operand_shape(0).type) ||
+             instruction->comparison_direction() <= ComparisonDirection::kNe;
     case Opcode::kBitcast:
       return KeepsWidth(instruction) && shape.element_count == instruction.operand_shape(0).element_count;
     case Opcode::kBitcastConvert:
@@ -117,10 +136,30 @@ bool IsEmittable(InstructionView instruction) {
     case Opcode::kGather:
       return HasSimpleWindows(instruction);
     case Opcode::kScatter:
-      return HasSimpleWindows(instruction) && 128 % BitWidth(shape.type) == 0;
+      return HasSimpleWindows(instruction) && 128 % BitWidth(shape.type) == 0 && CanUpdateAtomically(instruction);
     default:
       return true;
   }
+}
+
+bool IsNativelyEmittable(InstructionView instruction) {
+  const Opcode opcode = instruction->opcode();
+  if (opcode == Opcode::kConstant && instruction->is_elided_constant()) return false;
+  if (IsEmittable(instruction)) return true;
+  if (opcode != Opcode::kBitcast && opcode != Opcode::kBitcastConvert) return false;
+  const Shape& from = instruction.operand_shape(0);
+  const Shape& to = instruction->shape();
+  if (!IsPlainArray(from) || !IsPlainArray(to)) return false;
+  // A GPU's memory has no tiles, so a bitcast that relies on them means nothing there.
+  const auto is_tiled = [](const Shape& shape) { return shape.layout_details.find("T(") != std::string_view::npos; };
+  return opcode == Opcode::kBitcastConvert ||
+         (!is_tiled(from) && !is_tiled(to) &&
+          from.element_count * from.stored_bits == to.element_count * to.stored_bits);
+}
+
+bool OverwritesTarget(InstructionView scatter) {
+  const Computation& callee = scatter.module()[scatter->to_apply()];
+  return callee.root == callee.parameters.back();
 }
 
 InstructionView BehindBitcasts(InstructionView instruction) {

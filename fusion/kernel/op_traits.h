@@ -21,6 +21,12 @@ bool IsPhysicallyTransposing(InstructionView instruction);
 // Whether XLA's emitters compute the op inside a fused kernel. What it calls is not looked at.
 bool IsEmittable(InstructionView instruction);
 
+// Whether ours do. They also take a change of width, but need a constant's value.
+bool IsNativelyEmittable(InstructionView instruction);
+
+// Whether a scatter's computation returns the update, whatever was there.
+bool OverwritesTarget(InstructionView scatter);
+
 // The instruction at the start of a chain of bitcasts.
 InstructionView BehindBitcasts(InstructionView instruction);
 

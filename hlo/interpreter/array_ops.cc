@@ -68,11 +68,13 @@ Array Bitcast(const Array& operand, const Shape& shape) {
   ForEachIndex(from.dimensions, [&](const Index& index) { memory[MemoryOffset(from, index)] = At(operand, index); });
   if (from.type != shape.type) {
     const bool keeps_count = from.element_count == shape.element_count;
-    memory = Regroup(memory, from.type, keeps_count ? shape.stored_bits : from.stored_bits, shape.type, shape.stored_bits);
+    memory =
+        Regroup(memory, from.type, keeps_count ? shape.stored_bits : from.stored_bits, shape.type, shape.stored_bits);
   }
   memory.resize(static_cast<size_t>(shape.element_count));
   Array result{&shape, {}};
-  ForEachIndex(shape.dimensions, [&](const Index& index) { result.elements.push_back(memory[MemoryOffset(shape, index)]); });
+  ForEachIndex(shape.dimensions,
+               [&](const Index& index) { result.elements.push_back(memory[MemoryOffset(shape, index)]); });
   return result;
 }
 
@@ -195,7 +197,8 @@ Array MoveElements(const Instruction& op, OperandArrays operands) {
                             static_cast<size_t>(BitWidth(shape.type)))};
   }
   Array result{&shape, {}};
-  ForEachIndex(shape.dimensions, [&](const Index& index) { result.elements.push_back(MovedElement(op, operands, index)); });
+  ForEachIndex(shape.dimensions,
+               [&](const Index& index) { result.elements.push_back(MovedElement(op, operands, index)); });
   return result;
 }
 

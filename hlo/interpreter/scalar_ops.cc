@@ -36,7 +36,7 @@ std::optional<__int128_t> IntegerOp(Opcode opcode, ElementType type, Element lef
   const __int128_t b = Widened(type, right);
   const bool shifts_out = right.bits >= static_cast<uint64_t>(bits);
   switch (opcode) {
-    // clang-format off
+      // clang-format off
     case kAbs: return a < 0 ? -a : a;
     case kAdd: return a + b;
     case kAnd: return a & b;
@@ -71,7 +71,7 @@ template <typename Number>
 std::optional<Number> FieldOp(Opcode opcode, Number a, Number b) {
   using enum Opcode;
   switch (opcode) {
-    // clang-format off
+      // clang-format off
     case kAbs: return std::abs(a);
     case kAcos: return std::acos(a);
     case kAcosh: return std::acosh(a);
@@ -106,14 +106,17 @@ std::optional<Number> FieldOp(Opcode opcode, Number a, Number b) {
 double ReducePrecision(double value, ElementType type, Attributes attributes) {
   if (!std::isfinite(value) || value == 0) return value;
   const bool is_double = type == ElementType::kF64;
-  const FloatFormat own = IsNarrowFloat(type) ? FormatOf(type) : is_double ? FloatFormat{11, 52, 1023} : FloatFormat{8, 23, 127};
+  const FloatFormat own = IsNarrowFloat(type) ? FormatOf(type)
+                          : is_double         ? FloatFormat{11, 52, 1023}
+                                              : FloatFormat{8, 23, 127};
   const auto mantissa_bits = static_cast<int>(std::min<int64_t>(attributes.Integer(AttributeKey::kMantissaBits), 52));
   const int exponent = std::max(std::ilogb(value), 1 - own.bias);
   double steps = std::ldexp(std::abs(value), mantissa_bits - exponent);
   // With no mantissa left, the bit that a tie makes even is the exponent's last.
   steps = mantissa_bits == 0 && steps == 1.5 ? 1 + (exponent + own.bias) % 2 : std::nearbyint(steps);
   double magnitude = std::ldexp(steps, exponent - mantissa_bits);
-  if (const int64_t exponent_bits = attributes.Integer(AttributeKey::kExponentBits); exponent_bits < own.exponent_bits) {
+  if (const int64_t exponent_bits = attributes.Integer(AttributeKey::kExponentBits);
+      exponent_bits < own.exponent_bits) {
     const int bias = (1 << std::max<int64_t>(exponent_bits - 1, 0)) - 1;
     if (magnitude >= std::ldexp(2.0, bias)) magnitude = std::numeric_limits<double>::infinity();
     if (magnitude < std::ldexp(2.0, -bias)) magnitude = 0;
@@ -124,7 +127,7 @@ double ReducePrecision(double value, ElementType type, Attributes attributes) {
 std::optional<double> RealOp(Opcode opcode, double a, double b) {
   using enum Opcode;
   switch (opcode) {
-    // clang-format off
+      // clang-format off
     case kAtan2: return std::atan2(a, b);
     case kCbrt: return std::cbrt(a);
     case kCeil: return std::ceil(a);
@@ -146,7 +149,7 @@ std::optional<double> RealOp(Opcode opcode, double a, double b) {
 std::optional<Complex> ComplexOp(Opcode opcode, Complex a, Complex b) {
   constexpr Complex kI(0, 1);
   switch (opcode) {
-    // clang-format off
+      // clang-format off
     case Opcode::kAtan2: return -kI * std::log((b + kI * a) / std::sqrt(a * a + b * b));
     case Opcode::kCbrt: return std::pow(a, 1.0 / 3);
     case Opcode::kExponentialMinusOne: return std::exp(a) - 1.0;
@@ -158,7 +161,8 @@ std::optional<Complex> ComplexOp(Opcode opcode, Complex a, Complex b) {
 
 std::partial_ordering OrderOf(const Instruction& compare, ElementType type, Element a, Element b) {
   if (IsComplex(type))
-    return ToComplex(type, a) == ToComplex(type, b) ? std::partial_ordering::equivalent : std::partial_ordering::unordered;
+    return ToComplex(type, a) == ToComplex(type, b) ? std::partial_ordering::equivalent
+                                                    : std::partial_ordering::unordered;
   if (!IsFloating(type)) return Widened(type, a) <=> Widened(type, b);
   if (ComparesInTotalOrder(compare)) return std::strong_order(ToDouble(type, a), ToDouble(type, b));
   return ToDouble(type, a) <=> ToDouble(type, b);
@@ -166,7 +170,7 @@ std::partial_ordering OrderOf(const Instruction& compare, ElementType type, Elem
 
 bool Satisfies(std::partial_ordering order, ComparisonDirection direction) {
   switch (direction) {
-    // clang-format off
+      // clang-format off
     case ComparisonDirection::kEq: return std::is_eq(order);
     case ComparisonDirection::kNe: return std::is_neq(order);
     case ComparisonDirection::kGe: return std::is_gteq(order);

@@ -13,7 +13,7 @@ namespace hlofuse {
 using ElementTextVisitor = absl::FunctionRef<void(std::string_view real, std::string_view imaginary)>;
 
 // Passes the literal at the cursor, and fails where it does not fit `shape`.
-void ReadLiteral(Scanner& scanner, const Shape& shape,
- ElementTextVisitor visit = [](std::string_view, std::string_view) {});
+void ReadLiteral(
+    Scanner& scanner, const Shape& shape, ElementTextVisitor visit = [](std::string_view, std::string_view) {});
 
 }  // namespace hlofuse

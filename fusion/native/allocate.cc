@@ -1,0 +1,132 @@
+// Places a barrier wherever a sweep reads what another has written, and lets arrays whose lives a barrier divides
+// share their memory.
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "hlofuse/fusion/native/draft.h"
+#include "hlofuse/fusion/native/folds.h"
+
+namespace hlofuse::native {
+namespace {
+
+constexpr int kWholePart = std::numeric_limits<int>::max();
+
+// A claim on shared memory, between two counts of barriers.
+struct Lease {
+  int64_t* at;
+  int64_t bytes;
+  int first;
+  int last;
+};
+
+int64_t BytesOf(const Home& home) {
+  int64_t last_slot = 0;
+  for (size_t d = 0; d < home.box.size(); ++d) last_slot += (home.box[d].extent - 1) * home.strides[d];
+  return SharedArrayBytes(last_slot + 1, home.slot_bits);
+}
+
+// First fit. Returns the end of the memory that is used.
+int64_t Settle(std::span<const Lease> leases, int64_t start) {
+  std::vector<const Lease*> live;  // By address.
+  int64_t end = start;
+  for (const Lease& lease : leases) {
+    std::erase_if(live, [&](const Lease* each) { return each->last < lease.first; });
+    *lease.at = start;
+    auto next = live.begin();
+    for (; next != live.end() && *(*next)->at < *lease.at + lease.bytes; ++next)
+      *lease.at = *(*next)->at + (*next)->bytes;
+    live.insert(next, &lease);
+    end = std::max(end, *lease.at + lease.bytes);
+  }
+  return end;
+}
+
+class Allocator {
+ public:
+  explicit Allocator(Draft& draft) : draft_(draft), lease_of_(draft.homes.size(), kNoLease) {}
+
+  void Run() {
+    for (PartDraft& each : draft_.parts) {
+      leases_.clear();
+      for (Spread& spread : each.part.spreads) Claim(spread.accumulator, 0, kWholePart);
+      PlaceSpreads(each.part, PlaceSweeps(each.part));
+      if (each.is_tail) each.part.counter_at = Scratch(kCounterBytes);
+      const bool counts_blocks = each.is_tail || !each.part.spreads.empty();
+      draft_.shared_memory_bytes =
+          std::max(draft_.shared_memory_bytes, Settle(leases_, counts_blocks ? kVectorBytes : 0));
+    }
+    for (const HomeId id : draft_.homes.ids()) {
+      Home& home = draft_.homes[id];
+      if (home.same_memory) home.at = draft_.homes[home.same_memory].at;
+      if (home.place == Place::kScratch) home.at = Scratch(draft_.body[home.op].size * home.slot_bits / 8);
+    }
+  }
+
+ private:
+  static constexpr size_t kNoLease = ~size_t{0};
+
+  int64_t Scratch(int64_t bytes) {
+    return std::exchange(draft_.scratch_bytes, draft_.scratch_bytes + RoundUp(bytes, kVectorBytes));
+  }
+
+  void Claim(HomeId id, int first, int last) {
+    lease_of_[id] = leases_.size();
+    leases_.push_back({&draft_.homes[id].at, BytesOf(draft_.homes[id]), first, last});
+  }
+
+  void Claim(Fold& fold, std::span<const OpId> reduces, int now) {
+    if (fold.exchange_slots > 0)
+      leases_.push_back({&fold.exchange_at, ExchangeBytes(draft_.body, fold, reduces), now, now});
+  }
+
+  Lease* LeaseOf(HomeId id) {
+    const size_t at = lease_of_[draft_.homes[id].same_memory ? draft_.homes[id].same_memory : id];
+    return at == kNoLease ? nullptr : &leases_[at];
+  }
+
+  // Returns the number of barriers.
+  int PlaceSweeps(Part& part) {
+    int now = 0;
+    for (Sweep& sweep : part.sweeps) {
+      sweep.waits = std::ranges::any_of(sweep.reads,
+                                        [&](HomeId id) { return LeaseOf(id) != nullptr && LeaseOf(id)->first == now; });
+      now += sweep.waits ? 1 : 0;
+      for (const HomeId id : sweep.reads) {
+        if (Lease* lease = LeaseOf(id)) lease->last = now;
+      }
+      for (const auto* writes : {&sweep.writes, &sweep.reduced_writes}) {
+        for (const HomeId id : *writes) {
+          if (draft_.homes[id].place == Place::kShared) Claim(id, now, now);
+        }
+      }
+      Claim(sweep.fold, sweep.reduces, now);
+    }
+    return now;
+  }
+
+  // A barrier comes before each fold.
+  void PlaceSpreads(Part& part, int now) {
+    for (Spread& spread : part.spreads) {
+      const Home& accumulator = draft_.homes[spread.accumulator];
+      const int64_t result_rows = draft_.body[accumulator.owner].size / spread.width;
+      Claim(spread.fold, {&accumulator.owner, 1}, ++now);
+      for (Spread::Level& level : spread.levels) {
+        Claim(level.fold, {&accumulator.owner, 1}, ++now);
+        level.rows_at = Scratch(result_rows * level.rows * spread.width * accumulator.slot_bits / 8);
+        level.counters_at = Scratch(result_rows * CeilDiv(level.rows, level.group_size) * kCounterBytes);
+      }
+    }
+  }
+
+  Draft& draft_;
+  IdVector<HomeId, size_t> lease_of_;
+  std::vector<Lease> leases_;  // In order of their beginnings.
+};
+
+}  // namespace
+
+void Allocate(Draft& draft) { Allocator(draft).Run(); }
+
+}  // namespace hlofuse::native

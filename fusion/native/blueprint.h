@@ -1,0 +1,158 @@
+// All that an emitter is told: what each block of a kernel computes, in which order, and where it keeps it.
+//
+// A kernel is a row of parts, each on its own range of blocks. A block takes a tile of its part, and runs the part's
+// sweeps on it. In a sweep its threads cover a box of elements, and write some ops' values to their homes. A later
+// sweep reads those homes in place of computing the ops again. The last block to finish a set of parts may go on to
+// run a tail, which is a part with a single tile.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/kernel_plan.h"
+#include "hlofuse/fusion/native/body.h"
+
+namespace hlofuse::native {
+
+// The indices that a tile has along one dimension: `extent` of them, from `step` * coordinate + `offset`.
+struct Range {
+  int64_t size = 1;  // Of the whole dimension.
+  int64_t extent = 1;
+  size_t axis = 0;  // Which of the tile's coordinates.
+  int64_t step = 0;
+  int64_t offset = 0;
+  bool wraps = false;  // An index outside the dimension goes round. Otherwise it is skipped.
+
+  friend bool operator==(const Range&, const Range&) = default;
+};
+
+// Some elements of an array whose memory is seen as having these dimensions, the most major first.
+using Box = absl::InlinedVector<Range, 1>;
+
+inline int64_t Volume(const Box& box) {
+  int64_t volume = 1;
+  for (const Range& each : box) volume *= each.extent;
+  return volume;
+}
+
+enum class Place : uint8_t {
+  kResult,
+  kWindow,       // The part of a result that a dynamic-update-slice replaces.
+  kScratch,      // Global memory, on the way to a tail.
+  kShared,       // Shared memory.
+  kAccumulator,  // Likewise, but each write is combined with what is there.
+};
+
+using HomeId = Id<struct HomeTag>;
+
+struct Home {
+  OpId op;
+  Place place = Place::kResult;
+  int64_t at = 0;  // A result's number, or else an offset in bytes.
+  OpId owner;      // The dynamic-update-slice of a window, or the reduce of an accumulator.
+  // Whether a reader finds here every element that it needs, and not only those in step with its own.
+  bool any_index = false;
+  int slot_bits = 0;
+  // In shared memory: the elements that are held, and how many slots lie between neighbours.
+  Box box;
+  DimensionList strides;
+  HomeId same_memory;  // Set if this is only another view of that home.
+};
+
+// How a block's threads share a reduction.
+struct Fold {
+  ReductionDimensions shape;
+  int64_t vector_width = 1;
+  // The threads that lie side by side in memory: along a row, or across columns.
+  int64_t lanes = 1;
+  int64_t results_per_pass = 1;
+  // Shared memory through which warps combine their results: `exchange_slots` for each reduced array.
+  int64_t exchange_slots = 0;
+  int64_t exchange_at = 0;
+};
+
+struct Sweep {
+  Emitter emitter = Emitter::kLoop;  // Or kReduction, kConcatenate or kScatter.
+  OpId hero;
+  Box box;  // Of a reduction, its results.
+  int64_t vector_width = 1;
+  bool waits = false;  // For a barrier.
+  absl::InlinedVector<HomeId, 2> reads;
+  absl::InlinedVector<HomeId, 2> writes;
+
+  // Of a reduction. Its `writes` are in step with the operands.
+  Fold fold;
+  absl::InlinedVector<OpId, 2> reduces;
+  absl::InlinedVector<HomeId, 2> reduced_writes;
+};
+
+// A reduction that is spread over a part's blocks. Each folds its accumulator into a row of scratch memory. Whichever
+// block brings the last row of a group folds that group, and so on until one row is left. The order of the additions
+// does not depend on which block that is.
+struct Spread {
+  struct Level {
+    Fold fold;         // Of one group.
+    int64_t rows = 0;  // For each row of results.
+    int64_t group_size = 0;
+    int64_t rows_at = 0;  // In the scratch memory, as are the groups' counters.
+    int64_t counters_at = 0;
+  };
+
+  HomeId accumulator;
+  int64_t width = 1;  // Results in a row.
+  Fold fold;
+  std::vector<Level> levels;
+  absl::InlinedVector<HomeId, 2> writes;
+};
+
+// Blocks count themselves in scratch memory, and learn who came last from the first word of shared memory.
+inline constexpr int64_t kCounterBytes = 4;
+
+struct Part {
+  static constexpr size_t kNoTail = ~size_t{0};
+
+  DimensionList grid;  // The number of tiles along each axis.
+  int64_t tiles_per_block = 1;
+  int64_t block_count = 1;
+  std::vector<Sweep> sweeps;
+  std::vector<Spread> spreads;
+  size_t tail = kNoTail;
+  int64_t counter_at = 0;  // Of a tail: where in the scratch memory its blocks count themselves.
+
+  int64_t tile_count() const {
+    int64_t count = 1;
+    for (const int64_t each : grid) count *= each;
+    return count;
+  }
+};
+
+struct Blueprint {
+  IdVector<HomeId, Home> homes;
+  std::vector<Part> parts;  // Those of one tail are together.
+  std::vector<Part> tails;
+  // For each result, the input whose buffer it overwrites, or none.
+  std::vector<OpId> overwritten;
+};
+
+// What the plan of a kernel for our own emitters carries.
+struct Lowering {
+  Body body;
+  Blueprint blueprint;
+  std::map<ComputationId, Body> callees;  // What its ops, and theirs, apply to scalars.
+};
+
+// Sums and products of narrow floats are kept in f32 until they are complete.
+ElementType AccumulatorType(const Body& body, OpId leaf);
+
+// A value takes whole bytes outside the kernel's arguments.
+constexpr int SlotBits(ElementType type) { return 8 * ByteWidth(type); }
+
+// Arrays in shared and scratch memory start where a vector can.
+inline constexpr int64_t kVectorBytes = 16;
+constexpr int64_t SharedArrayBytes(int64_t slots, int slot_bits) {
+  return RoundUp(slots * slot_bits / 8, kVectorBytes);
+}
+
+}  // namespace hlofuse::native

@@ -1,0 +1,99 @@
+// The ops of one kernel as a flat list, with calls inlined and tuples resolved.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "hlofuse/fusion/kernel/op_cost.h"
+#include "hlofuse/fusion/tiling.h"
+#include "hlofuse/fusion/verdict.h"
+#include "hlofuse/hlo/instruction_view.h"
+
+namespace hlofuse::native {
+
+// Operands have smaller ids than their users.
+using OpId = Id<struct OpTag>;
+
+// How an op reads one operand.
+struct Link {
+  OpId operand;
+  // An element reads the operand at its own offset in memory.
+  bool in_step = false;
+  // Neighbouring elements read far apart.
+  bool strided = false;
+  // Operand elements read for each of the op's.
+  float reads = 1;
+  // Cut both arrays into this many equal runs of memory, or into a divisor of it, and each run reads only its own.
+  int64_t granules = 1;
+};
+
+struct Op {
+  const Instruction* instruction = nullptr;
+  const Shape* shape = nullptr;
+  InstructionRef ref;
+  // An input is a parameter. The results of a variadic op follow it, each as a get-tuple-element.
+  Opcode opcode = Opcode::kParameter;
+  // Set if it is a reduce whose results lie in memory in another order than in its operand.
+  bool permutes_results = false;
+  uint32_t number = 0;  // Of an input among the arguments, or of a variadic op's result.
+  uint32_t first_link = 0;
+  uint32_t link_count = 0;
+  uint32_t user_count = 0;  // Being a result counts as a use.
+  float flops = 0;          // For one element.
+  int64_t size = 0;
+  std::optional<ReductionDimensions> reduction;
+
+  bool is_input() const { return opcode == Opcode::kParameter; }
+  ElementType type() const { return shape->type; }
+};
+
+class Body {
+ public:
+  explicit Body(const Module& module) : module_(&module) {}
+
+  const Module& module() const { return *module_; }
+  size_t size() const { return ops_.size(); }
+  auto ids() const { return ops_.ids(); }
+  const Op& operator[](OpId id) const { return ops_[id]; }
+  std::span<const Link> links(OpId id) const { return {links_.data() + ops_[id].first_link, ops_[id].link_count}; }
+  OpId operand(OpId id, size_t position) const { return links(id)[position].operand; }
+  // An array each. An input that is passed twice is listed twice.
+  std::span<const OpId> arguments() const { return arguments_; }
+  std::span<const OpId> results() const { return results_; }
+
+  // The op whose memory this one only renames, or itself.
+  OpId BehindBitcasts(OpId id) const;
+  // The op itself, or each result of a variadic one.
+  absl::InlinedVector<OpId, 2> Leaves(OpId id) const;
+
+  void Clear();
+  OpId AddInput(InstructionView source, const Shape& shape);
+  void RepeatArgument(OpId input) { arguments_.push_back(input); }
+  // `flops` is for the whole result.
+  OpId Add(InstructionView instruction, std::span<const OpId> operands, float flops);
+  void AddResult(OpId id);
+  // To be called last. A reduce of a reduce becomes one, so that the matcher is free to split it in its own way.
+  void Finish();
+
+ private:
+  void JoinWithInnerReduce(OpId outer);
+
+  const Module* module_;
+  IdVector<OpId, Op> ops_;
+  std::vector<Link> links_;
+  std::vector<OpId> arguments_;
+  std::vector<OpId> results_;
+};
+
+// The single op that a reduce or a scatter combines with, if its computation is no more than that.
+std::optional<Opcode> SimpleCombiner(const Module& module, const Instruction& caller);
+
+// Reads a fusion, or an instruction on its own. On a refusal, `culprit` is the instruction that no emitter computes.
+Verdict ReadKernel(InstructionView kernel, OpCosts& costs, Body& body, InstructionRef& culprit);
+
+// Reads what an op of an accepted kernel applies to scalars.
+Body ReadCallee(const Module& module, ComputationId callee, OpCosts& costs);
+
+}  // namespace hlofuse::native

@@ -1,0 +1,125 @@
+// A blueprint while it is being made, and the steps that make it. match.cc runs them in the order of this file.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "hlofuse/fusion/device.h"
+#include "hlofuse/fusion/native/blueprint.h"
+
+namespace hlofuse::native {
+
+// What a draft may keep on chip. When it does not fit, the next is tried; the last always fits.
+enum class Residency : uint8_t {
+  kHalos,       // Values that are read at several indices, in boxes that overlap those of other blocks.
+  kEverything,  // Those values in runs of memory, and whatever two sweeps both need.
+  kInputs,      // Of what two sweeps need, only the inputs.
+  kReductions,  // Only the results of reductions.
+  kNothing,     // Each thread works alone.
+};
+
+// An op that some sweep exists for.
+struct Sink {
+  enum class Kind : uint8_t { kElements, kWindow, kScatter, kReduce, kSpread };
+
+  OpId op;
+  Kind kind = Kind::kElements;
+  OpId looped;              // The op that its threads run over.
+  bool is_kept = false;     // Whether its users read its home. If not, they compute it for themselves.
+  bool ends_small = false;  // Whether it and all that follows it are small enough for one block.
+  bool in_tail = false;
+  bool read_in_part = false;
+  bool read_by_tail = false;
+  int level = 0;                            // The number of kept values on its longest path.
+  int64_t granules = 0;                     // As in a Link, from the kept values that it reads. Zero if there are none.
+  absl::InlinedVector<int64_t, 1> results;  // The numbers of those that it is.
+};
+
+// Totals over all of a sweep's blocks.
+struct Work {
+  int level = 0;
+  int64_t elements = 0;
+  // Whether a block's elements are a run of memory, as they are not in most column reductions.
+  bool is_contiguous = true;
+  double flops = 0;
+  double operations = 0;
+  double code_size = 0;
+  double loads = 0;
+  double bytes_loaded = 0;
+  double bytes_from_memory = 0;  // The rest come from a cache.
+  double bytes_strided = 0;      // What strided loads draw from the cache beyond their own bytes.
+  double bytes_written = 0;
+  // Of the elements that are read or written as vectors.
+  int narrowest_bits = 0;
+  int widest_bits = 0;
+  bool has_inner_loop = false;
+};
+
+struct PartDraft {
+  Part part;
+  std::vector<Work> work;  // One for each sweep.
+  bool is_tail = false;
+  bool has_boxes = false;  // If not, a tile is a whole number of granules.
+  int64_t granules = 1;
+  std::vector<HomeId> shared;
+};
+
+struct Draft {
+  const Body& body;
+  const Device& device;
+  Residency residency;
+
+  std::vector<Sink> sinks;      // Users come first.
+  IdVector<OpId, int> sink_of;  // Negative for other ops.
+  bool wants_halos = false;
+  std::vector<PartDraft> parts;  // The tails come last.
+  IdVector<HomeId, Home> homes;
+  std::vector<OpId> overwritten;
+  double bytes_needed = 0;
+  int live_words = 0;  // The most 32-bit values that one element keeps at once.
+  int64_t threads = 0;
+  int64_t shared_memory_bytes = 0;
+  int64_t scratch_bytes = 0;
+
+  const Sink* SinkOf(OpId id) const { return sink_of[id] < 0 ? nullptr : &sinks[static_cast<size_t>(sink_of[id])]; }
+  int64_t LoopSize(const Sink& sink) const { return body[sink.looped].size; }
+};
+
+// Elements. A block takes a few microseconds over this many, so it is no loss to leave them to one.
+inline constexpr int64_t kOneBlockElements = 32'768;
+
+// Whether so many blocks are enough for so many elements.
+inline bool EnoughBlocks(int64_t blocks, int64_t elements, const Device& device) {
+  return blocks >= device.core_count || elements / blocks <= kOneBlockElements;
+}
+
+// Link::granules, between the runs that the sink's tiles cover and an operand.
+int64_t GranulesOfOperand(const Body& body, const Sink& sink, const Link& link);
+
+// Whether the op moves elements so far that they should pass through shared memory.
+bool IsTiledTranspose(const Body& body, OpId id);
+HomeId AddSharedHome(Draft& draft, PartDraft& part, Home home);
+// The strides of a box that is held without gaps.
+DimensionList DenseStrides(const Box& box);
+
+// The input that a dynamic-update-slice or a scatter, which is a result, can overwrite. None if that would be a race.
+OpId BufferToOverwrite(const Body& body, OpId update);
+// Finds the results, the reductions that threads share, and the values that are worth keeping.
+Verdict FindSinks(Draft& draft);
+// Puts the sinks into parts, and takes each part through the next two steps.
+void FormParts(Draft& draft);
+// Gives the sinks sweeps and homes.
+void FormSweeps(Draft& draft, PartDraft& part, std::vector<const Sink*>& sinks);
+// Gives a part with transposes its boxes, and sweeps that bring their operands into shared memory.
+void TileTransposes(Draft& draft, PartDraft& part);
+// For Residency::kHalos, in the place of the three above. Returns false if the results do not share one shape.
+bool TileWithHalos(Draft& draft);
+// Counts each sweep's work, tells it which homes to read, and keeps what several sweeps would compute.
+void TallyWork(Draft& draft);
+// Sets the block size, and each part's tiles, vector widths and folds. Returns false if a tile would
+// straddle two rows of a spread's results.
+bool ChooseGeometry(Draft& draft);
+// Places barriers, shared memory and scratch memory.
+void Allocate(Draft& draft);
+
+}  // namespace hlofuse::native

@@ -1,0 +1,226 @@
+// Chooses how many threads a block has, how much of its part it takes, and how wide its threads' vectors are.
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/native/draft.h"
+#include "hlofuse/fusion/native/folds.h"
+#include "hlofuse/hlo/config_text.h"
+
+namespace hlofuse::native {
+namespace {
+
+// Hardware.
+constexpr int64_t kVectorBits = 8 * kVectorBytes;
+constexpr int64_t kMostBitsPerThread = 256;  // A sector. Beyond it, one load of a warp leaves sectors untouched.
+constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
+
+constexpr int64_t kMaxLanes = 16;
+constexpr int64_t kVectorRegisters = 96;  // What the lanes of a vector may keep live between them.
+constexpr double kVectorCodeSize = 4096;  // Likewise, in instructions.
+constexpr int64_t kUsualThreads = 256;
+constexpr int64_t kMostThreads = 512;       // Each can still have 128 registers.
+constexpr int64_t kTransposeThreads = 128;  // A vector of 16-bit elements for each.
+constexpr int64_t kBlocksPerCore = 4;       // To hide the memory's latency.
+// Shared memory that still leaves room for a core's full share of threads.
+constexpr int64_t kModestSharedBytes = 24 << 10;
+
+int64_t LargestDivisor(int64_t number, int64_t most) {
+  int64_t divisor = std::clamp<int64_t>(most, 1, number);
+  while (number % divisor != 0) --divisor;
+  return divisor;
+}
+
+class Geometer {
+ public:
+  Geometer(Draft& draft, PartDraft& part)
+      : draft_(draft),
+        body_(draft.body),
+        device_(draft.device),
+        draft_part_(part),
+        part_(part.part),
+        main_(static_cast<size_t>(std::ranges::max_element(part.work, {}, &Work::elements) - part.work.begin())) {}
+
+  int64_t elements() const { return draft_part_.work[main_].elements; }
+
+  int64_t WantedThreads() const {
+    if (draft_part_.has_boxes)
+      return Volume(part_.sweeps[main_].box) <= 8 * kTransposeThreads ? kTransposeThreads : kUsualThreads;
+    const int64_t vectors = CeilDiv(elements(), WidestVector(main_));
+    const int64_t per_block = std::min(vectors, vectors / draft_part_.granules * LeastGranules());
+    const bool has_few_blocks = draft_part_.granules / LeastGranules() < device_.core_count;
+    if (per_block > (has_few_blocks ? 2 : 8) * kUsualThreads && draft_.live_words < kVectorRegisters)
+      return kMostThreads;
+    return std::clamp(PowerOfTwoAbove(vectors), device_.warp_size, kUsualThreads);
+  }
+
+  void Run() {
+    if (draft_part_.has_boxes) {
+      for (size_t at = 0; at < part_.sweeps.size(); ++at) SizeBoxSweep(at);
+    } else {
+      SizeRuns(GranulesPerTile());
+    }
+    ChooseTilesPerBlock();
+    for (Spread& each : part_.spreads) PlanSpread(draft_, part_, each);
+  }
+
+ private:
+  int64_t WidestVector(size_t at) const {
+    const Work& work = draft_part_.work[at];
+    const Sweep& sweep = part_.sweeps[at];
+    // Atomic updates are scalar, and coalesce only if a warp's are adjacent.
+    if (sweep.emitter == Emitter::kScatter && !HasUniqueIndices(*body_[sweep.hero].instruction)) return 1;
+    const int narrowest = work.narrowest_bits == 0 ? 32 : work.narrowest_bits;
+    int64_t width = std::min({kMaxLanes, kVectorBits / narrowest, kMostBitsPerThread / std::max(work.widest_bits, 1)});
+    width = PowerOfTwoBelow(work.has_inner_loop ? std::min<int64_t>(width, 4) : width);
+    while (width > 1 && (width * draft_.live_words > kVectorRegisters ||
+                         static_cast<double>(width) * work.code_size > kVectorCodeSize))
+      width /= 2;
+    return width;
+  }
+
+  // A column reduction wants a warp's width of columns, or all that there are.
+  int64_t LeastGranules() const {
+    int64_t least = 1;
+    for (size_t at = 0; at < part_.sweeps.size(); ++at) {
+      const ReductionDimensions& shape = part_.sweeps[at].fold.shape;
+      if (shape.is_row) continue;
+      const int64_t results = shape.major * shape.minor;
+      const int64_t width = std::gcd(WidestVector(at), shape.minor);
+      int64_t columns = device_.warp_size * width;
+      while (columns > device_.warp_size && results / columns < 2 * device_.core_count) columns /= 2;
+      least = std::max(least, CeilDiv(std::min(columns, shape.minor), results / draft_part_.granules));
+    }
+    return least;
+  }
+
+  int64_t GranulesPerTile() const {
+    const int64_t granules = draft_part_.granules;
+    const int64_t per_granule = elements() / granules;
+    const Sweep& sweep = part_.sweeps[main_];
+    const int64_t width = std::gcd(WidestVector(main_), elements());
+    // Each thread has 16 bytes or more in flight, and several times that where a reduction follows.
+    const int64_t per_thread = std::max<int64_t>(width, draft_part_.work[main_].has_inner_loop ? 1 : 4) *
+                               (sweep.emitter == Emitter::kReduction ? 4 : 1);
+    int64_t count = PowerOfTwoBelow(draft_.threads * per_thread / per_granule);
+    while (count * per_granule > draft_.threads * width && granules / count < kBlocksPerCore * device_.core_count &&
+           count > 1)
+      count /= 2;
+    int64_t bytes = 0;
+    for (const HomeId each : draft_part_.shared)
+      bytes += body_[draft_.homes[each].op].size / granules * draft_.homes[each].slot_bits / 8;
+    while (count > 1 && count * bytes > kModestSharedBytes) count /= 2;
+    const int64_t least = LeastGranules();
+    count = std::max(count / least, int64_t{1}) * least;
+    if (granules / count >= kMaxBlocks) count *= PowerOfTwoAbove(granules / count / kMaxBlocks + 1);
+    return SpreadRows() > 1 ? LargestDivisor(granules / SpreadRows(), count) : std::min(count, granules);
+  }
+
+  // The rows of results that the part's spreads have. No block may work on two.
+  int64_t SpreadRows() const {
+    int64_t rows = 1;
+    for (const Spread& each : part_.spreads)
+      rows = std::lcm(rows, body_[draft_.homes[each.accumulator].owner].size / each.width);
+    return rows;
+  }
+
+  void SizeRuns(int64_t count) {
+    const int64_t granules = draft_part_.granules;
+    const auto run_of = [&](int64_t size) {
+      const int64_t extent = size / granules * count;
+      return Box{{size, extent, 0, extent}};
+    };
+    part_.grid = {CeilDiv(granules, count)};
+    for (const HomeId id : draft_part_.shared) {
+      Home& home = draft_.homes[id];
+      home.box = run_of(body_[home.op].size);
+      home.strides = {1};
+    }
+    for (size_t at = 0; at < part_.sweeps.size(); ++at) {
+      Sweep& sweep = part_.sweeps[at];
+      if (sweep.emitter == Emitter::kReduction) {
+        sweep.box = run_of(body_[sweep.hero].size);
+        sweep.fold = PlanFold(draft_, sweep.fold.shape, sweep.box.front().extent, WidestVector(at), sweep.reduces);
+        sweep.vector_width = sweep.fold.vector_width;
+        continue;
+      }
+      sweep.box = run_of(draft_part_.work[at].elements);
+      SizeBoxSweep(at);
+      if (sweep.emitter == Emitter::kConcatenate) SizeConcatenate(sweep);
+    }
+  }
+
+  // The threads run over the largest operand, and a vector must not straddle a row of any.
+  void SizeConcatenate(Sweep& sweep) {
+    const Op& hero = body_[sweep.hero];
+    Range& range = sweep.box.front();
+    range.size = 1;
+    for (const Link& each : body_.links(sweep.hero)) {
+      const Shape& shape = *body_[each.operand].shape;
+      range.size = std::max(range.size, shape.element_count);
+      int64_t row = 1;
+      for (const int64_t d : hero.shape->minor_to_major) {
+        row *= shape.size_of(d);
+        if (d == hero.instruction->dimensions().front()) break;
+      }
+      sweep.vector_width = std::gcd(sweep.vector_width, row);
+    }
+    range.extent = range.step = std::min(range.extent, range.size);
+    part_.grid = {CeilDiv(range.size, range.extent)};
+  }
+
+  void SizeBoxSweep(size_t at) {
+    Sweep& sweep = part_.sweeps[at];
+    const Range& minor = sweep.box.back();
+    int64_t width = WidestVector(at);
+    for (const int64_t each : {minor.size, minor.extent, minor.step, minor.offset}) width = std::gcd(width, each);
+    while (width > 1 && Volume(sweep.box) / width < std::min(draft_.threads, kTransposeThreads) &&
+           width * draft_part_.work[at].narrowest_bits > 8 && part_.tile_count() > 1) {
+      width /= 2;
+    }
+    // Slots of 64 bits already fill the banks of a padded tile.
+    if (part_.sweeps.size() > 1 && draft_part_.has_boxes && draft_part_.work[at].narrowest_bits >= 64) width = 1;
+    sweep.vector_width = width;
+  }
+
+  // A spread's blocks each leave a row in scratch memory, so there should be no more than fill the device.
+  void ChooseTilesPerBlock() {
+    const int64_t tiles = part_.tile_count();
+    part_.tiles_per_block = CeilDiv(tiles, kMaxBlocks);
+    if (!part_.spreads.empty()) {
+      const bool is_wide = std::ranges::max(part_.spreads, {}, &Spread::width).width > draft_.threads;
+      const int64_t wanted = CeilDiv(tiles, device_.core_count * (is_wide ? kBlocksPerCore / 2 : 2 * kBlocksPerCore));
+      part_.tiles_per_block = SpreadRows() > 1 ? LargestDivisor(tiles / SpreadRows(), wanted) : wanted;
+    }
+    part_.block_count = CeilDiv(tiles, part_.tiles_per_block);
+  }
+
+  Draft& draft_;
+  const Body& body_;
+  const Device& device_;
+  PartDraft& draft_part_;
+  Part& part_;
+  size_t main_;  // The sweep with the most elements.
+};
+
+}  // namespace
+
+bool ChooseGeometry(Draft& draft) {
+  draft.threads = draft.device.warp_size;
+  int64_t largest = 0;
+  for (PartDraft& part : draft.parts) {
+    for (const Spread& each : part.part.spreads) {
+      if (part.granules % (draft.body[draft.homes[each.accumulator].owner].size / each.width) != 0) return false;
+    }
+    const Geometer geometer(draft, part);
+    if (geometer.elements() <= largest) continue;
+    largest = geometer.elements();
+    draft.threads = geometer.WantedThreads();
+  }
+  for (PartDraft& part : draft.parts) Geometer(draft, part).Run();
+  return true;
+}
+
+}  // namespace hlofuse::native

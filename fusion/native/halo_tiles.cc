@@ -1,0 +1,225 @@
+// A stencil or a scan: a block takes a box of the results, and keeps each costly value on a box that is larger by
+// what the later steps reach.
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/native/draft.h"
+#include "hlofuse/fusion/native/links.h"
+
+namespace hlofuse::native {
+namespace {
+
+constexpr int64_t kFirstMinorExtent = 8;  // Elements: a sector of f32.
+constexpr int64_t kWholeLineExtent = 32;
+constexpr int64_t kMaxHaloTile = 8192;
+constexpr int64_t kHaloAlignment = 4;  // Along the most minor dimension, so that vectors stay whole.
+
+// Along one dimension of an op: the indices that a tile needs are its own along `axis`, shifted by `low` to `high`.
+struct Reach {
+  static constexpr size_t kWhole = ~size_t{0};
+
+  size_t axis = kWhole;
+  int64_t low = 0;
+  int64_t high = 0;
+  int64_t period = 0;  // If not zero, that holds only modulo this.
+};
+using Reaches = absl::InlinedVector<Reach, 4>;  // By dimension.
+
+class HaloTiler {
+ public:
+  explicit HaloTiler(Draft& draft) : draft_(draft), body_(draft.body), reaches_(body_.size()), levels_(body_.size()) {}
+
+  bool Run() {
+    const Shape& first = *body_[draft_.sinks.front().op].shape;
+    for (const int64_t each : MajorToMinor(first)) sizes_.push_back(first.size_of(each));
+    if (sizes_.empty() || !std::ranges::all_of(draft_.sinks, [&](const Sink& each) { return Start(each); }))
+      return false;
+    for (const OpId id : body_.ids() | std::views::reverse) PassOn(id);
+    for (const OpId id : body_.ids()) Level(id);
+    ChooseExtents();
+    MakePart();
+    return true;
+  }
+
+ private:
+  // Results have the tile's own indices.
+  bool Start(const Sink& sink) {
+    if (sink.kind != Sink::Kind::kElements) return false;
+    if (sink.is_kept) kept_.push_back(sink.op);
+    if (sink.results.empty()) return true;
+    const Shape& shape = *body_[sink.op].shape;
+    const DimensionList order = MajorToMinor(shape);
+    Reaches own(shape.rank());
+    for (size_t axis = 0; axis < order.size(); ++axis) own[static_cast<size_t>(order[axis])].axis = axis;
+    reaches_[sink.op] = std::move(own);
+    return std::ranges::equal(order, sizes_, {}, [&](int64_t each) { return shape.size_of(each); });
+  }
+
+  // A roll is a concatenate of two slices, whose shifts differ by the dimension's size.
+  Reach Normalized(Reach reach, int64_t size) const {
+    if (reach.axis == Reach::kWhole || size < sizes_[reach.axis] || std::abs(reach.low + reach.high) <= size)
+      return reach;
+    if (reach.period != 0 && reach.period != size) return {};
+    const int64_t turn = reach.low + reach.high > 0 ? -size : size;
+    return {reach.axis, reach.low + turn, reach.high + turn, size};
+  }
+
+  static Reach Joined(const Reach& a, const Reach& b) {
+    if (a.axis != b.axis || (a.period != 0 && b.period != 0 && a.period != b.period)) return {};
+    return {a.axis, std::min(a.low, b.low), std::max(a.high, b.high), std::max(a.period, b.period)};
+  }
+
+  // A kept op is computed on its whole box, so its operands must serve that.
+  void RoundToBox(OpId id) {
+    const Shape& shape = *body_[id].shape;
+    const DimensionList order = MajorToMinor(shape);
+    for (const int64_t d : order) {
+      Reach& reach = (*reaches_[id])[static_cast<size_t>(d)];
+      if (reach.axis == Reach::kWhole) continue;
+      if (reach.period != 0 && (reach.period != shape.size_of(d) || 2 * (reach.high - reach.low) > reach.period))
+        reach = {};
+      if (d != order.back()) continue;
+      reach.low -= (reach.low % kHaloAlignment + kHaloAlignment) % kHaloAlignment;
+      reach.high = reach.low + RoundUp(reach.high - reach.low, kHaloAlignment);
+    }
+  }
+
+  void PassOn(OpId id) {
+    if (!reaches_[id]) return;
+    const Op& op = body_[id];
+    if (const Sink* sink = draft_.SinkOf(id); sink != nullptr && sink->is_kept) RoundToBox(id);
+    int64_t concatenated = 0;
+    for (size_t position = 0; position < op.link_count; ++position) {
+      const OpId operand = body_.operand(id, position);
+      const Shape& shape = body_[operand].shape->first_array();
+      Reaches passed(shape.rank());
+      for (size_t d = 0; d < reaches_[id]->size(); ++d) {
+        std::optional<DimensionSource> source =
+            op.opcode == Opcode::kGetTupleElement ? DimensionSource{d} : SourceOf(*op.instruction, position, shape, d);
+        if (!source) continue;
+        if (op.opcode == Opcode::kConcatenate && std::cmp_equal(d, op.instruction->dimensions().front()))
+          source->shift = -std::exchange(concatenated, concatenated + shape.dimensions[d]);
+        Reach reach = (*reaches_[id])[d];
+        reach.low += source->shift;
+        reach.high += source->shift;
+        passed[source->dimension] = Normalized(reach, shape.dimensions[source->dimension]);
+      }
+      std::optional<Reaches>& known = reaches_[operand];
+      for (size_t d = 0; known && d < passed.size(); ++d) passed[d] = Joined((*known)[d], passed[d]);
+      known = std::move(passed);
+    }
+  }
+
+  void Level(OpId id) {
+    for (const Link& each : body_.links(id)) {
+      const Sink* sink = draft_.SinkOf(each.operand);
+      levels_[id] = std::max(levels_[id], levels_[each.operand] + (sink != nullptr && sink->is_kept ? 1 : 0));
+    }
+  }
+
+  Range RangeOf(const Reach& reach, int64_t size) const {
+    if (reach.axis == Reach::kWhole) return {size, size};
+    const int64_t extent = extents_[reach.axis] + reach.high - reach.low;
+    // The whole dimension would need more of the operands than was asked of them, unless there is only one tile.
+    if (extents_[reach.axis] == sizes_[reach.axis] && reach.period != 0 && extent >= size) return {size, size};
+    return {size, extent, reach.axis, extents_[reach.axis], reach.low, reach.period != 0};
+  }
+
+  Box BoxOf(OpId id) const {
+    const Shape& shape = *body_[id].shape;
+    Box box;
+    for (const int64_t d : MajorToMinor(shape))
+      box.push_back(RangeOf((*reaches_[id])[static_cast<size_t>(d)], shape.size_of(d)));
+    return box;
+  }
+
+  struct Footprint {
+    double work;  // Elements computed, over all tiles.
+    double bytes;
+  };
+
+  // Two neighbouring levels are live at once, as a rule.
+  Footprint Measure() const {
+    double tiles = 1;
+    double volume = 1;
+    for (size_t axis = 0; axis < sizes_.size(); ++axis) {
+      tiles *= static_cast<double>(CeilDiv(sizes_[axis], extents_[axis]));
+      volume *= static_cast<double>(extents_[axis]);
+    }
+    std::vector<double> bytes_by_level(kept_.size() + 1);
+    for (const OpId each : kept_) {
+      const auto elements = static_cast<double>(Volume(BoxOf(each)));
+      volume += elements;
+      bytes_by_level[static_cast<size_t>(levels_[each])] += elements * ByteWidth(body_[each].type());
+    }
+    double bytes = 0;
+    for (size_t at = 1; at < bytes_by_level.size(); ++at)
+      bytes = std::max(bytes, bytes_by_level[at - 1] + bytes_by_level[at]);
+    return {tiles * volume, bytes};
+  }
+
+  // Doubles the side that saves most work, while the tile fits and the device stays full.
+  void ChooseExtents() {
+    extents_.assign(sizes_.size(), 1);
+    extents_.back() = std::min(sizes_.back(), kFirstMinorExtent);
+    const double most_bytes = 0.75 * static_cast<double>(draft_.device.shared_memory_per_block_bytes);
+    const int64_t most_elements =
+        std::clamp(body_[draft_.sinks.front().op].size / draft_.device.core_count, kMaxHaloTile / 8, kMaxHaloTile);
+    for (int64_t elements = extents_.back(); 2 * elements <= most_elements;) {
+      std::optional<std::pair<double, size_t>> best;
+      for (size_t axis = sizes_.size(); axis-- > 0;) {
+        const int64_t before = extents_[axis];
+        extents_[axis] = std::min(sizes_[axis], 2 * before);
+        auto [work, bytes] = Measure();
+        if (axis + 1 == sizes_.size() && before < kWholeLineExtent) work *= 0.75;
+        if (extents_[axis] > before && bytes <= most_bytes && (!best || work < best->first)) best = {work, axis};
+        extents_[axis] = before;
+      }
+      if (!best) return;
+      int64_t& extent = extents_[best->second];
+      elements /= extent;
+      extent = std::min(sizes_[best->second], 2 * extent);
+      elements *= extent;
+    }
+  }
+
+  void MakePart() {
+    PartDraft& part = draft_.parts.emplace_back();
+    part.has_boxes = true;
+    Sweep last{.hero = draft_.sinks.front().op};
+    for (size_t axis = 0; axis < sizes_.size(); ++axis) {
+      part.part.grid.push_back(CeilDiv(sizes_[axis], extents_[axis]));
+      last.box.push_back({sizes_[axis], extents_[axis], axis, extents_[axis]});
+    }
+    std::ranges::sort(kept_, {}, [&](OpId each) { return std::pair(levels_[each], each); });
+    for (const OpId each : kept_) {
+      Home home{.op = each, .place = Place::kShared, .any_index = true, .slot_bits = SlotBits(body_[each].type())};
+      home.box = BoxOf(each);
+      home.strides = DenseStrides(home.box);
+      part.work.push_back({.elements = part.part.tile_count() * Volume(home.box)});
+      part.part.sweeps.push_back({.hero = each, .box = home.box, .writes = {AddSharedHome(draft_, part, home)}});
+    }
+    for (const Sink& sink : draft_.sinks) {
+      for (const int64_t number : sink.results) last.writes.push_back(draft_.homes.Add({.op = sink.op, .at = number}));
+    }
+    part.work.push_back({.elements = body_[last.hero].size});
+    part.part.sweeps.push_back(std::move(last));
+  }
+
+  Draft& draft_;
+  const Body& body_;
+  IdVector<OpId, std::optional<Reaches>> reaches_;
+  IdVector<OpId, int> levels_;
+  std::vector<OpId> kept_;
+  DimensionList sizes_;
+  DimensionList extents_;
+};
+
+}  // namespace
+
+bool TileWithHalos(Draft& draft) { return HaloTiler(draft).Run(); }
+
+}  // namespace hlofuse::native

@@ -1,0 +1,58 @@
+#include "hlofuse/fusion/native/kernel_matcher.h"
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "hlofuse/hlo/config_text.h"
+#include "hlofuse/hlo/text/concat.h"
+
+namespace hlofuse::native {
+namespace {
+
+bool IsCustomKind(const Instruction& instruction) {
+  return instruction.opcode() == Opcode::kFusion && instruction.fusion_kind() == FusionKind::kCustom;
+}
+
+}  // namespace
+
+bool IsNativeFusion(const Instruction& instruction) {
+  return IsCustomKind(instruction) && FusionBackendKind(instruction).starts_with(kBackendKindPrefix);
+}
+
+bool IsForeignFusion(const Instruction& instruction) {
+  return IsCustomKind(instruction) && !IsNativeFusion(instruction);
+}
+
+Verdict KernelMatcher::Match(InstructionView kernel, Matched& matched) {
+  if (Verdict read = Read(kernel); !read) return read;
+  return MatchBody(body_, device_, matched);
+}
+
+absl::Status KernelMatcher::Lower(InstructionView kernel, Matched& matched) {
+  if (const Verdict verdict = Match(kernel, matched); !verdict) {
+    std::string where;
+    if (culprit_) {
+      const Instruction& culprit = body_.module()[culprit_];
+      where = Concat(" ('", culprit.name(), "', ", culprit.is_elided_constant() ? "an elided " : "a ",
+                     Name(culprit.opcode()), ")");
+    }
+    return InvalidInput("no emitter takes '", kernel->name(), "': ", verdict.Message(), where);
+  }
+  auto lowering = std::make_shared<Lowering>(Lowering{body_, std::move(matched.blueprint), {}});
+  ReadCallees(body_, *lowering);
+  matched.plan.lowering = std::move(lowering);
+  return absl::OkStatus();
+}
+
+// OpCosts has bounded the depth.
+void KernelMatcher::ReadCallees(const Body& body, Lowering& lowering) {
+  for (const OpId id : body.ids()) {
+    if (!MayHaveCallees(body[id].opcode)) continue;
+    const ComputationId callee = body[id].instruction->to_apply();
+    if (lowering.callees.contains(callee)) continue;
+    ReadCallees(lowering.callees.emplace(callee, ReadCallee(body.module(), callee, costs_)).first->second, lowering);
+  }
+}
+
+}  // namespace hlofuse::native

@@ -1,0 +1,100 @@
+#include "hlofuse/fusion/native/match.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "hlofuse/fusion/kernel/budget.h"
+#include "hlofuse/fusion/native/registers.h"
+
+namespace hlofuse::native {
+namespace {
+
+// Instructions are counted more coarsely here than in a summary, and all that a summary allows must pass.
+constexpr double kMaxNativeCodeSize = 8 * kMaxCodeSize;
+
+Emitter EmitterOf(const Draft& draft, const PartDraft& draft_part) {
+  const Part& part = draft_part.part;
+  const Sweep& first = part.sweeps.front();
+  if (!part.spreads.empty()) return Emitter::kSpreadReduction;
+  if (draft_part.has_boxes) return draft.residency == Residency::kHalos ? Emitter::kTile : Emitter::kTranspose;
+  if (part.sweeps.size() == 1) {
+    const bool updates = first.emitter == Emitter::kLoop && draft.homes[first.writes.front()].place == Place::kWindow;
+    return updates ? Emitter::kInPlaceUpdate : first.emitter;
+  }
+  const bool has_epilogue = part.sweeps.size() == 2 && first.emitter == Emitter::kReduction &&
+                            draft_part.work.back().elements == draft.body[first.hero].size;
+  return has_epilogue ? Emitter::kReduction : Emitter::kResident;
+}
+
+void Publish(Draft& draft, Matched& matched) {
+  matched.plan = {.threads_per_block = draft.threads,
+                  .shared_memory_bytes = draft.shared_memory_bytes,
+                  .scratch_bytes = draft.scratch_bytes};
+  matched.registers_per_thread = EstimateRegisters(draft);
+  matched.blueprint = {};
+  for (PartDraft& each : draft.parts) {
+    const Sweep& first = each.part.sweeps.front();
+    if (!each.is_tail)
+      matched.plan.parts.push_back(
+          {EmitterOf(draft, each), draft.body[first.hero].ref, each.part.block_count, first.vector_width});
+    (each.is_tail ? matched.blueprint.tails : matched.blueprint.parts).push_back(std::move(each.part));
+  }
+  if (matched.plan.parts.empty()) matched.plan.parts.push_back({.hero = draft.body[draft.body.results().front()].ref});
+  for (size_t number = 0; number < draft.overwritten.size(); ++number) {
+    if (!draft.overwritten[number]) continue;
+    matched.plan.updated_inputs.resize(number + 1);
+    matched.plan.updated_inputs.back() = draft.body[draft.overwritten[number]].ref;
+  }
+  matched.blueprint.homes = std::move(draft.homes);
+  matched.blueprint.overwritten = std::move(draft.overwritten);
+}
+
+// From its sinks on.
+Verdict Complete(Draft& draft, Cost& cost, Price& price) {
+  if (draft.residency != Residency::kHalos) {
+    FormParts(draft);
+  } else if (!TileWithHalos(draft)) {
+    return Refuse(Reason::kNoEmitter);
+  }
+  TallyWork(draft);
+  if (!ChooseGeometry(draft)) return Refuse(Reason::kNoEmitter);
+  Allocate(draft);
+  if (Verdict fits = FitsOnChip(draft.shared_memory_bytes, 0, draft.device); !fits) return fits;
+  price = PriceDraft(draft, cost);
+  return price.code_size <= kMaxNativeCodeSize ? Allow() : FitsCodeSize(price.code_size);
+}
+
+}  // namespace
+
+Verdict MatchBody(const Body& body, const Device& device, Matched& matched) {
+  const auto arguments = std::ssize(body.arguments()) + std::ssize(body.results());
+  if (arguments > kMaxArguments) return Refuse(Reason::kTooManyBuffers, arguments, kMaxArguments);
+  if (body.results().empty()) return Refuse(Reason::kNoEmitter);
+  const int live_words = CountLiveWords(body);
+
+  Verdict verdict;
+  bool wants_halos = false;
+  for (const Residency residency :
+       {Residency::kEverything, Residency::kInputs, Residency::kReductions, Residency::kNothing}) {
+    Draft draft{.body = body, .device = device, .residency = residency, .live_words = live_words};
+    if (Verdict sinks = FindSinks(draft); !sinks) return sinks;
+    wants_halos |= draft.wants_halos;
+    verdict = Complete(draft, matched.cost, matched.price);
+    if (!verdict) continue;
+    Publish(draft, matched);
+    break;
+  }
+  if (!wants_halos) return verdict;
+
+  Draft tiled{.body = body, .device = device, .residency = Residency::kHalos, .live_words = live_words};
+  Cost cost;
+  Price price;
+  if (!FindSinks(tiled) || !Complete(tiled, cost, price) || (verdict && cost.time_ps >= matched.cost.time_ps))
+    return verdict;
+  matched.cost = cost;
+  matched.price = price;
+  Publish(tiled, matched);
+  return Allow();
+}
+
+}  // namespace hlofuse::native

@@ -1,0 +1,22 @@
+// The matcher for our own emitters. It judges a finished body, and knows nothing of how that came to be.
+#pragma once
+
+#include "hlofuse/fusion/native/price.h"
+
+namespace hlofuse::native {
+
+// Hardware: a kernel's arguments are 4096 bytes at most, and one may be the scratch memory.
+inline constexpr int64_t kMaxArguments = 4096 / 8 - 1;
+
+struct Matched {
+  KernelPlan plan;  // Without its lowering.
+  Cost cost;
+  Price price;
+  int64_t registers_per_thread = 0;
+  Blueprint blueprint;
+};
+
+// Any body of ops that can be computed has a plan, if only a slow one, unless it breaks a budget or a scatter's rules.
+Verdict MatchBody(const Body& body, const Device& device, Matched& matched);
+
+}  // namespace hlofuse::native

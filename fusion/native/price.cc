@@ -1,0 +1,147 @@
+#include "hlofuse/fusion/native/price.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hlofuse/fusion/native/registers.h"
+
+namespace hlofuse::native {
+namespace {
+
+// Hardware, to the nearest figure that recent NVIDIA GPUs share.
+constexpr double kMemoryLatencyNs = 500;
+constexpr double kBarrierNs = 40;
+constexpr double kFoldNs = 100;      // Five shuffles and their additions.
+constexpr double kArrivalNs = 1000;  // A fence and an atomic.
+constexpr double kCoreBytesPerCycle = 64;
+constexpr double kL2OverMemory = 2;
+constexpr double kL1BytesPerCycle = 128;
+constexpr double kLoadsInFlight = 32;  // Elements, for one thread.
+constexpr double kCyclesPerFlopOfOneThread = 1;
+constexpr double kRegistersPerCore = 65'536;
+constexpr double kThreadsThatHideLatency = 512;  // For each core.
+
+constexpr double kUnhiddenShare = 0.25;  // Of the shorter of computing and memory traffic.
+constexpr double kLargePartBytes = 1 << 20;
+constexpr double kLongestPriceNs = 1e10;
+
+Work TotalOf(const Draft& draft, const PartDraft& part) {
+  Work total;
+  for (const Work& each : part.work) {
+    total.flops += each.flops;
+    total.operations += each.operations;
+    total.code_size += each.code_size;
+    total.bytes_loaded += each.bytes_loaded;
+    total.bytes_from_memory += each.bytes_from_memory;
+    total.bytes_strided += each.bytes_strided;
+    total.bytes_written += each.bytes_written;
+    total.elements = std::max(total.elements, each.elements);
+  }
+  for (const Spread& spread : part.part.spreads) {
+    const Home& accumulator = draft.homes[spread.accumulator];
+    total.operations += static_cast<double>(part.part.block_count * Volume(accumulator.box));
+    for (const Spread::Level& each : spread.levels) {
+      const auto partials = static_cast<double>(each.rows * draft.body[accumulator.owner].size);
+      total.operations += partials;
+      total.bytes_written += partials * accumulator.slot_bits / 8;
+      total.bytes_loaded += partials * accumulator.slot_bits / 8;
+    }
+  }
+  return total;
+}
+
+// One block on a core of its own.
+double BlockLatencyNs(const Draft& draft, const PartDraft& part, const Work& total) {
+  const Device& device = draft.device;
+  const auto blocks = static_cast<double>(part.part.block_count);
+  const auto tiles = static_cast<double>(part.part.tiles_per_block);
+  double waiting = 0;
+  double loads_per_thread = 0;
+  for (size_t at = 0; at < part.work.size(); ++at) {
+    const Work& work = part.work[at];
+    const Sweep& sweep = part.part.sweeps[at];
+    const double vectors = static_cast<double>(work.elements) / static_cast<double>(sweep.vector_width);
+    const double threads = std::clamp(vectors, 1.0, blocks * static_cast<double>(draft.threads));
+    loads_per_thread += work.loads / threads;
+    waiting += work.flops / threads * kCyclesPerFlopOfOneThread / device.clock_ghz;
+    waiting += tiles * ((sweep.waits ? kBarrierNs : 0) + (sweep.reduces.empty() ? 0 : kFoldNs));
+    if (work.loads > 0) waiting += tiles * kMemoryLatencyNs * (at == 0 || sweep.waits ? 1 : 0.25);
+  }
+  waiting += kMemoryLatencyNs * std::floor(loads_per_thread / kLoadsInFlight);
+  const double moving = (total.bytes_from_memory + total.bytes_strided + total.bytes_written) / kCoreBytesPerCycle;
+  const double computing = total.flops / 2 / static_cast<double>(device.fpus_per_core);
+  return std::max(waiting, std::max(moving, computing) / blocks / device.clock_ghz);
+}
+
+double SpreadLatencyNs(const Draft& draft, const Part& part) {
+  double ns = 0;
+  for (const Spread& spread : part.spreads) {
+    for (const Spread::Level& each : spread.levels) {
+      const auto bits = static_cast<double>(each.group_size * spread.width * draft.homes[spread.accumulator].slot_bits);
+      ns += kArrivalNs + bits / 8 / kCoreBytesPerCycle / draft.device.clock_ghz;
+    }
+  }
+  return ns;
+}
+
+double ThroughputNs(const Draft& draft, const Work& total) {
+  const Device& device = draft.device;
+  const double memory = static_cast<double>(device.bandwidth_bytes_per_s) * 1e-9;
+  const double core_cycles = static_cast<double>(device.core_count) * device.clock_ghz;
+  const auto registers = static_cast<double>(EstimateRegisters(draft));
+  // What does not fit in registers is stored and loaded again, and too few threads leave the memory idle.
+  const double spilled_bytes =
+      8 * std::max(0.0, registers - kMaxRegistersPerThread) * static_cast<double>(total.elements);
+  const double occupancy =
+      std::min(1.0, kRegistersPerCore / std::min<double>(registers, kMaxRegistersPerThread) / kThreadsThatHideLatency);
+  const double moving = (total.bytes_from_memory + total.bytes_written) / memory +
+                        (total.bytes_strided + spilled_bytes) / (kL2OverMemory * memory) +
+                        (total.bytes_loaded - total.bytes_from_memory) / (kL1BytesPerCycle * core_cycles);
+  const double computing = total.flops / (2 * static_cast<double>(device.fpus_per_core) * core_cycles);
+  return (std::max(moving, computing) + kUnhiddenShare * std::min(moving, computing)) / occupancy;
+}
+
+}  // namespace
+
+Price SideBySide(const Price& a, const Price& b) {
+  return {a.throughput_ns + b.throughput_ns, std::max(a.latency_ns, b.latency_ns), a.code_size + b.code_size,
+          a.starves_device || b.starves_device};
+}
+
+int64_t EstimateRegisters(const Draft& draft) {
+  int64_t widest = 1;
+  for (const PartDraft& part : draft.parts) {
+    for (const Sweep& each : part.part.sweeps) widest = std::max(widest, each.vector_width);
+  }
+  return RegistersFor(draft.live_words, widest);
+}
+
+Price PriceDraft(const Draft& draft, Cost& cost) {
+  cost = {.bytes_read = draft.bytes_needed};
+  Price price;
+  double tail_ns = 0;
+  for (const PartDraft& part : draft.parts) {
+    const Work total = TotalOf(draft, part);
+    cost.flops += total.flops;
+    cost.operations += total.operations;
+    cost.bytes_written += total.bytes_written;
+    cost.bytes_loaded += total.bytes_loaded;
+    Price own{.throughput_ns = ThroughputNs(draft, total), .code_size = total.code_size};
+    const double block_ns = BlockLatencyNs(draft, part, total);
+    if (part.is_tail) {
+      tail_ns = std::max(tail_ns, kArrivalNs + block_ns);
+    } else {
+      // A block that takes many tiles waits for one while its neighbours work.
+      const auto tiles = static_cast<double>(part.part.tiles_per_block);
+      own.latency_ns = std::max(block_ns - own.throughput_ns, block_ns / tiles) + SpreadLatencyNs(draft, part.part);
+      own.starves_device = part.part.block_count < draft.device.core_count &&
+                           total.bytes_from_memory + total.bytes_written > kLargePartBytes;
+    }
+    price = SideBySide(price, own);
+  }
+  price.latency_ns += tail_ns;
+  cost.time_ps = static_cast<int64_t>(1000 * std::min(kLongestPriceNs, price.time_ns()));
+  return price;
+}
+
+}  // namespace hlofuse::native

@@ -1,0 +1,228 @@
+// Walks from the sweeps' writes towards the inputs, as the emitter will, and adds up what each sweep does.
+
+#include <algorithm>
+#include <utility>
+
+#include "hlofuse/fusion/native/demand.h"
+#include "hlofuse/fusion/native/draft.h"
+
+namespace hlofuse::native {
+namespace {
+
+constexpr double kSectorBytes = 32;
+constexpr double kTypicalVectorWidth = 4;
+constexpr double kFlopsOfAccess = 2;
+
+class WorkTally {
+ public:
+  explicit WorkTally(Draft& draft) : draft_(draft), body_(draft.body), demands_(body_), first_home_(body_.size()) {}
+
+  void Run() {
+    for (PartDraft& part : draft_.parts) {
+      for (size_t at = 0; at < part.work.size(); ++at)
+        sweeps_.push_back({&part, &part.part.sweeps[at], &part.work[at]});
+    }
+    for (uint32_t number = 0; number < sweeps_.size(); ++number) Seed(number);
+    for (const OpId id : body_.ids() | std::views::reverse) {
+      Demands::List& list = demands_[id];
+      if (list.empty()) continue;
+      if (list.size() > 1)
+        std::ranges::sort(list, {}, [](const Demand& each) { return std::pair(each.sweep, each.origin); });
+      if (first_home_[id] != 0) ServeFromHomes(id, list);
+      if (list.size() > 1 && IsWorthCaching(id)) Cache(id, list);
+      if (body_[id].is_input()) {
+        CountLoads(id, list);
+      } else {
+        for (const Demand& each : list) Count(id, each);
+        demands_.PassOn(id);
+      }
+    }
+  }
+
+ private:
+  struct Site {
+    PartDraft* part;
+    Sweep* sweep;
+    Work* work;
+  };
+  // A home that can be read, in a list of its op's.
+  struct Readable {
+    HomeId home;
+    uint32_t sweep;  // Its writer; or if it is read only in step, its reader.
+    uint32_t next;
+  };
+
+  void MakeReadable(HomeId home, uint32_t sweep) {
+    uint32_t& first = first_home_[draft_.homes[home].op];
+    readable_.push_back({home, sweep, first});
+    first = static_cast<uint32_t>(readable_.size());
+  }
+
+  static void NoteWidth(Work& work, int bits) {
+    work.narrowest_bits = work.narrowest_bits == 0 ? bits : std::min(work.narrowest_bits, bits);
+    work.widest_bits = std::max(work.widest_bits, bits);
+  }
+
+  void NoteWrite(HomeId id, uint32_t number) {
+    const Home& home = draft_.homes[id];
+    if (home.any_index) MakeReadable(id, number);
+    if (home.place != Place::kShared && home.place != Place::kAccumulator)
+      sweeps_[number].work->bytes_written += static_cast<double>(body_[home.op].shape->byte_size);
+  }
+
+  // A reduce or an update has its operands computed in its sweep, and is not computed itself.
+  void SeedOwner(OpId owner, const Demand& own) {
+    const bool is_reduce = body_[owner].opcode == Opcode::kReduce;
+    const std::span<const Link> links = body_.links(owner);
+    for (size_t position = is_reduce ? 0 : 1; position < links.size(); ++position) {
+      const bool is_looped =
+          is_reduce ? position < links.size() / 2 : position == (body_[owner].opcode == Opcode::kScatter ? 2 : 1);
+      const auto size = static_cast<float>(body_[links[position].operand].size);
+      demands_.Add(links[position].operand, is_looped ? own : Demand{own.sweep, 1, size});
+    }
+    Work& work = *sweeps_[own.sweep].work;
+    work.flops += double{body_[owner].flops} * static_cast<double>(body_[owner].size);
+    work.operations += body_[owner].opcode == Opcode::kDynamicUpdateSlice ? 0 : own.evaluations;
+  }
+
+  void Seed(uint32_t number) {
+    const auto [part, sweep, work] = sweeps_[number];
+    const Demand own{.sweep = number, .evaluations = static_cast<float>(work->elements)};
+    for (const HomeId id : sweep->reads) MakeReadable(id, number);
+    for (const HomeId id : sweep->writes) {
+      const Home& home = draft_.homes[id];
+      NoteWrite(id, number);
+      if (home.place == Place::kResult || home.place == Place::kWindow)
+        NoteWidth(*work, body_[home.op].shape->stored_bits);
+      if (home.owner) {
+        SeedOwner(home.owner, own);
+      } else {
+        demands_.Add(home.op, own);
+      }
+    }
+    for (const OpId each : sweep->reduces) SeedOwner(each, own);
+    for (const HomeId id : sweep->reduced_writes) NoteWrite(id, number);
+    if (sweep != &part->part.sweeps.front()) return;
+    for (const Spread& spread : part->part.spreads) {
+      for (const HomeId id : spread.writes) NoteWrite(id, number);
+    }
+  }
+
+  bool Serves(const Readable& readable, const Demand& demand) const {
+    const Home& home = draft_.homes[readable.home];
+    if (!home.any_index) return demand.sweep == readable.sweep && demand.origin == Demand::kInStep;
+    const PartDraft* reader = sweeps_[demand.sweep].part;
+    if (home.place == Place::kScratch) return reader->is_tail;
+    return reader == sweeps_[readable.sweep].part && demand.sweep > readable.sweep;
+  }
+
+  void Read(HomeId home, const Demand& demand) {
+    const auto [part, sweep, work] = sweeps_[demand.sweep];
+    if (std::ranges::count(sweep->reads, home) == 0) sweep->reads.push_back(home);
+    work->flops += kFlopsOfAccess * demand.evaluations;
+    work->code_size += demand.copies;
+    if (draft_.homes[home].place != Place::kScratch) return;
+    work->loads += demand.evaluations;
+    work->bytes_loaded += double{demand.evaluations} * draft_.homes[home].slot_bits / 8;
+  }
+
+  void ServeFromHomes(OpId id, Demands::List& list) {
+    const auto served = std::ranges::remove_if(list, [&](const Demand& demand) {
+      for (uint32_t at = first_home_[id]; at != 0; at = readable_[at - 1].next) {
+        if (!Serves(readable_[at - 1], demand)) continue;
+        Read(readable_[at - 1].home, demand);
+        return true;
+      }
+      return false;
+    });
+    list.erase(served.begin(), served.end());
+  }
+
+  // A cast or a view is cheaper to repeat than to keep, and what lies behind it is no wider.
+  bool IsWorthCaching(OpId id) const {
+    const Op& op = body_[id];
+    if (op.size == 1 || draft_.residency > Residency::kInputs) return false;
+    if (op.is_input() || draft_.residency != Residency::kEverything) return op.is_input();
+    if (op.link_count == 0 || op.opcode == Opcode::kBitcast || op.opcode == Opcode::kBroadcast || op.shape->is_tuple())
+      return false;
+    return op.opcode != Opcode::kConvert || BitWidth(op.type()) < BitWidth(body_[body_.operand(id, 0)].type());
+  }
+
+  // The first sweep of a part to compute the op in step keeps it for the others.
+  void Cache(OpId id, Demands::List& list) {
+    const Site* writer = nullptr;
+    HomeId home;
+    const auto served = std::ranges::remove_if(list, [&](const Demand& demand) {
+      const Site& site = sweeps_[demand.sweep];
+      if (demand.origin != Demand::kInStep || !site.work->is_contiguous || site.part->has_boxes) return false;
+      if (writer == nullptr || writer->part != site.part) {
+        writer = &site;
+        home = {};
+        return false;
+      }
+      if (!home) {
+        home = AddSharedHome(draft_, *site.part,
+                             {.op = id, .place = Place::kShared, .slot_bits = SlotBits(body_[id].type())});
+        writer->sweep->writes.push_back(home);
+      }
+      Read(home, demand);
+      return true;
+    });
+    list.erase(served.begin(), served.end());
+  }
+
+  void Count(OpId id, const Demand& demand) {
+    const Op& op = body_[id];
+    Work& work = *sweeps_[demand.sweep].work;
+    work.flops += double{op.flops} * demand.evaluations / (demand.shared_by_lanes ? kTypicalVectorWidth : 1);
+    work.code_size += demand.copies;
+    if (op.opcode == Opcode::kReduce || op.opcode == Opcode::kReduceWindow) {
+      work.has_inner_loop = true;
+      work.operations += double{demand.evaluations} * body_.links(id).front().reads;
+    } else if (Category(op.opcode) == OpCategory::kElementwise && op.opcode != Opcode::kCopy) {
+      work.operations += demand.evaluations;
+    }
+  }
+
+  // Each part draws an input from memory once. What it reads beyond that is in a cache.
+  void CountLoads(OpId id, const Demands::List& list) {
+    const Shape& shape = *body_[id].shape;
+    const auto whole = static_cast<double>(shape.byte_size);
+    const double element_bytes = shape.stored_bits / 8.0;
+    const PartDraft* part = nullptr;
+    double unread = 0;
+    double total = 0;
+    for (const Demand& each : list) {
+      Work& work = *sweeps_[each.sweep].work;
+      if (std::exchange(part, sweeps_[each.sweep].part) != sweeps_[each.sweep].part) unread = whole;
+      const double loads = each.evaluations / (each.shared_by_lanes ? kTypicalVectorWidth : 1);
+      const double bytes = element_bytes * each.evaluations;
+      const double fresh = std::min(unread, bytes);
+      unread -= fresh;
+      total += bytes;
+      work.loads += loads;
+      work.flops += kFlopsOfAccess * loads;
+      work.code_size += each.copies;
+      work.bytes_from_memory += fresh;
+      work.bytes_loaded += std::max(fresh, element_bytes * loads);
+      if (each.strided)
+        work.bytes_strided += std::max(0.0, kSectorBytes - element_bytes) * std::min(loads, fresh / element_bytes);
+      if (!each.shared_by_lanes && !each.strided && body_[id].size >= work.elements / 8)
+        NoteWidth(work, shape.stored_bits);
+    }
+    draft_.bytes_needed += std::min(total, whole);
+  }
+
+  Draft& draft_;
+  const Body& body_;
+  Demands demands_;
+  std::vector<Site> sweeps_;
+  std::vector<Readable> readable_;
+  IdVector<OpId, uint32_t> first_home_;  // Counting from 1.
+};
+
+}  // namespace
+
+void TallyWork(Draft& draft) { WorkTally(draft).Run(); }
+
+}  // namespace hlofuse::native

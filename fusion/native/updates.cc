@@ -1,0 +1,59 @@
+// Decides whether an update can be written into its operand's buffer.
+
+#include <algorithm>
+
+#include "hlofuse/fusion/kernel/update_window.h"
+#include "hlofuse/fusion/native/draft.h"
+
+namespace hlofuse::native {
+namespace {
+
+// Threads run in no order, so each may read only the element that it goes on to write.
+bool ReadsOwnWindow(const Body& body, OpId reader, OpId update) {
+  const Op& op = body[reader];
+  if (body[update].opcode != Opcode::kDynamicUpdateSlice ||
+      (op.opcode != Opcode::kSlice && op.opcode != Opcode::kDynamicSlice)) {
+    return false;
+  }
+  const Shape& window = *body[body.operand(update, 1)].shape;
+  if (op.size == 1 && window.element_count == 1) return true;
+  return op.shape == &window && body[body.operand(reader, 0)].shape == body[update].shape &&
+         StartsWhereUpdateStarts(
+             *op.instruction, [&](size_t position) { return body[body.operand(reader, position)].instruction; },
+             [&](size_t position) { return body[body.operand(update, position)].instruction; });
+}
+
+}  // namespace
+
+OpId BufferToOverwrite(const Body& body, OpId update) {
+  const OpId buffer = body.BehindBitcasts(body.operand(update, 0));
+  const auto is_update = [&](OpId result) { return body.BehindBitcasts(result) == update; };
+  if (!body[buffer].is_input() || std::ranges::count_if(body.results(), is_update) != 1 ||
+      body[body.operand(update, 0)].shape != body[update].shape) {
+    return {};
+  }
+  const bool is_one_thread = body[body.operand(update, 1)].size == 1;
+  enum Holds : uint8_t { kNothing, kBuffer, kOldWindow, kNewBuffer };
+  IdVector<OpId, Holds> holds(body.size(), kNothing);
+  holds[buffer] = kBuffer;
+  for (const OpId id : body.ids() | std::views::drop(buffer.index() + 1)) {
+    const std::span<const Link> links = body.links(id);
+    for (size_t position = 0; position < links.size(); ++position) {
+      const Holds operand = holds[links[position].operand];
+      if (operand == kNothing || (id == update && position == (operand == kBuffer ? 0 : 1))) continue;
+      if (operand != kOldWindow && body.BehindBitcasts(id) != id) {
+        holds[id] = operand;
+      } else if (operand == kOldWindow ? id != update && (links[position].in_step || is_one_thread)
+                                       : operand == kBuffer && position == 0 && ReadsOwnWindow(body, id, update)) {
+        holds[id] = kOldWindow;
+      } else {
+        return {};
+      }
+    }
+    if (id == update) holds[id] = kNewBuffer;
+  }
+  const auto is_safe = [&](OpId result) { return holds[result] == kNothing || holds[result] == kNewBuffer; };
+  return std::ranges::all_of(body.results(), is_safe) ? buffer : OpId();
+}
+
+}  // namespace hlofuse::native
