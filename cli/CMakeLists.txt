@@ -21,6 +21,7 @@ add_executable(hlofuse
   input.cc
   main.cc
   opt.cc
+  outlining.cc
   pairs.cc
   predicates.cc
   report/dot.cc

@@ -31,6 +31,8 @@ struct Options {
   bool one_device = false;  // For `devices`, in place of the catalogue.
   std::string shape;
   std::optional<std::string> bitcast;
+  bool keep_calls = false;
+  bool strip_debug_info = false;
   Emitters emitters = Emitters::kXla;
   std::optional<Stage> stage;
   PlanOptions planning;

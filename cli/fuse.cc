@@ -6,7 +6,9 @@
 
 #include "cli/files.h"
 #include "cli/input.h"
+#include "cli/outlining.h"
 #include "hlofuse/fusion/plan.h"
+#include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/printer.h"
 
 namespace hlofuse::cli {
@@ -34,7 +36,12 @@ absl::Status RunFuse(const Options& options) {
   const double parse_ms = stopwatch.LapMs();
 
   const Stage stage = StageOf(*input, options);
+  if (options.keep_calls && stage != Stage::kUnoptimized) {  // Preparation inlines by itself.
+    if (absl::Status status = InlineCalls(input->module); !status.ok()) return status;
+  }
   if (absl::Status status = FuseInput(*input, stage, options); !status.ok()) return status;
+  if (options.keep_calls) OutlineAndSayWhyNot(input->module);
+  if (options.strip_debug_info) StripDebugInfo(input->module);
   const double fusion_ms = stopwatch.LapMs();
 
   return WriteFile(options.output, [&](Sink sink) {

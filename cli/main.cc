@@ -198,6 +198,8 @@ int Main(int argc, char** argv) {
       AddCommand(app, options, "fuse", "Decide the fusions and write the fused module", "model.hlo -o fused.hlo");
   AddPlanningOptions(fuse, options);
   fuse.add_option("--stats", options.stats, "Write the time of each phase to this JSON file");
+  fuse.add_flag("--keep-calls", options.keep_calls, "Fuse across calls, then put them back and merge equal functions");
+  fuse.add_flag("--strip-debug-info", options.strip_debug_info, "Leave out metadata, origins and the stack frames");
 
   CLI::App& opt = AddCommand(app, options, "opt", "Parse, verify, run passes and print", "model.hlo --passes cse,dce");
   AddPlanningOptions(opt, options);

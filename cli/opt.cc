@@ -4,6 +4,7 @@
 
 #include "cli/files.h"
 #include "cli/input.h"
+#include "cli/outlining.h"
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/printer.h"
@@ -29,8 +30,10 @@ constexpr Pass kPasses[] = {
     {"fuse", [](Input& input, const Options& options) { return FuseInput(input, StageOf(input, options), options); }},
     {"inline-calls", [](Input& input, const Options&) { return InlineCalls(input.module); }},
     {"normalize-layouts", Rewrite<NormalizeLayouts>},
+    {"outline-calls", Rewrite<OutlineAndSayWhyNot>},
     {"prepare", [](Input& input, const Options&) { return Prepare(input.module, input.target); }},
     {"split-concatenates", Rewrite<SplitWideConcatenates>},
+    {"strip-debug-info", Rewrite<StripDebugInfo>},
 };
 
 }  // namespace

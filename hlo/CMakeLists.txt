@@ -7,17 +7,23 @@ hlofuse_add_library(hlo
   data_movement.cc
   effects.cc
   element.cc
+  frontend_attributes.cc
   interpreter.cc
   interpreter/array_ops.cc
   interpreter/scalar_ops.cc
   module.cc
   opcode.cc
   parser.cc
+  passes/call_order.cc
+  passes/call_placement.cc
   passes/common_subexpressions.cc
   passes/dead_code.cc
+  passes/debug_info.cc
+  passes/equal_functions.cc
   passes/gathers_and_scatters.cc
   passes/inline.cc
   passes/layouts.cc
+  passes/outline.cc
   passes/reshapes.cc
   passes/rewriter.cc
   passes/wide_concatenates.cc
@@ -46,5 +52,5 @@ hlofuse_add_library(hlo
 )
 target_link_libraries(hlofuse_hlo
   PUBLIC absl::flat_hash_map absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor absl::strings
-  PRIVATE absl::hash absl::int128
+  PRIVATE absl::flat_hash_set absl::hash absl::int128
 )

@@ -58,6 +58,14 @@ bool IsInlineableCall(const Instruction& call) {
          !IsHostCall(call);
 }
 
+bool IsManualComputationCall(const Module& module, const Instruction& call) {
+  const std::string_view callee = module[call.to_apply()].name;
+  const auto holds = [](std::string_view text, std::string_view part) { return text.find(part) != text.npos; };
+  return holds(callee, "xla.sdy.manual_computation_body") ||
+         (holds(callee, "shmap_body") &&
+          holds(module.header().attributes.Text(AttributeKey::kFrontendAttributes), "xla.sdy."));
+}
+
 bool IsPlainFusion(const Instruction& instruction) {
   return instruction.opcode() == Opcode::kFusion &&
          (instruction.fusion_kind() == FusionKind::kLoop || instruction.fusion_kind() == FusionKind::kInput) &&

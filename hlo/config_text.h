@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "hlofuse/hlo/instruction.h"
+#include "hlofuse/hlo/module.h"
 
 namespace hlofuse {
 
@@ -20,6 +20,9 @@ bool IsHostCall(const Instruction& instruction);
 
 // False for a call with a backend config, and for one that is marked for the host, for a stream, or as not inlineable.
 bool IsInlineableCall(const Instruction& call);
+
+// Whether it calls the body of a shard_map, which Shardy finds by the callee's name.
+bool IsManualComputationCall(const Module& module, const Instruction& call);
 
 // Whether it is a loop or input fusion, whose body is all that there is to it.
 bool IsPlainFusion(const Instruction& instruction);

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "hlofuse/hlo/attribute.h"
+#include "hlofuse/hlo/call_sites.h"
 #include "hlofuse/hlo/ids.h"
 #include "hlofuse/hlo/opcode.h"
 #include "hlofuse/hlo/shape.h"
@@ -35,7 +36,9 @@ class Instruction {
   std::span<const InstructionId> predecessors() const { return {edges_, edge_count_}; }
   Attributes attributes() const { return std::span(attributes_, attribute_count_); }
 
-  uint32_t parameter_number() const { return parameter_number_; }
+  uint32_t parameter_number() const { return opcode_ == Opcode::kParameter ? number_or_site_ : 0; }
+  // The innermost call that it was inlined from. For the library's own use.
+  CallSiteId call_site() const { return opcode_ == Opcode::kParameter ? kOutsideCalls : CallSiteId(number_or_site_); }
   // The `op` of an async instruction that is written `op-start`, `op-update` or `op-done`; otherwise the opcode.
   Opcode wrapped_opcode() const { return wrapped_opcode_; }
   // Where the name stands in the text that was parsed, in bytes.
@@ -69,7 +72,10 @@ class Instruction {
     attributes_ = attributes.data();
     attribute_count_ = static_cast<uint16_t>(attributes.size());
   }
-  void set_parameter_number(size_t number) { parameter_number_ = static_cast<uint32_t>(number); }
+  void set_parameter_number(size_t number) { number_or_site_ = static_cast<uint32_t>(number); }
+  void set_call_site(CallSiteId site) {
+    if (opcode_ != Opcode::kParameter) number_or_site_ = site.index();
+  }
   void set_wrapped_opcode(Opcode opcode) { wrapped_opcode_ = opcode; }
   void set_source_offset(size_t offset) { source_offset_ = static_cast<uint32_t>(offset); }
 
@@ -83,7 +89,7 @@ class Instruction {
   uint32_t name_size_ = 0;
   uint32_t operand_count_ = 0;
   uint32_t edge_count_ = 0;
-  uint32_t parameter_number_ = 0;
+  uint32_t number_or_site_ = 0;  // A parameter is never inlined, so one field does for both.
   uint32_t source_offset_ = kNoSource;
   uint16_t attribute_count_ = 0;
   Opcode opcode_;

@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 
 #include "hlofuse/hlo/arena.h"
+#include "hlofuse/hlo/call_sites.h"
 #include "hlofuse/hlo/ids.h"
 #include "hlofuse/hlo/instruction.h"
 #include "hlofuse/hlo/shape_table.h"
@@ -57,6 +58,8 @@ class Module {
   // The rest is for the parser, the builder and passes.
 
   ModuleHeader& mutable_header() { return header_; }
+  const CallSiteTree& call_sites() const { return call_sites_; }
+  CallSiteTree& mutable_call_sites() { return call_sites_; }
   Arena& arena() { return arenas_.own(); }
   void set_entry(ComputationId id) { entry_ = id; }
   // Places the computation last, and invalidates references to the others.
@@ -98,6 +101,7 @@ class Module {
   Arenas arenas_;
   ShapeTable shapes_;
   ModuleHeader header_;
+  CallSiteTree call_sites_;
   IdVector<ComputationId, Computation> computations_;
   std::vector<ComputationId> order_;
   ComputationId entry_;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 
@@ -23,7 +25,29 @@ inline constexpr size_t kMaxConcatenateOperands = 128;  // XLA parity.
 void SplitWideConcatenates(Module& module);
 
 // Replaces each call by its callee's instructions, unless IsInlineableCall says no. Fails past a limit on size.
+// The module remembers the calls, for InlinedFrom and OutlineCalls; its printed text does not.
 absl::Status InlineCalls(Module& module);
+
+// The function that an instruction was inlined from; for a fusion, the innermost that holds all of its work. Empty if
+// there is none.
+std::string_view InlinedFrom(InstructionView instruction);
+
+// A call that cannot be put back, since `between` lies outside it and would have to run in the middle of it.
+struct CallLeftInline {
+  std::string_view call;
+  std::string_view function;
+  std::string_view between;
+};
+
+// Puts back the calls that InlineCalls removed, around what their instructions have become, and then merges equal
+// functions. The names that it returns live as long as the module.
+std::vector<CallLeftInline> OutlineCalls(Module& module);
+
+// Makes calls share one copy of the functions that differ only in names, order and debug information.
+void MergeEqualFunctions(Module& module);
+
+// Removes metadata, origins, the module's tables, Shardy's notes on propagation, and what InlineCalls remembers.
+void StripDebugInfo(Module& module);
 
 // Undoes loop and input fusions, so that a module can be planned afresh.
 absl::Status Defuse(Module& module);

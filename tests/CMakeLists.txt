@@ -13,6 +13,7 @@ target_link_libraries(random-module PRIVATE hlofuse_test_modules)
 
 add_executable(hlofuse-tests
   file_tests.cc
+  fusion/calls_test.cc
   fusion/device_test.cc
   fusion/explain_test.cc
   fusion/plan_properties_test.cc

@@ -12,6 +12,7 @@
 #include "cli/report/table.h"
 #include "cli/study/lookup.h"
 #include "hlofuse/fusion/memory.h"
+#include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::cli {
@@ -120,7 +121,9 @@ std::string Report::GroupOf(const Kernel& kernel, Grouping grouping) const {
   const Sources sources = SourcesAt(kernel.instruction);
   const SourceLocation location = sources.lines.empty() ? SourceLocation() : sources.lines.front();
   if (grouping == Grouping::kLine) return location.file.empty() ? "(unknown)" : FullLine(location);
-  return std::string(location.function.empty() ? study.module[kernel.instruction.computation].name : location.function);
+  if (!location.function.empty()) return std::string(location.function);
+  const std::string_view callee = InlinedFrom({study.module, kernel.instruction});
+  return std::string(callee.empty() ? study.module[kernel.instruction.computation].name : callee);
 }
 
 absl::Status Report::Select(const Options& options) {

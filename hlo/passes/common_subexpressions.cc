@@ -41,9 +41,13 @@ class Merger {
   void Run(ComputationId id) {
     const Computation& computation = module_[id];
     if (!FindFirstOfEachValue(computation)) return;
+    const bool has_sites = !module_.call_sites().empty();
+    if (has_sites) ShareCallSites(computation);
     for (const InstructionId each : computation.ids()) {
+      Instruction instruction = computation[each];
+      if (has_sites) instruction.set_call_site(sites_[each]);
       // Reuses the table: an earlier instruction's entry is by now its new id.
-      first_[each] = first_[each] == each ? writer_.AddMapped(computation[each], first_) : first_[first_[each]];
+      first_[each] = first_[each] == each ? writer_.AddMapped(instruction, first_) : first_[first_[each]];
     }
     module_.Replace(id, writer_.Finish(computation.name, first_[computation.root], computation.attributes));
   }
@@ -73,6 +77,23 @@ class Merger {
       found |= first_[id] != id;
     }
     return found;
+  }
+
+  // A value that several inlined calls compute moves out to their caller, so that the first call stays like the rest.
+  // It cannot leave a call that makes one of its operands.
+  void ShareCallSites(const Computation& computation) {
+    const CallSiteTree& tree = module_.call_sites();
+    sites_.assign(computation.size());
+    for (const InstructionId id : computation.ids()) {
+      sites_[id] = computation[id].call_site();
+      sites_[first_[id]] = tree.Common(sites_[first_[id]], sites_[id]);
+    }
+    for (const InstructionId id : computation.ids()) {
+      const CallSiteId own = computation[id].call_site();
+      for (const InstructionId each : computation[id].operands()) {
+        if (sites_[id] != own) sites_[id] = std::max(sites_[id], tree.Common(own, sites_[first_[each]]));
+      }
+    }
   }
 
   InstructionId FindOrInsert(const Computation& computation, InstructionId id) {
@@ -158,6 +179,7 @@ class Merger {
   Effects effects_;
   ComputationWriter writer_;
   IdVector<InstructionId, InstructionId> first_;  // The first instruction with the same value.
+  IdVector<InstructionId, CallSiteId> sites_;
   std::vector<Slot> slots_;
 };
 

@@ -11,6 +11,8 @@
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/passes.h"
+#include "hlofuse/hlo/passes/rewriter.h"
+#include "hlofuse/hlo/text/attribute_text.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse {
@@ -69,6 +71,7 @@ class Inliner {
     std::vector<InstructionId> waits_for;
     std::string_view op_name;
     IdVector<InstructionId, InstructionId> new_ids;
+    CallSiteId site;  // None for the top, and for a fusion's body, whose instructions keep the sites they have.
     uint32_t next = 0;
   };
 
@@ -93,7 +96,7 @@ class Inliner {
     IdVector<ComputationId, double> sizes(module_.computation_id_count());
     for (const ComputationId id : module_.computations()) {
       for (const Instruction& each : module_[id].instructions) {
-        const ComputationId callee = callee_of_(each);
+        const ComputationId callee = each.opcode() == Opcode::kFusion ? each.fused_computation() : callee_of_(each);
         sizes[id] += 1 + (callee ? sizes[callee] : 0);
       }
     }
@@ -114,6 +117,7 @@ class Inliner {
         continue;
       }
       const InstructionId result = frame.new_ids[frame.computation->root];
+      if (frame.site) module_.mutable_call_sites().Close(frame.site, writer_[result].name());
       stack_.pop_back();
       if (stack_.empty()) return writer_.Finish(top.name, result, top.attributes);
       stack_.back().new_ids[InstructionId(stack_.back().next - 1)] = result;
@@ -142,13 +146,26 @@ class Inliner {
     }
     PrefixOpName(frame.op_name, instruction, module_.arena());
     if (const ComputationId callee = callee_of_(instruction)) {
-      const std::string_view own_name = instruction.opcode() == Opcode::kCall ? OpName(instruction) : "";
+      const bool is_call = instruction.opcode() == Opcode::kCall;
+      const std::string_view own_name = is_call ? OpName(instruction) : "";
       stack_.push_back({&module_[callee], operands_, waits_for_, own_name.empty() ? frame.op_name : own_name,
-                        IdVector<InstructionId, InstructionId>(module_[callee].size())});
+                        IdVector<InstructionId, InstructionId>(module_[callee].size()),
+                        is_call ? OpenSite(instruction, frame.site) : CallSiteId()});
       return;
     }
     if (is_copy) instruction.set_name(module_.FreshName(instruction.name()));
+    if (frame.site) instruction.set_call_site(frame.site);
     frame.new_ids[id] = writer_.Add(instruction, operands_, waits_for_);
+  }
+
+  CallSiteId OpenSite(const Instruction& call, CallSiteId parent) {
+    std::vector<std::string_view> arguments;
+    for (const InstructionId each : operands_) arguments.push_back(writer_[each].name());
+    return module_.mutable_call_sites().Open({.parent = parent ? parent : kOutsideCalls,
+                                              .name = call.name(),
+                                              .function = module_[call.to_apply()].name,
+                                              .attributes = call.attributes(),
+                                              .arguments = module_.arena().Copy<std::string_view>(arguments)});
   }
 
   Module& module_;
@@ -158,6 +175,31 @@ class Inliner {
   std::vector<InstructionId> operands_;
   std::vector<InstructionId> waits_for_;
 };
+
+// XLA wants a body for each fusion, so those that came through a site from `first_site` on get copies.
+void CopyInlinedFusionBodies(CallSiteId first_site, Module& module) {
+  const auto was_inlined = [&](const Instruction& each) {
+    return each.opcode() == Opcode::kFusion && each.call_site() >= first_site;
+  };
+  const size_t count_before = module.computations().size();
+  // The copies join the list, since they may hold fusions too.
+  for (size_t at = 0; at < module.computations().size(); ++at) {
+    const ComputationId id = module.computations()[at];
+    if (std::ranges::none_of(module[id].instructions, was_inlined)) continue;
+    EditInstructions(module, id, [&](Instruction& fusion) {
+      if (!was_inlined(fusion)) return;
+      Computation body = module[fusion.fused_computation()];
+      body.name = module.FreshName(body.name);
+      const ComputationId copy = module.Add(body);
+      EditInstructions(module, copy, [&](Instruction& each) {
+        each.set_name(module.FreshName(each.name()));
+        each.set_call_site(fusion.call_site());
+      });
+      fusion.set_attributes(WithCallee(fusion.attributes(), AttributeKey::kCalls, copy, module.arena()));
+    });
+  }
+  if (module.computations().size() > count_before) module.RemoveUnreachableComputations();
+}
 
 }  // namespace
 
@@ -174,10 +216,14 @@ absl::Status InlineCalls(Module& module) {
   std::ranges::sort(wrapped, {}, by_name);
   const auto callee_of = [&](const Instruction& each) {
     const bool inlines = each.opcode() == Opcode::kCall && IsInlineableCall(each) &&
+                         !IsManualComputationCall(module, each) &&
                          !std::ranges::binary_search(wrapped, each.name().data(), {}, by_name);
     return inlines ? each.to_apply() : ComputationId();
   };
-  return Inliner(module, callee_of).Run();
+  const CallSiteId first_site(module.call_sites().size());
+  absl::Status status = Inliner(module, callee_of).Run();
+  if (status.ok()) CopyInlinedFusionBodies(first_site, module);
+  return status;
 }
 
 absl::Status Defuse(Module& module) {

@@ -1,6 +1,7 @@
 #include "hlofuse/hlo/passes/rewriter.h"
 
 #include <algorithm>
+#include <memory>
 #include <ranges>
 
 #include "hlofuse/hlo/data_movement.h"
@@ -28,6 +29,7 @@ InstructionId Rewriter::Add(Opcode opcode, const Shape& shape, std::span<const I
   if (const Attribute* metadata = old_.attributes().Find(AttributeKey::kMetadata)) attributes.push_back(*metadata);
   Instruction added(opcode, shape, module().FreshName(old_.name()), module().arena().Copy<Attribute>(attributes));
   added.set_source_offset(old_.source_offset());
+  added.set_call_site(old_.call_site());
   return writer_.Add(added, operands, control_predecessors_);
 }
 
@@ -96,6 +98,22 @@ void RewriteInstructions(Module& module, absl::FunctionRef<bool(InstructionView)
     }
     module.Replace(id, writer.Finish(computation.name, new_ids[computation.root], computation.attributes));
   }
+}
+
+void EditInstructions(Module& module, ComputationId id, absl::FunctionRef<void(Instruction&)> edit) {
+  Computation computation = module[id];
+  auto* const copies = module.arena().Allocate<Instruction>(computation.size());
+  std::uninitialized_copy(computation.instructions.begin(), computation.instructions.end(), copies);
+  for (Instruction& each : std::span(copies, computation.size())) edit(each);
+  computation.instructions = {copies, computation.size()};
+  module.Replace(id, computation);
+}
+
+void ForgetCallSites(Module& module) {
+  if (module.call_sites().empty()) return;
+  for (const ComputationId id : module.computations())
+    EditInstructions(module, id, [](Instruction& each) { each.set_call_site(kOutsideCalls); });
+  module.mutable_call_sites() = {};
 }
 
 bool HasPlainShapes(InstructionView instruction) {

@@ -55,6 +55,12 @@ class Rewriter {
 void RewriteInstructions(Module& module, absl::FunctionRef<bool(InstructionView)> wanted,
                          absl::FunctionRef<InstructionId(InstructionView, Rewriter&)> rewrite);
 
+// Lets `edit` change a copy of each instruction of one computation, but not its edges.
+void EditInstructions(Module& module, ComputationId id, absl::FunctionRef<void(Instruction&)> edit);
+
+// Removes what InlineCalls remembers.
+void ForgetCallSites(Module& module);
+
 // Whether the instruction's result and operands are all row-major, of static size, and not empty.
 bool HasPlainShapes(InstructionView instruction);
 

@@ -177,4 +177,10 @@ Attribute MakeAttribute(AttributeKey key, ComputationId callee, Arena& arena) {
   return MakeAttribute(key, int64_t{callee.index()}, arena);
 }
 
+Attributes WithCallee(Attributes attributes, AttributeKey key, ComputationId callee, Arena& arena) {
+  std::vector<Attribute> copy;
+  for (const Attribute& each : attributes) copy.push_back(each.key() == key ? MakeAttribute(key, callee, arena) : each);
+  return arena.Copy<Attribute>(copy);
+}
+
 }  // namespace hlofuse

@@ -23,4 +23,7 @@ Attribute MakeAttribute(AttributeKey key, std::span<const int64_t> values, Arena
 Attribute MakeAttribute(AttributeKey key, int64_t value, Arena& arena);
 Attribute MakeAttribute(AttributeKey key, ComputationId callee, Arena& arena);
 
+// A copy in which the attribute `key` names another callee.
+Attributes WithCallee(Attributes attributes, AttributeKey key, ComputationId callee, Arena& arena);
+
 }  // namespace hlofuse

@@ -7,7 +7,7 @@ import subprocess
 import unittest
 
 from reports import MARKED_UP, MARKUP, SOFTMAX, ReportTest
-from test_command_line import MODEL, NORM, hlofuse
+from test_command_line import CALLS, MODEL, NORM, hlofuse
 
 ARRAY_BYTES = 4096 * 1024 * 4
 
@@ -59,6 +59,10 @@ class Report(ReportTest):
         report = self.json("analyze", MODEL, "--by", "function")
         self.assertIn("attention", [each["name"] for each in report["groups"]])
         self.assertEqual(sum(each["launches"] for each in report["groups"]), report["totals"]["launches"])
+
+    def test_without_stack_frames_a_function_is_an_inlined_call(self):
+        groups = self.json("analyze", CALLS / "outline_layers.hlo", "--by", "function")["groups"]
+        self.assertEqual({each["name"]: each["kernels"] for each in groups}, {"layer": 3, "main": 4})
 
     def test_names_stay_text(self):
         self.assertIn(

@@ -10,6 +10,7 @@ import unittest
 from pathlib import Path
 
 MODEL = Path(__file__).resolve().parents[2] / "examples/gpt2_train.hlo"
+CALLS = Path(__file__).resolve().parents[1] / "hlo/passes"
 NORM = """
 sum {
   l = f32[] parameter(0)
@@ -74,6 +75,18 @@ class CommandLine(unittest.TestCase):
         text = "f { p = f32[4] parameter(0) ROOT n = negate(p) } ENTRY e { c = call(f32[4] parameter(0)), to_apply=f }"
         self.assertNotIn(" call(", self.succeeds("fuse", "-", stdin=text))
         self.assertIn(" call(", self.succeeds("fuse", "-", "--stage", "pre-fusion", stdin=text))
+
+    def test_keep_calls_runs_the_passes_in_order(self):
+        passes = "inline-calls,fuse,outline-calls,strip-debug-info"
+        fused = self.succeeds("fuse", CALLS / "outline_layers.hlo", "--keep-calls", "--strip-debug-info")
+        self.assertEqual(fused, self.succeeds("opt", CALLS / "outline_layers.hlo", "--passes", passes))
+        self.assertEqual((fused.count("to_apply=%layer\n"), fused.count("metadata")), (3, 0))
+        self.assertIn("metadata", self.succeeds("fuse", CALLS / "outline_layers.hlo", "--keep-calls"))
+
+    def test_a_call_that_stays_inline_is_explained(self):
+        result = hlofuse("fuse", CALLS / "outline_cycle.hlo", "--keep-calls")
+        self.assertEqual(result.returncode, 0)
+        self.assertRegex(result.stderr, "note: call 'c' of 'f' stays inline, since 'loop_.*' lies outside it")
 
     def test_predicates_answer_with_reasons(self):
         pairs = self.folder / "pairs"

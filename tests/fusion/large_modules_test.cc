@@ -44,6 +44,14 @@ TEST(LargeModules, DeepCallsAreFusedWhereTheyAreOrInlined) {
   EXPECT_EQ(CountKernels(Fuse(module, H100()).value()), 7);
 }
 
+TEST(LargeModules, DeepCallsAreOutlinedAgain) {
+  Module module = NestedCalls(30'000, 1);
+  ASSERT_EQ(InlineCalls(module), absl::OkStatus());
+  EXPECT_TRUE(OutlineCalls(module).empty());
+  EXPECT_EQ(Verify(module), absl::OkStatus());
+  EXPECT_EQ(module.computations().size(), 30'001);
+}
+
 TEST(LargeModules, CallsThatDoubleAtEachLevelAreRefused) {
   Module module = NestedCalls(60, 2);
   EXPECT_THAT(std::string(InlineCalls(module).message()), testing::HasSubstr("limit of 20000000"));

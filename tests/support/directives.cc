@@ -149,6 +149,8 @@ std::string PrintAfter(Module module, std::span<const std::string> passes) {
       {"dce", EliminateDeadCode},
       {"defuse", [](Module& each) { ThrowIfError(Defuse(each)); }},
       {"inline-calls", [](Module& each) { ThrowIfError(InlineCalls(each)); }},
+      {"outline-calls", OutlineCalls},
+      {"strip-debug-info", StripDebugInfo},
       {"prepare", [](Module& each) { ThrowIfError(Prepare(each, H100())); }},
       {"fuse", [](Module& each) { each = Fuse(each, H100()).value(); }},
   };

@@ -16,7 +16,7 @@
 namespace hlofuse {
 namespace {
 
-// Gives equal values equal numbers, however they are grouped into fusions.
+// Gives equal values equal numbers, however they are grouped into fusions and calls.
 class ValueNumbers {
  public:
   struct Run {
@@ -34,8 +34,10 @@ class ValueNumbers {
       std::set<int>& computes = run.computes.emplace_back();
       if (each.opcode() == Opcode::kParameter && !arguments.empty()) {
         values.push_back(arguments[each.parameter_number()]);
-      } else if (each.opcode() == Opcode::kFusion) {
-        const Run inner = Evaluate(module, module[each.fused_computation()], operands);
+      } else if (each.opcode() == Opcode::kFusion || each.opcode() == Opcode::kCall) {
+        const bool is_call = each.opcode() == Opcode::kCall;
+        const Run inner = Evaluate(module, module[is_call ? each.to_apply() : each.fused_computation()], operands);
+        run.effects.insert(inner.effects.begin(), inner.effects.end());
         for (const std::set<int>& held : inner.computes) computes.insert(held.begin(), held.end());
         values.push_back(inner.result);
       } else if (each.opcode() == Opcode::kGetTupleElement && tuples_.contains(operands.front())) {
