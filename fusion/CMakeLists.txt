@@ -16,6 +16,7 @@ hlofuse_add_library(fusion
   explain/pair.cc
   explain/remedy.cc
   explain/warnings.cc
+  kernel/backend_rules.cc
   kernel/cost.cc
   kernel/graph.cc
   kernel/hero.cc
@@ -74,6 +75,7 @@ hlofuse_add_library(fusion
   predicates/instructions.cc
   prepare.cc
   split_reductions.cc
+  target.cc
   verdict.cc
 )
 target_link_libraries(hlofuse_fusion PUBLIC hlofuse::hlo PRIVATE absl::flat_hash_set absl::hash Threads::Threads ${CMAKE_DL_LIBS})

@@ -12,6 +12,7 @@
 #include "hlofuse/fusion/planner/plan_details.h"
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/text/attribute_text.h"
+#include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse {
 namespace {
@@ -121,12 +122,22 @@ class Applier {
     return module_.Add(inner_.Finish(module_.FreshName("fused_computation"), root));
   }
 
+  // As XLA marks the fusions that Triton or cuDNN will lower.
+  void MarkAsCustom(std::string_view backend_kind) {
+    Arena& arena = module_.arena();
+    attributes_.front() = MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kCustom), arena);
+    attributes_.emplace_back(
+        AttributeKey::kBackendConfig,
+        arena.Copy(Concat(R"(backend_config={"fusion_backend_config":{"kind":")", backend_kind, R"("}})")));
+  }
+
   // A fusion that only grew stays the one that the user knows. A new one is described by its hero.
   Instruction DescribeFusion(const Group& group, const GroupNodes& nodes, ComputationId body) {
     const Instruction& hero = module_[group.kernel().parts.front().hero];
     const auto former = graph_[nodes.roots.back()].from_fusion ? plan_.former_fusions.find(nodes.roots.back())
                                                                : plan_.former_fusions.end();
-    const bool is_former = former != plan_.former_fusions.end() &&
+    const std::string& matcher = group.kernel().matcher;
+    const bool is_former = matcher.empty() && former != plan_.former_fusions.end() &&
                            &former->second->shape() == &module_[body].result_shape() &&
                            reused_.insert(former->second).second;
     const Emitter emitter = group.kernel().emitter();
@@ -137,7 +148,8 @@ class Applier {
       if (is_former ? key != AttributeKey::kKind && key != AttributeKey::kCalls : key == AttributeKey::kMetadata)
         attributes_.push_back(each);
     }
-    stem_ = is_loop ? "loop_" : "input_";
+    if (!matcher.empty()) MarkAsCustom(matcher);
+    stem_ = !matcher.empty() ? "custom_" : is_loop ? "loop_" : "input_";
     stem_ += Name(hero.opcode());
     stem_ += "_fusion";
     std::ranges::replace(stem_, '-', '_');

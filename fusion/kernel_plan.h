@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "absl/container/inlined_vector.h"
@@ -24,7 +25,7 @@ enum class Emitter : uint8_t {
   kScatter,
   // Code generators that the planner never chooses, but finds in modules.
   kSort,
-  kCustom,
+  kCustom,  // Also what a Backend's own matchers accept.
   kTriton,
   kCudnn,
   // Only our own emitters have these.
@@ -55,8 +56,11 @@ struct KernelPlan {
   int64_t scratch_bytes = 0;
   // What an emitter needs beyond the above. It is set only on the way to one.
   std::shared_ptr<const native::Lowering> lowering = nullptr;
+  // The name of the Backend's matcher that accepted the group; empty if one of ours did.
+  std::string matcher = {};
 
   Emitter emitter() const { return parts.front().emitter; }
+  std::string_view emitter_name() const { return matcher.empty() ? Name(emitter()) : matcher; }
   int64_t block_count() const {
     int64_t count = 0;
     for (const KernelPart& each : parts) count += each.block_count;

@@ -29,10 +29,7 @@ bool IsLibraryCall(const Instruction& instruction) {
 class Assessor {
  public:
   Assessor(const Module& module, const Target& target)
-      : emitters_(target.emitters()),
-        graph_(module, target.device()),
-        summarizer_(graph_),
-        native_(module, target.device()) {}
+      : emitters_(target.emitters()), graph_(module, target), summarizer_(graph_), native_(module, target.device()) {}
 
   Kernel Assess(InstructionView instruction, double runs) {
     Kernel kernel{

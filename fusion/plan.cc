@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "hlofuse/fusion/kernel/backend_rules.h"
 #include "hlofuse/fusion/planner/forced.h"
 #include "hlofuse/fusion/planner/group_graph.h"
 #include "hlofuse/fusion/planner/horizontal.h"
@@ -31,7 +32,7 @@ void PlanComputations(std::span<const ComputationId> computations, const PlanOpt
   for (const ComputationId each : computations) instructions += shard.graph.module()[each].size();
   shard.graph.Reserve(instructions);
   GroupGraph groups(shard.graph);
-  Moves moves(groups, Constraints(options));
+  Moves moves(groups, Constraints(options), Deadline(options.deadline));
   PlanWriter writer(groups, shard);
   for (const ComputationId each : computations) {
     const Seeded seeded = SeedGroups(each, shard, groups);
@@ -44,6 +45,7 @@ void PlanComputations(std::span<const ComputationId> computations, const PlanOpt
     if (options.horizontal) FuseHorizontally(moves, seeded);
     writer.Record(each, seeded.root);
   }
+  shard.hit_deadline = moves.deadline().was_hit();
 }
 
 // Cuts the list into at most `threads` runs of about equal size.
@@ -74,8 +76,27 @@ std::vector<std::span<const ComputationId>> ShareOut(const Module& module, std::
 
 std::span<const Group> Plan::groups() const { return details_->groups; }
 
+std::vector<PlanStep> Plan::Steps(ComputationId computation) const {
+  std::vector<PlanStep> steps;
+  const Group* first_group = details_->groups.data();
+  for (const std::unique_ptr<PlanShard>& shard : details_->shards) {
+    const auto found = std::ranges::find(shard->computations, computation, &ComputationSteps::computation);
+    for (const Step& each : found == shard->computations.end() ? std::span<const Step>() : found->steps) {
+      steps.push_back(each.group == Step::kNoGroup ? PlanStep{.instruction = shard->graph[each.node].ref}
+                                                   : PlanStep{.group = first_group + each.group});
+    }
+    first_group += shard->group_nodes.size();
+  }
+  return steps;
+}
+
+bool Plan::hit_deadline() const { return std::ranges::any_of(details_->shards, &PlanShard::hit_deadline); }
+
 absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target, const PlanOptions& options) {
   if (absl::Status status = CheckCanPlanFor(target.device()); !status.ok()) return status;
+  if (target.backend() != nullptr) {
+    if (absl::Status status = CheckBackend(*target.backend()); !status.ok()) return status;
+  }
   if (options.forced.size() + options.forbidden.size() > kMaxConstraints)
     return InvalidInput("at most ", kMaxConstraints, " pairs can be forced or forbidden");
   std::vector<ComputationId> computations;
@@ -85,12 +106,14 @@ absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target, cons
   auto plan = std::make_shared<PlanDetails>();
   std::vector<std::future<void>> work;
   for (const std::span<const ComputationId> share : ShareOut(module, computations, options.threads)) {
-    PlanShard& shard = *plan->shards.emplace_back(std::make_unique<PlanShard>(module, target.device()));
+    PlanShard& shard = *plan->shards.emplace_back(std::make_unique<PlanShard>(module, target));
     // The first share waits for the caller's own thread. So does any other, if no thread can be had.
     const std::launch policy = work.empty() ? std::launch::deferred : std::launch::async | std::launch::deferred;
     work.push_back(std::async(policy, PlanComputations, share, std::cref(options), std::ref(shard)));
   }
   for (std::future<void>& each : work) each.get();
+  if (!std::ranges::all_of(plan->shards, &PlanShard::is_consistent))
+    return absl::FailedPreconditionError("a matcher accepted a group, and later refused it");
   plan->groups = std::move(plan->shards.front()->groups);
   for (const std::unique_ptr<PlanShard>& each : std::span(plan->shards).subspan(1)) {
     std::ranges::move(std::exchange(each->groups, {}), std::back_inserter(plan->groups));

@@ -5,8 +5,10 @@
 //   Module fused = Apply(module, *plan);
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -42,6 +44,12 @@ class Group {
   Cost cost_;
 };
 
+// One thing that a planned computation does: a group's launch, or else an instruction that is in no group.
+struct PlanStep {
+  const Group* group = nullptr;
+  InstructionRef instruction = {};
+};
+
 struct PlanDetails;
 
 // Must not outlive its module. Copies share their contents.
@@ -52,6 +60,11 @@ class Plan {
   // Each computation's groups are together, and in an order in which they can be launched. Library calls, and
   // whatever else no emitter takes, are in no group.
   std::span<const Group> groups() const;
+  // A computation's groups and all that lies outside them, parameters and tuples too, in an order in which they can
+  // run. Empty for one that launches nothing of its own, such as a combiner, and for one in which nothing may fuse.
+  std::vector<PlanStep> Steps(ComputationId computation) const;
+  // Whether PlanOptions::deadline cut the search short.
+  bool hit_deadline() const;
   // For the library's own use.
   const PlanDetails& details() const { return *details_; }
 
@@ -77,6 +90,9 @@ struct PlanOptions {
   std::vector<NamedPair> forced = {};
   // No merge brings the two sides into one kernel. An existing fusion that holds both stays whole.
   std::vector<NamedPair> forbidden = {};
+  // From then on only forced pairs are merged. The plan is legal, but has more kernels and may differ between runs.
+  // Reading the module and writing the plan still take their time, which is linear.
+  std::optional<std::chrono::steady_clock::time_point> deadline = std::nullopt;
 };
 
 // The module must be verified. The same module and target always give the same plan, on any number of threads.

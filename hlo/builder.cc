@@ -219,6 +219,14 @@ InstructionId Builder::Reduce(InstructionId operand, InstructionId initial, Inte
              {Typed(AttributeKey::kDimensions, dimensions), Callees(AttributeKey::kToApply, {combiner})});
 }
 
+InstructionId Builder::Dot(InstructionId left, InstructionId right, Integers left_contracting,
+                           Integers right_contracting, Integers left_batch, Integers right_batch) {
+  using enum AttributeKey;
+  return Add(Opcode::kDot, nullptr, {left, right},
+             {Typed(kLhsBatchDims, left_batch), Typed(kLhsContractingDims, left_contracting),
+              Typed(kRhsBatchDims, right_batch), Typed(kRhsContractingDims, right_contracting)});
+}
+
 InstructionId Builder::Tuple(Operands elements) { return Add(Opcode::kTuple, nullptr, elements); }
 
 InstructionId Builder::GetTupleElement(InstructionId tuple, int64_t index) {

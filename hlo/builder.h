@@ -63,6 +63,9 @@ class Builder {
   InstructionId DynamicSlice(InstructionId operand, Operands starts, Integers sizes);
   InstructionId DynamicUpdateSlice(InstructionId operand, InstructionId update, Operands starts);
   InstructionId Reduce(InstructionId operand, InstructionId initial, Integers dimensions, ComputationId combiner);
+  // The result has the batch dimensions, then the left operand's other ones, then the right one's.
+  InstructionId Dot(InstructionId left, InstructionId right, Integers left_contracting, Integers right_contracting,
+                    Integers left_batch = {}, Integers right_batch = {});
   InstructionId Tuple(Operands elements);
   InstructionId GetTupleElement(InstructionId tuple, int64_t index);
   // Stands for work that is done elsewhere. It never fuses, and is never merged with another or removed.

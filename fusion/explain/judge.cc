@@ -6,7 +6,7 @@
 namespace hlofuse {
 
 Judge::Judge(const Module& module, const Target& target, std::span<const NamedPair> forbidden)
-    : shard_(module, target.device()),
+    : shard_(module, target),
       groups_(shard_.graph),
       moves_(groups_, Constraints({.forbidden = {forbidden.begin(), forbidden.end()}})) {}
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hlofuse/fusion/kernel/backend_rules.h"
+
 namespace hlofuse {
 namespace {
 
@@ -17,7 +19,10 @@ constexpr double kOverlap = 0.95;  // The share of the shorter of computing and 
 // Ten seconds, so that the times of a million kernels can be added up.
 constexpr double kLongestNs = 1e10;
 
-int64_t WithLaunch(double ns) { return kLaunchPs + static_cast<int64_t>(1000 * (ns < kLongestNs ? ns : kLongestNs)); }
+int64_t Picoseconds(double ns) {
+  return static_cast<int64_t>(1000 * (ns < kLongestNs ? std::max(ns, 0.0) : kLongestNs));
+}
+int64_t WithLaunch(double ns) { return kLaunchPs + Picoseconds(ns); }
 
 double BytesPerNs(const Device& device) { return static_cast<double>(device.bandwidth_bytes_per_s) * 1e-9; }
 
@@ -70,6 +75,7 @@ Cost EstimateCost(const Graph& graph, const Summary& summary, const KernelPlan& 
       static_cast<double>(std::min(plan.threads_per_block, device.fpus_per_core)) * std::min(blocks, cores);
   const double compute_ns = summary.flops / std::max(1.0, std::floor(2 * device.clock_ghz * lanes));
   cost.time_ps = WithLaunch(compute_ns + memory_ns - kOverlap * std::min(compute_ns, memory_ns));
+  if (graph.has_backend_times()) cost.time_ps = Picoseconds(1000 * BackendTimeUs(graph, summary, plan, cost));
   return cost;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "hlofuse/fusion/kernel/backend_rules.h"
 #include "hlofuse/fusion/kernel/op_traits.h"
 #include "hlofuse/hlo/config_text.h"
 
@@ -58,8 +59,12 @@ NodeId Graph::Add(InstructionView instruction, std::span<const NodeId> operands,
   const NodeId id = AddOpaque(instruction, operands);
   Node& node = nodes_[id];
   node.has_control_edge = placement == Placement::kControlEdge;
+  if (backend() != nullptr && backend()->unfusible_ops && backend()->unfusible_ops(instruction)) return id;
   const std::optional<float> flops = costs_.Flops(instruction);
-  if (!flops) return id;
+  if (!flops) {
+    if (backend() != nullptr) AdmitIfExtraOp(instruction, id);
+    return id;
+  }
 
   const uint8_t depth = operands.empty() ? 0 : nodes_[operands.front()].view_depth;
   if (IsViewOp(*instruction) && placement == Placement::kFree && depth < kMaxViewDepth) {
@@ -76,6 +81,16 @@ NodeId Graph::Add(InstructionView instruction, std::span<const NodeId> operands,
   return id;
 }
 
+void Graph::AdmitIfExtraOp(InstructionView instruction, NodeId id) {
+  const std::optional<float> flops = ExtraOpFlops(*backend(), instruction);
+  if (!flops) return;
+  Node& node = nodes_[id];
+  node.role = Role::kOp;
+  node.flops = *flops;
+  node.is_extra_op = true;
+  LookThroughViews(instruction, id);
+}
+
 void Graph::Describe(InstructionView instruction, Node& node) {
   node.intermediate = IsIntermediate(instruction);
   node.keeps_index = node.intermediate || Category(node.opcode) == OpCategory::kElementwise;
@@ -84,7 +99,7 @@ void Graph::Describe(InstructionView instruction, Node& node) {
   node.prevents_unrolling = PreventsUnrolling(instruction);
   node.large_reduce = node.opcode == Opcode::kReduce && node.shape().is_array() &&
                       instruction.operand_shape(0).element_count / kLargeReduceRatio >= node.shape().element_count;
-  if (std::optional<Hero> hero = AsHero(instruction, device_)) node.hero = &heroes_.emplace_back(*std::move(hero));
+  if (std::optional<Hero> hero = AsHero(instruction, device())) node.hero = &heroes_.emplace_back(*std::move(hero));
 }
 
 void Graph::LookThroughViews(InstructionView instruction, NodeId id) {

@@ -11,7 +11,7 @@
 #include <span>
 #include <vector>
 
-#include "hlofuse/fusion/device.h"
+#include "hlofuse/fusion/backend.h"
 #include "hlofuse/fusion/kernel/hero.h"
 #include "hlofuse/fusion/kernel/op_cost.h"
 #include "hlofuse/hlo/instruction_view.h"
@@ -55,6 +55,7 @@ struct Node {
   bool prevents_unrolling : 1 = false;
   bool has_control_edge : 1 = false;
   bool from_fusion : 1 = false;
+  bool is_extra_op : 1 = false;  // Only the backend's own emitters compute it.
 
   const Shape& shape() const { return instruction->shape(); }
 };
@@ -68,10 +69,13 @@ struct InlinedBody {
 
 class Graph {
  public:
-  Graph(const Module& module, const Device& device) : module_(&module), device_(device), costs_(module, device) {}
+  Graph(const Module& module, const Target& target)
+      : module_(&module), target_(target), costs_(module, target.device()) {}
 
   const Module& module() const { return *module_; }
-  const Device& device() const { return device_; }
+  const Device& device() const { return target_.device(); }
+  const Backend* backend() const { return target_.backend(); }
+  bool has_backend_times() const { return backend() != nullptr && backend()->time_us; }
   size_t size() const { return nodes_.size(); }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   const Edge& operator[](EdgeId id) const { return edges_[id.index()]; }
@@ -103,11 +107,12 @@ class Graph {
   void Truncate(size_t size);
 
  private:
+  void AdmitIfExtraOp(InstructionView instruction, NodeId id);
   void Describe(InstructionView instruction, Node& node);
   void LookThroughViews(InstructionView instruction, NodeId id);
 
   const Module* module_;
-  Device device_;
+  Target target_;
   OpCosts costs_;
   IdVector<NodeId, Node> nodes_;
   std::vector<Edge> edges_;

@@ -4,16 +4,16 @@
 
 #include "absl/container/inlined_vector.h"
 
+#include "hlofuse/fusion/kernel/backend_rules.h"
 #include "hlofuse/fusion/kernel/budget.h"
 #include "hlofuse/hlo/passes.h"
 
 namespace hlofuse {
 namespace {
 
-Verdict CheckBudgets(const Graph& graph, const Summary& summary) {
+// These hold for a backend's emitters too, since they also bound the planner's work.
+Verdict CheckSize(const Graph& graph, const Summary& summary) {
   const Totals& totals = summary.totals;
-  if (Verdict on_chip = FitsOnChip(totals.shared_memory_bytes, totals.unnested_reduces, graph.device()); !on_chip)
-    return on_chip;
   int64_t buffers = 0;
   double code_size = summary.emissions;
   NodeId previous;
@@ -92,8 +92,11 @@ NodeId UpdatedInput(const Graph& graph, const Summary& summary, NodeId root) {
   return buffer.source && !buffer.broadcast && summary.Reads(buffer.source) ? buffer.source : NodeId();
 }
 
-Verdict Match(const Graph& graph, const Summary& summary, KernelPlan& plan) {
-  if (Verdict budgets = CheckBudgets(graph, summary); !budgets) return budgets;
+static Verdict MatchXlaEmitter(const Graph& graph, const Summary& summary, KernelPlan& plan) {
+  const Totals& totals = summary.totals;
+  if (Verdict on_chip = FitsOnChip(totals.shared_memory_bytes, totals.unnested_reduces, graph.device()); !on_chip)
+    return on_chip;
+  if (Verdict size = CheckSize(graph, summary); !size) return size;
   const NodeId first_root = summary.roots.front().node;
   if (summary.totals.scatters > (graph[first_root].opcode == Opcode::kScatter ? 1 : 0) && summary.roots.size() == 1) {
     return Refuse(Reason::kScatterAsProducer);
@@ -121,6 +124,16 @@ Verdict Match(const Graph& graph, const Summary& summary, KernelPlan& plan) {
   plan.shared_memory_bytes = 0;
   plan.updated_inputs.clear();
   return MatchEmitter({graph, summary, outputs, lead_node}, plan);
+}
+
+Verdict Match(const Graph& graph, const Summary& summary, KernelPlan& plan) {
+  if (graph.backend() == nullptr) return MatchXlaEmitter(graph, summary, plan);
+  if (Verdict size = CheckSize(graph, summary); !size) return size;
+  if (MatchBackendEmitter(graph, summary, plan)) return Allow();
+  if (summary.totals.extra_ops > 0) return Refuse(Reason::kNoEmitter);
+  plan.matcher.clear();
+  if (Verdict matched = MatchXlaEmitter(graph, summary, plan); !matched) return matched;
+  return AllowIf(std::ranges::count(graph.backend()->missing_emitters, plan.emitter()) == 0, Reason::kNoEmitter);
 }
 
 }  // namespace hlofuse

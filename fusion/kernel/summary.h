@@ -85,6 +85,7 @@ struct Totals {
   int32_t unrolling_hazards = 0;
   int32_t control_edge_ends = 0;
   int32_t widest_concatenate = 0;
+  int32_t extra_ops = 0;
   int64_t shared_memory_bytes = 0;
 
   static Totals Of(const Node& node);

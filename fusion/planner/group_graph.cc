@@ -29,7 +29,7 @@ Verdict MatchAndPrice(const Graph& graph, OpenGroup& group, KernelPlan& plan) {
   if (!verdict) return verdict;
   const Cost cost = EstimateCost(graph, group.summary, plan);
   group.emitter = plan.emitter();
-  group.price_ps = cost.time_ps + SurchargePs(cost.bytes(), graph.device());
+  group.price_ps = cost.time_ps + (graph.has_backend_times() ? 0 : SurchargePs(cost.bytes(), graph.device()));
   group.shrinks_data = cost.bytes_written <= cost.bytes_read;
   return verdict;
 }

@@ -29,6 +29,7 @@ class HorizontalFusion {
   void Run() {
     for (const NodeId unit : guard_.units()) {
       if (!moves_.CanBeJoined(unit)) continue;
+      if (moves_.deadline().HasPassed()) return;
       std::vector<NodeId>& partners = open_[{moves_.LoopSize(unit), guard_.AwaitingCollective(unit)}];
       const bool joined = JoinOneOf(partners, unit);
       std::erase(partners, NodeId());
@@ -87,7 +88,8 @@ class HorizontalFusion {
 
 void FuseHorizontally(Moves& moves, const Seeded& seeded) {
   const auto joinable = [&](NodeId node) { return moves.CanBeJoined(node); };
-  if (std::ranges::count_if(moves.groups().nodes(), joinable) > 1) HorizontalFusion(moves, seeded).Run();
+  if (std::ranges::count_if(moves.groups().nodes(), joinable) > 1 && !moves.deadline().HasPassed())
+    HorizontalFusion(moves, seeded).Run();
 }
 
 }  // namespace hlofuse

@@ -22,6 +22,7 @@ bool ReadsCopyOf(const OpenGroup& holder, const OpenGroup& reader) {
 
 // The cost model cannot see how slow a large reduction is in one thread, so rules keep reductions out of loops.
 Verdict CheckReductions(const OpenGroup& producer, const OpenGroup& consumer, const OpenGroup& merged, bool inlined) {
+  if (merged.emitter == Emitter::kCustom) return Allow();  // A backend's matcher answers for its own reductions.
   const int32_t most_before = std::max(producer.summary.totals.large_reduces, consumer.summary.totals.large_reduces);
   if (inlined && merged.summary.totals.large_reduces > most_before) return Refuse(Reason::kTwoLargeReductions);
   if (producer.emitter != Emitter::kReduction) return Allow();

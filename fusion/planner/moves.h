@@ -9,6 +9,7 @@
 #include "hlofuse/fusion/kernel_plan.h"
 #include "hlofuse/fusion/planner/allowance.h"
 #include "hlofuse/fusion/planner/constraints.h"
+#include "hlofuse/fusion/planner/deadline.h"
 #include "hlofuse/fusion/planner/group_graph.h"
 #include "hlofuse/fusion/planner/order.h"
 #include "hlofuse/fusion/verdict.h"
@@ -17,11 +18,12 @@ namespace hlofuse {
 
 class Moves {
  public:
-  explicit Moves(GroupGraph& groups, Constraints constraints = {})
-      : groups_(groups), constraints_(std::move(constraints)), order_(groups) {}
+  explicit Moves(GroupGraph& groups, Constraints constraints = {}, Deadline deadline = {})
+      : groups_(groups), constraints_(std::move(constraints)), deadline_(deadline), order_(groups) {}
 
   GroupGraph& groups() const { return groups_; }
   const Constraints& constraints() const { return constraints_; }
+  Deadline& deadline() { return deadline_; }
 
   Order& order() { return order_; }
   // To be called once the computation's groups are seeded.
@@ -61,6 +63,7 @@ class Moves {
 
   GroupGraph& groups_;
   Constraints constraints_;
+  Deadline deadline_;
   Order order_;
   // For summaries that are made from the members, in emitted instructions.
   Allowance allowance_{/*least=*/64, /*most=*/2 * kMaxCodeSize, /*credit_per_node=*/256};

@@ -22,6 +22,7 @@ class MultiOutputFusion {
     moves_.order().IndexLongestPath();
     for (const NodeId value : groups_.nodes() | std::views::reverse) {
       if (!IsInMemory(value)) continue;
+      if (moves_.deadline().HasPassed()) break;
       CollectReaders(value);
       if (users_.empty()) continue;
       if (graph_[value].elements > 1) JoinSiblings();

@@ -36,7 +36,7 @@ struct ComputationSteps {
 
 // The plan of some of a module's computations. One thread makes it.
 struct PlanShard {
-  PlanShard(const Module& module, const Device& device) : graph(module, device) {}
+  PlanShard(const Module& module, const Target& target) : graph(module, target) {}
 
   Graph graph;
   Arena arena;
@@ -46,6 +46,8 @@ struct PlanShard {
   absl::flat_hash_map<NodeId, std::vector<NodeId>> control_predecessors;
   // The fusion that a root came from, so that its name and attributes carry over.
   absl::flat_hash_map<NodeId, const Instruction*> former_fusions;
+  bool hit_deadline = false;
+  bool is_consistent = true;  // False if a backend's matcher refused a group that it had accepted.
 };
 
 struct PlanDetails {

@@ -1,7 +1,6 @@
 #include "hlofuse/fusion/planner/plan_writer.h"
 
 #include <algorithm>
-#include <cassert>
 #include <memory>
 
 #include "hlofuse/fusion/kernel/cost.h"
@@ -64,9 +63,8 @@ void PlanWriter::RecordGroup(ComputationId computation, const Summary& summary) 
   group.members_ = Refs(nodes.members);
   group.inputs_ = Refs(nodes.inputs);
   group.roots_ = Refs(nodes.roots);
-  [[maybe_unused]] const Verdict matched = Match(plan_.graph, summary, group.kernel_);
-  assert(matched);
-  group.cost_ = EstimateCost(plan_.graph, summary, group.kernel_);
+  if (!Match(plan_.graph, summary, group.kernel_)) plan_.is_consistent = false;
+  if (plan_.is_consistent) group.cost_ = EstimateCost(plan_.graph, summary, group.kernel_);
 }
 
 }  // namespace hlofuse

@@ -22,7 +22,7 @@ class CopyRetrial {
       if (groups_.is_group(unit)) Enqueue(unit);
     }
     bool changed = false;
-    while (!copies_.empty()) {
+    while (!copies_.empty() && !moves_.deadline().HasPassed()) {
       const NodeId value = copies_.top().first;
       holders_.clear();
       for (; !copies_.empty() && copies_.top().first == value; copies_.pop()) {

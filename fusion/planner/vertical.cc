@@ -65,7 +65,10 @@ class VerticalFusion {
   void Sweep() {
     while (!woken_.empty()) {
       StartRound();
-      while (const std::optional<Entry> next = Pop()) Visit(next->unit);
+      while (const std::optional<Entry> next = Pop()) {
+        if (moves_.deadline().HasPassed()) return;
+        Visit(next->unit);
+      }
     }
   }
 

@@ -18,7 +18,7 @@ namespace {
 
 class Planning {
  public:
-  explicit Planning(uint32_t seed) : module_(RandomModule(seed, 80)), plan_(module_, H100().device()) {
+  explicit Planning(uint32_t seed) : module_(RandomModule(seed, 80)), plan_(module_, H100()) {
     SeedGroups(module_.entry(), plan_, groups);
     moves.StartComputation();
   }

@@ -84,7 +84,7 @@ std::string DescribeExplanation(InstructionView a, InstructionView b) {
 Verdict TryMove(const std::string& move, InstructionView a, InstructionView b) {
   PlanOptions options;
   if (move == "join-forbidden") options.forbidden = {{{std::string(a->name())}, {std::string(b->name())}}};
-  PlanShard plan(a.module(), H100().device());
+  PlanShard plan(a.module(), H100());
   GroupGraph groups(plan.graph);
   Moves moves(groups, Constraints(options));
   SeedGroups(a.ref().computation, plan, groups);

@@ -1,0 +1,13 @@
+#include "hlofuse/fusion/target.h"
+
+#include "hlofuse/fusion/backend.h"
+
+namespace hlofuse {
+
+Target Target::Custom(Device device, Backend backend) {
+  Target target = Xla(std::move(device));
+  target.backend_ = std::make_shared<const Backend>(std::move(backend));
+  return target;
+}
+
+}  // namespace hlofuse
