@@ -3,6 +3,7 @@ project(hlofuse VERSION 0.1.0 DESCRIPTION "GPU kernel fusion for XLA's HLO" LANG
 
 option(HLOFUSE_BUILD_CLI "Build the hlofuse program" ${PROJECT_IS_TOP_LEVEL})
 option(HLOFUSE_BUILD_TESTS "Build the tests and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(HLOFUSE_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(HLOFUSE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -16,14 +17,28 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
+if(HLOFUSE_INSTALL)
+  include(GNUInstallDirs)
+  # Shared libraries are found from wherever the installation is moved to.
+  if(BUILD_SHARED_LIBS AND NOT DEFINED CMAKE_INSTALL_RPATH)
+    file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+    set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${libraries_from_programs})
+  endif()
+endif()
+
 include(cmake/targets.cmake)
-find_package(absl REQUIRED)
+if(NOT TARGET absl::statusor)  # A parent project may build its own.
+  find_package(absl REQUIRED)
+endif()
 find_package(Threads REQUIRED)
 
 add_subdirectory(hlo)
 add_subdirectory(fusion)
 if(HLOFUSE_BUILD_CLI)
   add_subdirectory(cli)
+endif()
+if(HLOFUSE_INSTALL)
+  include(cmake/install.cmake)
 endif()
 if(HLOFUSE_BUILD_TESTS)
   enable_testing()

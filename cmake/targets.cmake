@@ -19,4 +19,8 @@ function(hlofuse_add_library name)
   add_library(hlofuse::${name} ALIAS hlofuse_${name})
   target_include_directories(hlofuse_${name} PUBLIC $<BUILD_INTERFACE:${include_root}>)
   hlofuse_configure(hlofuse_${name})
+  # A backend is often a plugin, so even the static library is position-independent; GCC must still inline within it.
+  set_target_properties(hlofuse_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
+                        VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_compile_options(hlofuse_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 endfunction()

@@ -13,6 +13,7 @@ target_link_libraries(random-module PRIVATE hlofuse_test_modules)
 
 add_executable(hlofuse-tests
   file_tests.cc
+  fusion/backend_test.cc
   fusion/calls_test.cc
   fusion/device_test.cc
   fusion/explain_test.cc
@@ -54,4 +55,8 @@ if(HLOFUSE_BUILD_CLI)
     set_tests_properties(CommandLine.${topic} PROPERTIES
       ENVIRONMENT "HLOFUSE=$<TARGET_FILE:hlofuse>;FAKE_DRIVERS=${CMAKE_CURRENT_BINARY_DIR}/fake_drivers")
   endforeach()
+endif()
+
+if(HLOFUSE_INSTALL)
+  add_subdirectory(package)
 endif()

@@ -1,0 +1,7 @@
+# A project of its own, built against an installed hlofuse.
+cmake_minimum_required(VERSION 3.25)
+project(sample_backend LANGUAGES CXX)
+
+find_package(hlofuse 0.1 REQUIRED)
+add_executable(sample-backend main.cc matmul_emitter.cc mirror.cc)
+target_link_libraries(sample-backend PRIVATE hlofuse::fusion)
