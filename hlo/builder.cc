@@ -6,6 +6,7 @@
 
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/limits.h"
+#include "hlofuse/hlo/parser.h"
 #include "hlofuse/hlo/text/attribute_text.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/literal_reader.h"
@@ -43,12 +44,28 @@ struct Builder::State {
     return status.ok();
   }
   bool RequireKnown(Operands ids) {
-    return Require(std::ranges::all_of(ids, [&](InstructionId id) { return id.index() < writer().size(); }),
+    return status.ok() &&
+           Require(std::ranges::all_of(ids, [&](InstructionId id) { return id.index() < writer().size(); }),
                    "an instruction id does not belong to the open computation");
   }
-  void RequireAllRead(Scanner& scanner, std::string_view text) {
+  bool RequireKnownKey(AttributeKey key) {
+    return Require(static_cast<size_t>(key) < std::size(kAttributes), "there is no such attribute");
+  }
+  // Returns what was read, without a comment after it, which would swallow the rest of a printed line.
+  std::string_view RequireAllRead(Scanner& scanner, std::string_view text) {
+    const std::string_view read = scanner.Since(0);
     if (!scanner.AtEnd()) scanner.FailExpecting("the end");
     if (scanner.failed()) status.Update(InvalidInput("in '", text, "': ", scanner.error()));
+    return read;
+  }
+  // The caller's shape may be another module's, and may not outlive the call.
+  const Shape& Adopt(const Shape* shape) {
+    if (!Require(shape != nullptr && !shape->text.empty(), "a shape was not made by a builder or a parser"))
+      return module.TupleShape({});
+    if (const Shape* own = module.FindShape(shape->text)) return *own;
+    const absl::StatusOr<const Shape*> copy = ParseShape(std::string(shape->text), module, "shape");
+    status.Update(copy.status());
+    return copy.ok() ? **copy : module.TupleShape({});
   }
   ComputationId Close(InstructionId root) {
     if (!RequireKnown({root})) return {};
@@ -79,7 +96,10 @@ const Shape& Builder::Array(ElementType type, Integers dimensions, Integers mino
 }
 
 const Shape& Builder::TupleShape(absl::Span<const Shape* const> elements) {
-  return state_->module.TupleShape(elements);
+  std::vector<const Shape*> own;
+  for (const Shape* each : elements) own.push_back(&state_->Adopt(each));
+  state_->status.Update(CheckTupleLimits(own));
+  return state_->status.ok() ? state_->module.TupleShape(own) : state_->module.TupleShape({});
 }
 
 const Shape& Builder::ShapeOf(InstructionId id) {
@@ -99,11 +119,20 @@ InstructionId Builder::Add(Opcode opcode, const Shape* shape, Operands operands,
                            Operands control_predecessors) {
   Module& module = state_->module;
   if (!state_->RequireKnown(operands) || !state_->RequireKnown(control_predecessors) ||
+      !state_->Require(static_cast<size_t>(opcode) < std::size(kOpcodes), "there is no such opcode") ||
       !state_->Require(attributes.size() <= kMaxAttributes, "too many attributes")) {
     return {};
   }
-  Instruction instruction(opcode, shape != nullptr ? *shape : TupleShape({}), module.FreshName(Name(opcode)),
-                          module.arena().Copy<Attribute>(attributes));
+  Instruction instruction(opcode, shape != nullptr ? state_->Adopt(shape) : TupleShape({}),
+                          module.FreshName(Name(opcode)));
+  std::vector<Attribute> own;
+  for (const Attribute& each : attributes) {
+    state_->Require(each.key() == AttributeKey::kOther || Attributes(own).Find(each.key()) == nullptr,
+                    "an attribute is given twice");
+    own.push_back(Reread(each, instruction));
+  }
+  if (!state_->status.ok()) return {};
+  instruction.set_attributes(module.arena().Copy<Attribute>(own));
   if (opcode == Opcode::kParameter) instruction.set_parameter_number(state_->open.back().parameter_count++);
   if (shape == nullptr) {
     const absl::StatusOr<const Shape*> inferred = InferShape(state_->writer(), instruction, operands);
@@ -116,6 +145,22 @@ InstructionId Builder::Add(Opcode opcode, const Shape* shape, Operands operands,
   return state_->writer().Add(instruction, operands, control_predecessors);
 }
 
+// Anyone can construct an Attribute, so only its text is believed, and only for the length of the call.
+Attribute Builder::Reread(const Attribute& attribute, const Instruction& owner) {
+  const AttributeKey key = attribute.key();
+  if (!state_->RequireKnownKey(key)) return attribute;
+  if (Syntax(key) == AttributeSyntax::kCallees) {
+    std::vector<ComputationId> callees;
+    for (const int64_t each : attribute.values()) callees.emplace_back(static_cast<size_t>(each));
+    return Callees(key, callees);
+  }
+  if (key != AttributeKey::kConstantValue) return Attr(attribute.name(), attribute.value_text());
+  state_->Require(owner.opcode() == Opcode::kConstant, "only a constant has a value");
+  Scanner scanner(attribute.text());
+  ReadLiteral(scanner, owner.shape());
+  return {key, state_->module.arena().Copy(state_->RequireAllRead(scanner, attribute.text()))};
+}
+
 Attribute Builder::Attr(std::string_view name, std::string_view value) {
   const AttributeKey key = AttributeKeyNamed(name);
   state_->Require(
@@ -124,12 +169,12 @@ Attribute Builder::Attr(std::string_view name, std::string_view value) {
   Scanner scanner(value);
   std::vector<int64_t> values;
   ReadAttributeValue(scanner, Syntax(key), values);
-  state_->RequireAllRead(scanner, value);
   Arena& arena = state_->module.arena();
-  return {key, arena.Copy(Concat(name, "=", value)), arena.Copy<int64_t>(values)};
+  return {key, arena.Copy(Concat(name, "=", state_->RequireAllRead(scanner, value))), arena.Copy<int64_t>(values)};
 }
 
 Attribute Builder::Callees(AttributeKey key, absl::Span<const ComputationId> callees) {
+  if (!state_->RequireKnownKey(key)) return Typed(key, {});
   state_->Require(Syntax(key) == AttributeSyntax::kCallees && (callees.size() == 1 || NamesSeveralCallees(key)),
                   Concat("'", Name(key), "' does not take these computations"));
   std::vector<int64_t> values;
@@ -147,16 +192,13 @@ Attribute Builder::Typed(AttributeKey key, Integers values) {
 InstructionId Builder::Parameter(const Shape& shape) { return Add(Opcode::kParameter, &shape, {}); }
 
 InstructionId Builder::Constant(const Shape& shape, std::string_view literal) {
-  Scanner scanner(literal);
-  ReadLiteral(scanner, shape);
-  state_->RequireAllRead(scanner, literal);
-  return Add(Opcode::kConstant, &shape, {},
-             {Attribute(AttributeKey::kConstantValue, state_->module.arena().Copy(literal))});
+  return Add(Opcode::kConstant, &shape, {}, {Attribute(AttributeKey::kConstantValue, literal)});
 }
 
 InstructionId Builder::Elementwise(Opcode opcode, Operands operands) { return Add(opcode, nullptr, operands); }
 
 InstructionId Builder::Compare(ComparisonDirection direction, InstructionId left, InstructionId right) {
+  state_->Require(direction <= ComparisonDirection::kLt, "there is no such direction");
   return Add(Opcode::kCompare, nullptr, {left, right},
              {Typed(AttributeKey::kDirection, {static_cast<int64_t>(direction)})});
 }
@@ -239,12 +281,13 @@ InstructionId Builder::Opaque(const Shape& shape, Operands operands) {
 }
 
 absl::StatusOr<Module> Builder::Build(InstructionId root) && {
-  if (state_->Require(state_->open.size() == 1, "Build with a computation still open, or for a second time")) {
+  if (state_->Require(state_->open.size() == 1, "Build with a computation still open")) {
     state_->module.set_entry(state_->Close(root));
   }
   if (state_->status.ok()) state_->status = Verify(state_->module);
   if (!state_->status.ok()) return state_->status;
-  return std::move(state_->module);
+  state_->status = InvalidInput("the module has already been built");
+  return std::exchange(state_->module, Module());
 }
 
 }  // namespace hlofuse

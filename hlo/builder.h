@@ -85,6 +85,7 @@ class Builder {
   struct State;
 
   Attribute Typed(AttributeKey key, Integers values);
+  Attribute Reread(const Attribute& attribute, const Instruction& owner);
 
   std::unique_ptr<State> state_;
 };

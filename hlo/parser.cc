@@ -19,6 +19,16 @@ namespace {
 
 constexpr std::string_view kDebugTableTitles[] = {"FileNames", "FunctionNames", "FileLocations", "StackFrames"};
 
+// Reading that many would take gigabytes, and counting their equals signs takes nothing. The verifier counts exactly.
+bool HasTooManyDefinitions(std::string_view text) {
+  constexpr std::string_view kEquals = " = ";
+  if (text.size() <= kMaxInstructions * kEquals.size()) return false;
+  size_t count = 0;
+  for (size_t at = text.find(kEquals); at != std::string_view::npos; at = text.find(kEquals, at + kEquals.size()))
+    ++count;
+  return count > kMaxInstructions;
+}
+
 class ModuleReader {
  public:
   ModuleReader(Scanner& scanner, Module& module) : scanner_(scanner), module_(module), computations_(scanner, module) {}
@@ -131,6 +141,9 @@ absl::StatusOr<Module> ParseUnverified(std::string text, std::string source_name
   const auto source = std::make_shared<Source>(Source{std::move(source_name), std::move(text)});
   if (source->text.size() > kMaxTextBytes) {
     return ErrorAt(*source, 0, Concat("the text is larger than the limit of ", kMaxTextBytes, " bytes"));
+  }
+  if (HasTooManyDefinitions(source->text)) {
+    return ErrorAt(*source, 0, Concat("the text has more instructions than the limit of ", kMaxInstructions));
   }
   RemoveWrapping(source->text);
   Module module(source);

@@ -1,7 +1,9 @@
 #include "hlofuse/hlo/verifier.h"
 
 #include <algorithm>
+#include <string>
 
+#include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/diagnostic.h"
 #include "hlofuse/hlo/verify/shape_inference.h"
@@ -59,6 +61,10 @@ absl::Status CheckComputation(const Module& module, const Computation& computati
 absl::Status Verify(const Module& module) {
   if (std::ranges::count(module.computations(), module.entry()) != 1)
     return InvalidInput("the module has no entry computation");
+  if (module.instruction_count() > kMaxInstructions) {
+    const std::string message = Concat("the module has more instructions than the limit of ", kMaxInstructions);
+    return module.source() == nullptr ? InvalidInput(message) : ErrorAt(*module.source(), 0, message);
+  }
   ComputationFlags verified(module.computation_id_count());
   for (const ComputationId id : module.computations()) {
     if (absl::Status status = CheckComputation(module, module[id], verified); !status.ok()) return status;

@@ -168,16 +168,23 @@ absl::StatusOr<const Shape*> Intern(const Outline& outline, Module& module) {
     if (!element.ok()) return element;
     elements.push_back(*element);
   }
-  const Shape& tuple = module.TupleShape(elements);
-  // Tuples of tuples can double in size with each line of text.
-  if (SubshapeCount(tuple) > kMaxInferredSubshapes || NestingDepth(tuple) > kMaxTextNesting) {
-    return InvalidInput("it would be over the limit of ", kMaxInferredSubshapes, " parts or ", kMaxTextNesting,
-                        " levels");
-  }
-  return &tuple;
+  if (absl::Status status = CheckTupleLimits(elements); !status.ok()) return status;
+  return &module.TupleShape(elements);
 }
 
 }  // namespace
+
+absl::Status CheckTupleLimits(std::span<const Shape* const> elements) {
+  int64_t parts = 1;
+  for (const Shape* each : elements) {
+    parts += SubshapeCount(*each);
+    if (parts > kMaxInferredSubshapes || NestingDepth(*each) >= kMaxTextNesting) {
+      return InvalidInput("the tuple would be over the limit of ", kMaxInferredSubshapes, " parts or ", kMaxTextNesting,
+                          " levels");
+    }
+  }
+  return absl::OkStatus();
+}
 
 std::string Braced(std::span<const int64_t> list) { return Concat("{", absl::StrJoin(list, ","), "}"); }
 

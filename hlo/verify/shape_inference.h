@@ -16,6 +16,9 @@ namespace hlofuse {
 absl::StatusOr<const Shape*> InferShape(const ComputationWriter& writer, const Instruction& instruction,
                                         std::span<const InstructionId> operands);
 
+// For a tuple that is not written out in text. Tuples of tuples can double in size with each instruction.
+absl::Status CheckTupleLimits(std::span<const Shape* const> elements);
+
 // Whether the operands and attributes are valid and give the declared shape. Layouts are not compared. Ops that
 // never fuse are taken at their word.
 absl::Status CheckShape(const Module& module, const Computation& computation, const Instruction& instruction);

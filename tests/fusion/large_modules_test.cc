@@ -57,6 +57,16 @@ TEST(LargeModules, CallsThatDoubleAtEachLevelAreRefused) {
   EXPECT_THAT(std::string(InlineCalls(module).message()), testing::HasSubstr("limit of 20000000"));
 }
 
+TEST(LargeModules, TooManyInstructionsDoNotVerify) {
+  Builder b("long");
+  InstructionId last;
+  for (int i = 0; i < 1000; ++i) last = b.Tuple({});
+  Module module = std::move(b).Build(last).value();
+  const Computation shared = module[module.entry()];
+  for (int i = 0; i < 20'000; ++i) module.Add(shared);
+  EXPECT_THAT(std::string(Verify(module).message()), testing::HasSubstr("limit of 20000000"));
+}
+
 TEST(LargeModules, AWideConcatenateIsSplitAndFused) {
   Builder b("wide");
   std::vector<InstructionId> parts(20'000);

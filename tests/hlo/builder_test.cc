@@ -1,12 +1,14 @@
 #include "hlofuse/hlo/builder.h"
 
 #include <functional>
+#include <random>
 #include <string>
 
 #include "gmock/gmock.h"
 
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/hlo/printer.h"
+#include "hlofuse/hlo/verifier.h"
 #include "tests/support/modules.h"
 
 namespace hlofuse {
@@ -44,6 +46,26 @@ TEST(Builder, InfersShapesAndWritesAttributesThatParse) {
   EXPECT_EQ(Print(ParseOrThrow(text)), text);
 }
 
+TEST(Builder, KeepsNothingOfTheCallers) {
+  Builder b("m");
+  InstructionId root;
+  {
+    Builder other("other");
+    const InstructionId x = b.Constant(other.Array(ElementType::kF32, {2}), std::string("{1, 2} // A comment."));
+    root = b.Add(Opcode::kReverse, nullptr, {x}, {other.Attr("dimensions", "{0} // Another.")});
+  }
+  EXPECT_EQ(&b.ShapeOf(root), &b.Array(ElementType::kF32, {2}));
+  EXPECT_THAT(
+      Print(std::move(b).Build(root).value()),
+      testing::AllOf(testing::HasSubstr("f32[2]{0} constant({1, 2})\n"), testing::HasSubstr("dimensions={0}\n")));
+}
+
+const Shape& NestedTuples(Builder& b, int depth, size_t width) {
+  const Shape* shape = &b.Array(ElementType::kF32, {});
+  while (depth-- > 0) shape = &b.TupleShape(std::vector(width, shape));
+  return *shape;
+}
+
 TEST(Builder, AMistakeComesBackFromBuild) {
   using Mistake = std::function<InstructionId(Builder&, InstructionId)>;
   const std::pair<Mistake, std::string> cases[] = {
@@ -58,12 +80,74 @@ TEST(Builder, AMistakeComesBackFromBuild) {
        "expected '{'"},
       {[](Builder& b, InstructionId x) { return b.EndComputation(x), x; }, "without BeginComputation"},
       {[](Builder& b, InstructionId x) { return b.BeginComputation("open"), x; }, "still open"},
+      {[](Builder& b, InstructionId x) { return b.Elementwise(static_cast<Opcode>(255), {x}); }, "no such opcode"},
+      {[](Builder& b, InstructionId x) { return b.Compare(static_cast<ComparisonDirection>(6), x, x); },
+       "no such direction"},
+      {[](Builder& b, InstructionId x) { return b.Callees(static_cast<AttributeKey>(255), {}), x; },
+       "no such attribute"},
+      {[](Builder& b, InstructionId) { return b.Parameter(Shape{.type = ElementType::kF32}); }, "not made by"},
+      {[](Builder& b, InstructionId) { return b.Parameter(b.TupleShape({nullptr})); }, "not made by"},
+      {[](Builder& b, InstructionId) { return b.Parameter(NestedTuples(b, 200, 1)); }, "100 levels"},
+      {[](Builder& b, InstructionId) { return b.Parameter(NestedTuples(b, 4, 2000)); }, "1048576 parts"},
+      {[](Builder& b, InstructionId x) { return b.Add(Opcode::kCall, nullptr, {x}, {{AttributeKey::kToApply, ""}}); },
+       "does not take these computations"},
+      {[](Builder& b, InstructionId x) {
+         return b.Add(Opcode::kCompare, nullptr, {x, x}, {{AttributeKey::kDirection, "direction=UP"}});
+       },
+       "one of EQ"},
+      {[](Builder& b, InstructionId x) {
+         return b.Add(Opcode::kReverse, nullptr, {x}, {b.Attr("dimensions", "{0}"), b.Attr("dimensions", "{}")});
+       },
+       "given twice"},
+      {[](Builder& b, InstructionId x) {
+         return b.Add(Opcode::kNegate, nullptr, {x}, {{AttributeKey::kConstantValue, "1"}});
+       },
+       "only a constant"},
+      {[](Builder& b, InstructionId x) {
+         EXPECT_TRUE(std::move(b).Build(x).ok());
+         return b.Elementwise(Opcode::kNegate, {x});  // NOLINT(bugprone-use-after-move)
+       },
+       "already been built"},
   };
   for (const auto& [mistake, wanted] : cases) {
     Builder b("m");
     const InstructionId root = mistake(b, b.Parameter(b.Array(ElementType::kF32, {4})));
     EXPECT_THAT(std::string(std::move(b).Build(root).status().message()), testing::HasSubstr(wanted));
   }
+}
+
+// Any opcode, with operands, shapes and attributes that most often do not suit it.
+TEST(Builder, CallsAtRandomGiveAStatusOrAModuleThatWorks) {
+  const std::pair<std::string_view, std::string_view> kAttributeTexts[] = {
+      {"dimensions", "{0}"},    {"dimensions", "{1,0}"}, {"dimensions", "{-1,64}"},     {"index", "1"},
+      {"slice", "{[0:9:2]}"},   {"padding", "-9_1_2"},   {"direction", "LT"},           {"kind", "kLoop"},
+      {"window", "{size=2x2}"}, {"iota_dimension", "1"}, {"dynamic_slice_sizes", "{1}"}};
+  int built = 0;
+  for (uint32_t seed = 0; seed < 5000; ++seed) {
+    std::minstd_rand random(seed + 1);
+    const auto pick = [&](const auto& range) { return range[random() % std::size(range)]; };
+    Builder b("m");
+    const Shape* scalar = &b.Array(ElementType::kF32, {});
+    const Shape* const shapes[] = {scalar, &b.Array(ElementType::kF32, {4, 4}), &b.Array(ElementType::kS32, {0}),
+                                   &b.Array(ElementType::kToken, {}), &b.TupleShape({scalar, scalar})};
+    b.BeginComputation("callee");
+    const ComputationId callee =
+        b.EndComputation(b.Elementwise(Opcode::kAdd, {b.Parameter(*scalar), b.Parameter(*scalar)}));
+    const InstructionId values[] = {b.Parameter(*pick(shapes)), b.Parameter(*pick(shapes))};
+    std::vector<InstructionId> operands(random() % 4);
+    for (InstructionId& each : operands) each = pick(values);
+    const auto [name, value] = pick(kAttributeTexts);
+    std::vector attributes = {b.Attr(name, value)};
+    if (random() % 3 == 0)
+      attributes.push_back(b.Callees(random() % 2 == 0 ? AttributeKey::kToApply : AttributeKey::kCalls, {callee}));
+    const InstructionId root = b.Add(static_cast<Opcode>(random() % std::size(kOpcodes)),
+                                     random() % 2 == 0 ? pick(shapes) : nullptr, operands, attributes);
+    const absl::StatusOr<Module> module = std::move(b).Build(root);
+    if (!module.ok()) continue;
+    ++built;
+    EXPECT_EQ(Verify(Fuse(*module, H100()).value()), absl::OkStatus()) << Print(*module);
+  }
+  EXPECT_GT(built, 200);
 }
 
 }  // namespace
