@@ -6,9 +6,12 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 
@@ -42,6 +45,12 @@ absl::Status WriteAndClose(int descriptor, const std::string& path, absl::Functi
   return status;
 }
 
+mode_t NewFileMode() {
+  const mode_t mask = umask(0);
+  umask(mask);
+  return DEFFILEMODE & ~mask;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ReadFile(const std::string& path) {
@@ -67,6 +76,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
 }
 
 absl::Status WriteFile(const std::string& path, absl::FunctionRef<absl::Status(Sink)> produce) {
+  std::signal(SIGXFSZ, SIG_IGN);  // Past `ulimit -f`, a write then fails as on a full disk.
   if (path == "-") return WriteAndClose(dup(STDOUT_FILENO), "standard output", produce);
   struct stat info{};
   const bool exists = stat(path.c_str(), &info) == 0;
@@ -74,14 +84,16 @@ absl::Status WriteFile(const std::string& path, absl::FunctionRef<absl::Status(S
   if (exists && !S_ISREG(info.st_mode)) return WriteAndClose(open(path.c_str(), O_WRONLY), path, produce);
   if (exists && access(path.c_str(), W_OK) != 0) return Failure("write", path);
   std::error_code ignored;
-  const std::string target = exists ? std::filesystem::canonical(path, ignored).string() : path;
-  const std::string temporary = Concat(target, ".", getpid(), ".tmp");
-  const int descriptor =
-      open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL, exists ? info.st_mode & ACCESSPERMS : DEFFILEMODE);
-  absl::Status status = WriteAndClose(descriptor, path, produce);
-  if (status.ok() && rename(temporary.c_str(), target.c_str()) != 0) status = Failure("write", path);
-  if (!status.ok() && descriptor >= 0) unlink(temporary.c_str());
-  return status;
+  const std::filesystem::path target = exists ? std::filesystem::canonical(path, ignored) : std::filesystem::path(path);
+  std::string temporary = (target.parent_path() / ".hlofuse-XXXXXX").string();
+  const int descriptor = mkstemp(temporary.data());
+  if (descriptor < 0) return Failure("write", path);
+  absl::Cleanup remover = [&] { unlink(temporary.c_str()); };
+  fchmod(descriptor, exists ? info.st_mode & ACCESSPERMS : NewFileMode());  // Some file systems have no modes.
+  if (absl::Status status = WriteAndClose(descriptor, path, produce); !status.ok()) return status;
+  if (rename(temporary.c_str(), target.c_str()) != 0) return Failure("write", path);
+  std::move(remover).Cancel();
+  return absl::OkStatus();
 }
 
 absl::Status WriteFile(const std::string& path, std::string_view contents) {

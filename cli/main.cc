@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <exception>
 #include <map>
+#include <new>
 #include <string>
 #include <thread>
 #include <vector>
@@ -244,8 +245,10 @@ int Main(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return hlofuse::cli::Main(argc, argv);
-  } catch (const std::exception& error) {  // In practice, running out of memory.
+  } catch (const std::bad_alloc&) {
+    std::fputs("hlofuse: error: out of memory\n", stderr);
+  } catch (const std::exception& error) {
     std::fprintf(stderr, "hlofuse: error: %s\n", error.what());
-    return hlofuse::cli::kExitBadInput;
   }
+  return hlofuse::cli::kExitBadInput;
 }

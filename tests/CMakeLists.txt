@@ -39,6 +39,8 @@ endforeach()
 # Optimising the tests' own code costs far more time than it saves.
 target_compile_options(hlofuse-tests PRIVATE -O0)
 
+add_subdirectory(fuzz)
+
 include(GoogleTest)
 gtest_discover_tests(hlofuse-tests DISCOVERY_MODE PRE_TEST)
 if(HLOFUSE_BUILD_CLI)
@@ -50,7 +52,7 @@ endif()
 
 if(HLOFUSE_BUILD_CLI)
   add_subdirectory(fake_drivers)
-  foreach(topic analyze devices diff drivers pictures shape why)
+  foreach(topic analyze devices diff drivers limits pictures shape why)
     add_test(NAME CommandLine.${topic} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${topic}.py)
     set_tests_properties(CommandLine.${topic} PROPERTIES
       ENVIRONMENT "HLOFUSE=$<TARGET_FILE:hlofuse>;FAKE_DRIVERS=${CMAKE_CURRENT_BINARY_DIR}/fake_drivers")

@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import signal
 import subprocess
 import tempfile
 import unittest
@@ -114,7 +113,6 @@ class CommandLine(unittest.TestCase):
 
     def test_a_failed_write_leaves_the_old_output_and_nothing_else(self):
         def fill_disk():
-            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
             resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
         self.out.write_text("old")
@@ -122,6 +120,14 @@ class CommandLine(unittest.TestCase):
         self.assertEqual(result.returncode, 1)
         self.assertIn("cannot write", result.stderr)
         self.assertEqual((self.out.read_text(), list(self.folder.iterdir())), ("old", [self.out]))
+
+    def test_an_output_keeps_its_mode_and_a_new_one_follows_the_umask(self):
+        self.out.touch()
+        self.out.chmod(0o664)
+        longest_name = self.folder / ("n" * 255)
+        for path, mode in [(self.out, 0o664), (longest_name, 0o640)]:
+            self.assertEqual(hlofuse("opt", "-", "-o", path, stdin=NORM, umask=0o027).stderr, "")
+            self.assertEqual(path.stat().st_mode & 0o777, mode)
 
     def test_output_goes_through_a_link(self):
         self.out.write_text("old")
@@ -134,6 +140,8 @@ class CommandLine(unittest.TestCase):
             (["opt", self.folder / "none.hlo"], "none.hlo': No such file"),
             (["opt", self.folder], "Is a directory"),
             (["opt", "-", "-o", self.folder / "none/out.hlo"], "cannot write"),
+            (["opt", "-", "-o", "/dev/full"], "No space left on device"),
+            (["opt", "-", "-o", self.folder], "Is a directory"),
             (["fuse", "-", "--device", "h900"], "unknown device 'h900'; the known ones are h100-sxm"),
         ]:
             result = hlofuse(*args, stdin=NORM)

@@ -1,0 +1,81 @@
+#include <string>
+#include <string_view>
+
+#include "hlofuse/fusion/explain.h"
+#include "hlofuse/fusion/fusibility.h"
+#include "hlofuse/fusion/kernels.h"
+#include "hlofuse/fusion/memory.h"
+#include "hlofuse/fusion/plan.h"
+#include "hlofuse/fusion/prepare.h"
+#include "hlofuse/hlo/parser.h"
+#include "hlofuse/hlo/passes.h"
+#include "hlofuse/hlo/printer.h"
+#include "hlofuse/hlo/text/concat.h"
+#include "hlofuse/hlo/verifier.h"
+#include "tests/fuzz/targets.h"
+
+namespace hlofuse {
+namespace {
+
+absl::Status CheckStillValid(const Module& module, std::string_view step) {
+  absl::Status status = Verify(module);
+  if (status.ok()) status = Parse(Print(module)).status();
+  return status.ok() ? status : absl::InternalError(Concat("after ", step, ": ", status.message()));
+}
+
+void AskPredicates(const Module& module, const Device& device) {
+  for (const InstructionId id : module[module.entry()].ids()) {
+    const InstructionView consumer(module, {module.entry(), id});
+    IsInputFusible(consumer, device).Message();
+    IsFusibleAsMultiOutputFusionRoot(consumer, device).Message();
+    IsProducerMultiOutputFusible(consumer).Message();
+    for (const InstructionId operand : consumer->operands()) {
+      const InstructionView producer = consumer.sibling(operand);
+      ShapesCompatibleForMultiOutputFusion(producer, consumer, device).Message();
+      FusionFitsInBudget(consumer, producer, device, Pairing::kConsumerAndProducer).Message();
+      ShouldFuseInPlaceOp(producer, consumer).Message();
+    }
+  }
+}
+
+absl::Status CheckEachBoundaryHasAReason(const Module& module, const Target& target) {
+  EstimatePeakMemoryBytes(module);
+  const KernelList list = ListKernels(module, target);
+  const Audit audit = AuditKernels(module, target, list);
+  for (const Boundary& each : audit.boundaries) {
+    if (Explain(module, target, list, audit, each.producer, each.consumer).verdict)
+      return absl::InternalError(Concat("the boundary before '", module[each.consumer].name(), "' has no reason"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckFusing(const Module& module, const Target& target) {
+  const absl::StatusOr<Module> fused = Fuse(module, target);
+  if (!fused.ok()) return fused.status();
+  if (absl::Status status = CheckStillValid(*fused, "fusing"); !status.ok()) return status;
+  return CheckEachBoundaryHasAReason(*fused, target);
+}
+
+}  // namespace
+
+absl::Status FuzzPlanning(const std::string& text) {
+  static const Device device = FindDevice(kDefaultDeviceId).value();
+  absl::StatusOr<Module> module = Parse(text);
+  if (!module.ok()) return absl::OkStatus();
+  const Target xla = Target::Xla(device);
+  DetectStage(*module, xla);
+  AskPredicates(*module, device);
+  // Planning takes any verified module, with or without the passes that usually come first.
+  const absl::StatusOr<Plan> plan = PlanFusion(*module, xla);
+  absl::Status status = plan.ok() ? CheckStillValid(Apply(*module, *plan), "applying") : plan.status();
+  status.Update(CheckEachBoundaryHasAReason(*module, xla));
+  // These two refuse a module that inlining would take past a limit.
+  if (!status.ok() || !Defuse(*module).ok() || !Prepare(*module, xla).ok()) return status;
+  status = CheckStillValid(*module, "preparing");
+  for (const Target& target : {xla, Target::Native(device)}) {
+    if (status.ok()) status = CheckFusing(*module, target);
+  }
+  return status;
+}
+
+}  // namespace hlofuse
