@@ -1,8 +1,11 @@
 #include "hlofuse/fusion/kernels.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_map.h"
 
 #include "hlofuse/fusion/fusibility.h"
+#include "hlofuse/fusion/kernel/arithmetic.h"
 #include "hlofuse/fusion/kernel/cost.h"
 #include "hlofuse/fusion/kernel/match.h"
 #include "hlofuse/fusion/native/kernel_matcher.h"
@@ -24,6 +27,26 @@ bool IsLibraryCall(const Instruction& instruction) {
   return category != OpCategory::kPlumbing && category != OpCategory::kControl &&
          instruction.opcode() != Opcode::kBitcast && !Name(instruction.opcode()).ends_with("-done") &&
          instruction.opcode() != Opcode::kAsyncUpdate;
+}
+
+// In f64, each of these calls a slow path for extreme values.
+bool Branches(const native::Op& op) {
+  using enum Opcode;
+  constexpr Opcode kRoutines[] = {kDivide, kRemainder, kSqrt, kRsqrt, kPower, kSine, kCosine, kTan};
+  return op.type() == ElementType::kF64 && std::ranges::count(kRoutines, op.opcode) > 0;
+}
+
+// XLA computes a thread's elements one after another, and those of a stencil share their loads. Where branches keep
+// ptxas from interleaving them, a value of each window is held from one element to the next.
+int64_t RegistersUnderXla(const native::Body& body, int64_t vector_width) {
+  int64_t registers = native::RegistersFor(native::CountLiveWords(body), vector_width);
+  if (vector_width == 1 || std::ranges::none_of(body.ids(), [&](native::OpId id) { return Branches(body[id]); }))
+    return registers;
+  for (const native::OpId id : body.ids()) {
+    if (body[id].opcode == Opcode::kSlice && body[body.operand(id, 0)].is_input())
+      registers += CeilDiv(BitWidth(body[id].type()), 32);
+  }
+  return registers;
 }
 
 class Assessor {
@@ -54,8 +77,7 @@ class Assessor {
       kernel.emitter = plan.emitter();
       kernel.cost = EstimateCost(graph_, summary_, plan);
       if (native_.Read(instruction))
-        kernel.registers_per_thread =
-            native::RegistersFor(native::CountLiveWords(native_.body()), plan.parts.front().vector_width);
+        kernel.registers_per_thread = RegistersUnderXla(native_.body(), plan.parts.front().vector_width);
       kernel.plan = std::move(plan);
       return kernel;
     }

@@ -30,6 +30,7 @@ void FillKernel(const Report& report, const Kernel& kernel, Json& row) {
   row["heaviest_op"] = heaviest == report.audit.heaviest_ops.end() ? Json() : Json(report[heaviest->second].name());
   row["blocks"] = kernel.plan ? Json(kernel.plan->block_count()) : Json();
   row["threads_per_block"] = kernel.plan ? Json(kernel.plan->threads_per_block) : Json();
+  row["registers_per_thread"] = kernel.registers_per_thread > 0 ? Json(kernel.registers_per_thread) : Json();
   row["sources"] = LinesAsJson(sources);
   Json& op_names = row["op_names"] = Json::array();
   for (const std::string_view each : sources.op_names | std::views::take(kMaxOpNames)) op_names.push_back(each);

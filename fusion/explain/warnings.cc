@@ -32,6 +32,12 @@ InstructionView OnlyRoot(InstructionView kernel) {
   return kernel.is_fusion() ? BehindBitcasts(kernel.fused_root()) : kernel;
 }
 
+std::optional<std::string> RegisterSpill(const Kernel& kernel) {
+  if (kernel.registers_per_thread <= kMaxRegistersPerThread) return std::nullopt;
+  return Concat("needs an estimated ", kernel.registers_per_thread, " registers a thread, and the limit is ",
+                kMaxRegistersPerThread, ", so it likely spills to memory; split it with an optimization barrier");
+}
+
 class Inspector {
  public:
   Inspector(ComputationId computation, Judge& judge)
@@ -46,6 +52,7 @@ class Inspector {
     };
     add(WarningKind::kBrokenRule, BrokenRule(kernel));
     add(WarningKind::kRecomputedEquality, equality_.Check({module_, kernel.instruction}));
+    add(WarningKind::kRegisterSpill, RegisterSpill(kernel));
     add(WarningKind::kNotInPlace, NotInPlace(kernel));
     const Summary* summary = judge_.SummaryAt(kernel.instruction.instruction);
     if (summary == nullptr) return;

@@ -16,6 +16,18 @@ def lines_of(report):
     return [sorted(int(source.split(":")[1]) for source in kernel["sources"]) for kernel in report["kernels"]]
 
 
+def stencil(side, op):
+    """One fusion that folds every window of a square with `op`."""
+    whole, part = f"f64[{1023 + side},{1023 + side}]", "f64[1024,1024]"
+    lines = [f"body {{ x = {whole} parameter(0)"]
+    for at in range(side * side):
+        row, column = divmod(at, side)
+        lines.append(f"w{at} = {part} slice(x), slice={{[{row}:{row + 1024}], [{column}:{column + 1024}]}}")
+        lines.append(f"v{at} = {op}(v{at - 1}, w{at})" if at else "v0 = negate(w0)")
+    lines.append(f"}} ENTRY main {{ p = {whole} parameter(0) stencil = {part} fusion(p), kind=kLoop, calls=body }}")
+    return "\n".join(lines)
+
+
 class Report(ReportTest):
     def test_kernels_have_sources_and_boundaries_have_reasons(self):
         report = self.json("analyze", "-")
@@ -33,6 +45,12 @@ class Report(ReportTest):
     def test_a_kernel_that_arithmetic_bounds_names_its_heaviest_op(self):
         costly = SOFTMAX.replace("f32", "f64").replace("divide(", "power(")
         self.assertIn("bound by compute, above all power at model.py:12", self.text("analyze", "-", stdin=costly))
+
+    def test_a_wide_stencil_spills_if_its_ops_branch(self):
+        for side, op, spills in [(16, "divide", True), (8, "divide", False), (16, "add", False)]:
+            report = self.json("analyze", "-", stdin=stencil(side, op))
+            self.assertEqual(report["kernels"][0]["registers_per_thread"] > 255, spills)
+            self.assertEqual([each["kind"] for each in report["warnings"]], ["register_spill"] * spills)
 
     def test_an_optimized_module_is_set_beside_our_plan(self):
         report = self.json("analyze", "-", "--stage", "optimized")
