@@ -84,6 +84,11 @@ SourceMap::SourceMap(const Module& module) {
     frames_by_id_[id] = frames_.size();
     frames_.push_back(frame);
   });
+  calls_.Add({});
+  for (size_t at = 1; at < module.call_sites().size(); ++at) {
+    const CallSite& site = module.call_sites()[CallSiteId(at)];
+    calls_.Add(Read(site.attributes, site.parent));
+  }
 }
 
 std::string_view SourceMap::Unquote(std::string_view quoted) {
@@ -94,33 +99,40 @@ std::string_view SourceMap::Unquote(std::string_view quoted) {
   return absl::CUnescape(ToAbsl(text), &unescaped) ? std::string_view(unescaped) : text;
 }
 
-SourceMap::Metadata SourceMap::Read(const Instruction& instruction) {
-  Metadata metadata;
+SourceMap::Metadata SourceMap::Read(Attributes attributes, CallSiteId site) {
+  Metadata metadata{.site = site};
   Provenance& provenance = metadata.provenance;
-  ForEachField(instruction.attributes().Text(AttributeKey::kMetadata),
-               [&](std::string_view key, std::string_view value) {
-                 if (key == "op_name") provenance.op_name = Unquote(value);
-                 if (key == "source_file") provenance.location.file = Unquote(value);
-                 if (key == "source_line") provenance.location.line = LeadingNumber(value);
-                 if (key != "stack_frame_id") return;
-                 if (const auto found = frames_by_id_.find(LeadingNumber(value)); found != frames_by_id_.end())
-                   metadata.frame = found->second;
-               });
+  ForEachField(attributes.Text(AttributeKey::kMetadata), [&](std::string_view key, std::string_view value) {
+    if (key == "op_name") provenance.op_name = Unquote(value);
+    if (key == "source_file") provenance.location.file = Unquote(value);
+    if (key == "source_line") provenance.location.line = LeadingNumber(value);
+    if (key != "stack_frame_id") return;
+    if (const auto found = frames_by_id_.find(LeadingNumber(value)); found != frames_by_id_.end())
+      metadata.frame = found->second;
+  });
   if (const Frame& frame = frames_[metadata.frame]; metadata.frame != 0)
     provenance.location = frame.own != 0 ? frames_[frame.own].location : frame.location;
+  const SourceLocation& call = calls_[site].provenance.location;
+  if (!call.file.empty() && (provenance.location.file.empty() || IsInstalled(provenance.location.file)))
+    provenance.location = call;
   return metadata;
 }
 
-Provenance SourceMap::Of(const Instruction& instruction) { return Read(instruction).provenance; }
+Provenance SourceMap::Of(const Instruction& instruction) {
+  return Read(instruction.attributes(), instruction.call_site()).provenance;
+}
 
 bool SourceMap::AnyFrame(const Instruction& instruction, absl::FunctionRef<bool(const SourceLocation&)> wanted) {
   constexpr int kMaxFrames = 1000;  // Python's own limit on recursion. It keeps a search of the module linear.
-  const Metadata metadata = Read(instruction);
-  size_t at = metadata.frame;
-  for (int depth = 0; at != 0 && depth < kMaxFrames; ++depth, at = frames_[at].caller) {
-    if (wanted(frames_[at].location)) return true;
+  Metadata metadata = Read(instruction.attributes(), instruction.call_site());
+  for (int depth = 0; depth < kMaxFrames; ++depth, metadata = calls_[metadata.site]) {
+    for (size_t at = metadata.frame; at != 0 && depth < kMaxFrames; ++depth, at = frames_[at].caller) {
+      if (wanted(frames_[at].location)) return true;
+    }
+    if (wanted(metadata.provenance.location)) return true;
+    if (metadata.site == kOutsideCalls) break;
   }
-  return wanted(metadata.provenance.location);
+  return false;
 }
 
 }  // namespace hlofuse

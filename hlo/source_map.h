@@ -24,7 +24,8 @@ struct SourceLocation {
 };
 
 struct Provenance {
-  // The innermost frame that is not in an installed package, if there is one.
+  // The innermost frame that is not in an installed package, if there is one. JAX gives none to the ops inside its own
+  // functions, such as softmax, so an inlined op's stack goes on with those of its calls.
   SourceLocation location;
   std::string_view op_name;
 };
@@ -48,13 +49,15 @@ class SourceMap {
   struct Metadata {
     Provenance provenance;
     size_t frame = 0;
+    CallSiteId site = kOutsideCalls;  // The next call out.
   };
 
-  Metadata Read(const Instruction& instruction);
+  Metadata Read(Attributes attributes, CallSiteId site);
   std::string_view Unquote(std::string_view quoted);
 
   std::vector<Frame> frames_{1};
   absl::flat_hash_map<int64_t, size_t> frames_by_id_;
+  IdVector<CallSiteId, Metadata> calls_;
   std::deque<std::string> unescaped_;
 };
 

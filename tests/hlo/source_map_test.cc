@@ -4,6 +4,7 @@
 
 #include "gmock/gmock.h"
 
+#include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "tests/support/modules.h"
 
@@ -61,6 +62,24 @@ TEST(SourceMap, SearchesTheCallersOfAFrame) {
   };
   EXPECT_TRUE(passes_through(30));
   EXPECT_FALSE(passes_through(99));
+}
+
+TEST(SourceMap, AnInlinedOpWithNoLineHasItsCalls) {
+  Module module = ParseOrThrow(R"(
+inner { p = f32[] parameter(0) ROOT e = exponential(p), metadata={op_name="exp"} }
+outer {
+  q = f32[] parameter(0)
+  c = call(q), to_apply=inner
+  ROOT n = negate(c), metadata={source_file="model.py" source_line=3}
+}
+ENTRY main { x = f32[] parameter(0) ROOT y = call(x), to_apply=outer, metadata={source_file="model.py" source_line=8} })");
+  ASSERT_EQ(InlineCalls(module), absl::OkStatus());
+  SourceMap map(module);
+  const Computation& entry = module[module.entry()];
+  const Instruction& negate = entry[entry.root];
+  EXPECT_EQ(map.Of(entry[negate.operand(0)]).location.line, 8);
+  EXPECT_EQ(map.Of(negate).location.line, 3);
+  EXPECT_TRUE(map.AnyFrame(negate, [](const SourceLocation& each) { return each.line == 8; }));
 }
 
 }  // namespace
