@@ -1,4 +1,4 @@
-"""Runs the two scripts that need jaxlib on tiny input. $HLOFUSE is the program's path."""
+"""Runs the scripts that need jaxlib on tiny input. $HLOFUSE is the program's path."""
 
 import contextlib
 import importlib
@@ -109,6 +109,17 @@ class FuseJaxFunctionTest(ScriptTest):
     def test_refuses_a_file_without_an_example(self) -> None:
         (self.folder / "empty.py").touch()
         self.assertIn("does not define example()", self.run_script(FUSE, self.folder / "empty.py", status=2))
+
+
+class TutorialTest(ScriptTest):
+    def test_the_page_shows_what_its_commands_print(self) -> None:
+        subprocess.run([sys.executable, ROOT / "examples/cross_entropy.py"], cwd=self.folder, check=True, timeout=300)
+        runs = re.findall(r"^\$ hlofuse (.*?)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.M | re.S)
+        self.assertEqual(len(runs), 3)
+        for arguments, shown in runs:
+            printed = subprocess.check_output([HLOFUSE, *arguments.split()], cwd=self.folder, text=True)
+            for excerpt in shown.split("...\n"):
+                self.assertIn(excerpt, printed)
 
 
 class GpuBranchTest(ScriptTest):
