@@ -6,13 +6,16 @@ option(HLOFUSE_BUILD_TESTS "Build the tests and the benchmarks" ${PROJECT_IS_TOP
 option(HLOFUSE_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(HLOFUSE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 
+# Most of a file's compile time is its headers, and the planner's inner loop spans several files.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
   endif()
-  # Most of a file's compile time is its headers, and the planner's inner loop spans several files.
-  set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each target as one file")
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
