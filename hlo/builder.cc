@@ -41,7 +41,7 @@ struct Builder::State {
   ComputationWriter& writer() { return open.back().writer; }
   bool Require(bool holds, std::string_view mistake) {
     if (!holds) status.Update(InvalidInput(mistake));
-    return status.ok();
+    return holds && status.ok();
   }
   bool RequireKnown(Operands ids) {
     return status.ok() &&
