@@ -10,15 +10,19 @@ string(REPLACE "{{style}}" "${page_css}" page_html "${page_html}")
 string(REPLACE "{{script}}" "${page_js}" page_html "${page_html}")
 configure_file(report/page.h.in report/page.h @ONLY)
 
+# What the programs share.
+add_library(hlofuse_cli STATIC device_choice.cc files.cc input.cc kernels/folders.cc)
+hlofuse_configure(hlofuse_cli)
+target_include_directories(hlofuse_cli PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(hlofuse_cli PUBLIC HLOFUSE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hlofuse_cli PUBLIC hlofuse::fusion hlofuse::launch absl::cleanup CLI11::CLI11 nlohmann_json::nlohmann_json)
+
 add_executable(hlofuse
   analyze.cc
-  device_choice.cc
   devices.cc
   diff.cc
-  files.cc
   fuse.cc
   heap.cc
-  input.cc
   main.cc
   opt.cc
   outlining.cc
@@ -42,10 +46,23 @@ add_executable(hlofuse
   terminal.cc
   why.cc
 )
+target_include_directories(hlofuse PRIVATE ${PROJECT_BINARY_DIR})
+target_link_libraries(hlofuse PRIVATE absl::flat_hash_set absl::hash absl::str_format)
+
+add_executable(hlofuse-launch kernels/launch.cc)
+set(programs hlofuse hlofuse-launch)
+if(HLOFUSE_BUILD_EMITTERS)
+  add_executable(hlofuse-emit kernels/emit.cc)
+  target_link_libraries(hlofuse-emit PRIVATE hlofuse::emitters)
+  list(APPEND programs hlofuse-emit)
+endif()
+foreach(program IN LISTS programs)
+  hlofuse_configure(${program})
+  target_link_libraries(${program} PRIVATE hlofuse_cli)
+  # So that hlofuse-launch can be copied to another machine, and all of them start sooner.
+  if(NOT BUILD_SHARED_LIBS)
+    target_link_options(${program} PRIVATE -static-libstdc++ LINKER:--gc-sections)
+  endif()
+endforeach()
 # CLI11 is slow to compile, and gains nothing from being optimised.
-set_source_files_properties(main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
-hlofuse_configure(hlofuse)
-target_include_directories(hlofuse PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-target_compile_definitions(hlofuse PRIVATE HLOFUSE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(hlofuse PRIVATE hlofuse::fusion absl::cleanup absl::flat_hash_set absl::hash absl::str_format
-  CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(main.cc kernels/emit.cc kernels/launch.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)

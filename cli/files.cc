@@ -15,7 +15,6 @@
 
 #include "absl/cleanup/cleanup.h"
 
-#include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/diagnostic.h"
 
@@ -53,7 +52,7 @@ mode_t NewFileMode() {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most_bytes) {
   const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY);
   if (descriptor < 0) return Failure("read", path);
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
@@ -61,7 +60,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   size_t expected =
       fstat(descriptor, &info) == 0 && info.st_size > 0 ? static_cast<size_t>(info.st_size) : kFirstReadBytes;
   std::string text;
-  for (size_t size = 0; expected <= kMaxTextBytes;) {
+  for (size_t size = 0; expected <= most_bytes;) {
     text.resize(expected + 1);
     const ssize_t count = read(descriptor, text.data() + size, text.size() - size);
     if (count < 0) return Failure("read", path);
@@ -70,9 +69,9 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
       return text;
     }
     size += static_cast<size_t>(count);
-    if (size > expected) expected = std::max(size, std::min(2 * size, kMaxTextBytes));
+    if (size > expected) expected = std::max(size, std::min(2 * size, most_bytes));
   }
-  return InvalidInput("'", Printable(path), "' is larger than the limit of ", kMaxTextBytes, " bytes");
+  return InvalidInput("'", Printable(path), "' is larger than the limit of ", most_bytes, " bytes");
 }
 
 absl::Status WriteFile(const std::string& path, absl::FunctionRef<absl::Status(Sink)> produce) {

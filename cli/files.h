@@ -7,9 +7,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 
+#include "hlofuse/hlo/limits.h"
+
 namespace hlofuse::cli {
 
-absl::StatusOr<std::string> ReadFile(const std::string& path);
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most_bytes = kMaxTextBytes);
 
 using Sink = absl::FunctionRef<void(std::string_view)>;
 

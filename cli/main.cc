@@ -1,10 +1,7 @@
 // The `hlofuse` program: reads the command line, runs a command, and turns its status into an exit code.
 #include <cmath>
 #include <csignal>
-#include <cstdio>
-#include <exception>
 #include <map>
-#include <new>
 #include <string>
 #include <thread>
 #include <vector>
@@ -13,14 +10,13 @@
 
 #include "CLI/CLI.hpp"
 #include "cli/command.h"
+#include "cli/exit.h"
 #include "cli/heap.h"
 #include "hlofuse/fusion/verdict.h"
 
 namespace hlofuse::cli {
 namespace {
 
-constexpr int kExitBadInput = 1;
-constexpr int kExitBadUsage = 2;
 constexpr const char* kDeviceHelp = "A name that `hlofuse devices` knows, an XLA target config file, or auto";
 
 template <typename Value>
@@ -233,22 +229,10 @@ int Main(int argc, char** argv) {
                                : fuse    ? RunFuse
                                : opt     ? RunOpt
                                          : RunPredicates)(options);
-  if (status.ok()) return 0;
-  std::fprintf(stderr, "%s%s\n",
-               absl::IsDataLoss(status) ? "" : "hlofuse: error: ", std::string(status.message()).c_str());
-  return kExitBadInput;
+  return ExitCode("hlofuse", status);
 }
 
 }  // namespace
 }  // namespace hlofuse::cli
 
-int main(int argc, char** argv) {
-  try {
-    return hlofuse::cli::Main(argc, argv);
-  } catch (const std::bad_alloc&) {
-    std::fputs("hlofuse: error: out of memory\n", stderr);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "hlofuse: error: %s\n", error.what());
-  }
-  return hlofuse::cli::kExitBadInput;
-}
+int main(int argc, char** argv) { return hlofuse::cli::RunMain("hlofuse", hlofuse::cli::Main, argc, argv); }

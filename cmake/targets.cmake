@@ -10,14 +10,18 @@ function(hlofuse_configure target)
   endif()
 endfunction()
 
-# Makes hlofuse::NAME from the current folder, whose headers are then included as "hlofuse/NAME/...".
+# Lets the current folder's headers be included as "hlofuse/NAME/...".
+function(hlofuse_link_headers name)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/hlofuse)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/hlofuse/${name} SYMBOLIC)
+endfunction()
+
+# Makes hlofuse::NAME from the current folder.
 function(hlofuse_add_library name)
-  set(include_root ${PROJECT_BINARY_DIR}/include)
-  file(MAKE_DIRECTORY ${include_root}/hlofuse)
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/hlofuse/${name} SYMBOLIC)
+  hlofuse_link_headers(${name})
   add_library(hlofuse_${name} ${ARGN})
   add_library(hlofuse::${name} ALIAS hlofuse_${name})
-  target_include_directories(hlofuse_${name} PUBLIC $<BUILD_INTERFACE:${include_root}>)
+  target_include_directories(hlofuse_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
   hlofuse_configure(hlofuse_${name})
   # A backend is often a plugin, so even the static library is position-independent; GCC must still inline within it.
   set_target_properties(hlofuse_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON

@@ -1,0 +1,17 @@
+# Debian splits Abseil into some thirty shared libraries, and loading them takes longer than planning a small model.
+# Its static ones lie beside them, but its CMake package does not name those.
+get_directory_property(imported IMPORTED_TARGETS)
+list(FILTER imported INCLUDE REGEX "^absl::")
+foreach(target IN LISTS imported)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL "SHARED_LIBRARY")
+    get_target_property(shared ${target} LOCATION)
+    string(REGEX REPLACE "\\.so[.0-9]*$" ".a" static ${shared})
+    if(EXISTS ${static})
+      get_target_property(configurations ${target} IMPORTED_CONFIGURATIONS)
+      foreach(configuration IN LISTS configurations)
+        set_target_properties(${target} PROPERTIES IMPORTED_LOCATION_${configuration} ${static})
+      endforeach()
+    endif()
+  endif()
+endforeach()

@@ -1,0 +1,52 @@
+find_package(nlohmann_json REQUIRED)
+
+# What runs a folder of PTX needs no LLVM.
+hlofuse_link_headers(emitters)
+add_library(hlofuse_launch launch/array_layout.cc launch/cuda.cc launch/npy.cc launch/program.cc launch/run.cc)
+add_library(hlofuse::launch ALIAS hlofuse_launch)
+hlofuse_configure(hlofuse_launch)
+target_link_libraries(hlofuse_launch PUBLIC hlofuse::hlo PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+if(NOT HLOFUSE_BUILD_EMITTERS)
+  return()
+endif()
+
+hlofuse_add_library(emitters
+  element/bitcasts.cc
+  element/complex_ops.cc
+  element/evaluator.cc
+  element/float_ops.cc
+  element/inner_reductions.cc
+  element/integer_ops.cc
+  element/moves.cc
+  element/narrow_floats.cc
+  element/scalar_ops.cc
+  emit.cc
+  host/access_meter.cc
+  host/executor.cc
+  host/retarget.cc
+  host/threads.cc
+  ir/code.cc
+  ir/gpu.cc
+  ir/index.cc
+  ir/memory.cc
+  ir/types.cc
+  kernel/block.cc
+  kernel/concatenate.cc
+  kernel/fold.cc
+  kernel/in_place_update.cc
+  kernel/kernel.cc
+  kernel/loop.cc
+  kernel/reduction.cc
+  kernel/scatter.cc
+  kernel/spread.cc
+  libdevice.cc
+  packing.cc
+  ptx.cc
+  steps.cc
+)
+# A program starts much sooner with LLVM's static libraries than with the shared one.
+llvm_map_components_to_libnames(llvm_libraries AsmParser Linker NVPTXCodeGen OrcJIT Passes nativecodegen)
+target_include_directories(hlofuse_emitters SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(hlofuse_emitters PUBLIC hlofuse::fusion hlofuse::launch
+                      PRIVATE absl::flat_hash_set Boost::context Threads::Threads ${llvm_libraries})

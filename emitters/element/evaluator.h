@@ -1,0 +1,103 @@
+// Code for an op's elements at given offsets in its memory.
+//
+// The offsets of one call are the lanes of a thread's vector. They go down to the inputs together, so that adjacent
+// ones become one load. No element is computed twice on one path through the kernel.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+
+#include "hlofuse/emitters/ir/code.h"
+#include "hlofuse/fusion/native/blueprint.h"
+
+namespace hlofuse::emit {
+
+using native::Body;
+using native::Lowering;
+using native::Op;
+using native::OpId;
+using Offsets = std::span<const Index>;
+
+// Coordinates are by dimension number, whatever the layout. See Code::OffsetOf.
+Index OffsetIn(Code& code, const Shape& shape, const Indices& coordinates);
+Indices CoordinatesIn(Code& code, const Shape& shape, Index offset);
+
+// Calls `visit` once for each different condition, with the lanes that have it.
+using Lanes = absl::InlinedVector<size_t, 8>;
+void ForEachCondition(std::span<const Condition> conditions,
+                      absl::FunctionRef<void(const Condition&, const Lanes&)> visit);
+
+// The offset in a reduce's result of the element that is at `position` among the kept ones of its operand.
+Index ReducedOffset(Code& code, const Body& body, OpId reduce, Index position);
+
+class Evaluator {
+ public:
+  // Gives an op's elements from wherever they are held, or nothing if they must be computed. It must have all inputs.
+  using Source = absl::FunctionRef<Values(OpId, Offsets)>;
+
+  // The source must outlive it.
+  Evaluator(Code& code, const Lowering& lowering, const Body& body, Source source)
+      : code_(code), b_(code.builder()), lowering_(lowering), body_(body), source_(source) {}
+
+  // This recurses over the body, so it needs a deep stack.
+  Values Evaluate(OpId id, Offsets offsets);
+  Value* EvaluateScalar(OpId id) { return Evaluate(id, Indices(1)).front(); }
+  // Makes these the op's elements, to the end of the current branch.
+  void Provide(OpId id, Offsets offsets, std::span<Value* const> values);
+
+  // Where the window of a dynamic-slice or a dynamic-update-slice starts.
+  Indices WindowStart(OpId id);
+  // An element of a gather's or a scatter's indices, clamped to the interval.
+  Index StartIndex(OpId id, Index row, int64_t component, Interval interval);
+
+  // What the computation of a reduce, a scatter or a map gives.
+  Values Call(OpId caller, std::span<Value* const> arguments);
+  // A reduction's state has a value for each leaf, in its AccumulatorType.
+  Values InitialState(OpId reduce);
+  Value* ToState(OpId leaf, Value* element);
+  Value* FromState(OpId leaf, Value* state);
+  Values Combine(OpId reduce, std::span<Value* const> state, std::span<Value* const> other);
+
+ private:
+  Values Compute(OpId id, Offsets offsets);
+  Values Elementwise(OpId id, Offsets offsets);
+  Values Constant(OpId id, Offsets offsets);
+
+  // moves.cc
+  struct Reading {
+    Indices coordinates;
+    Condition condition;
+  };
+  Values Read(OpId operand, const std::vector<Indices>& coordinates);
+  // Replaces the values of the lanes whose condition holds.
+  void ReadWhere(OpId operand, std::span<const Reading> readings, Values& values);
+  Values Move(OpId id, Offsets offsets);
+  Indices SourceCoordinates(OpId id, const Indices& coordinates);
+  Values Pad(OpId id, Offsets offsets);
+  Values Concatenate(OpId id, Offsets offsets);
+  Values Update(OpId id, Offsets offsets);
+  // Undoes padding and dilation along one dimension.
+  Index Unpad(Index padded, int64_t low, int64_t step, int64_t size, Condition& condition);
+
+  // bitcasts.cc
+  Values Reinterpret(OpId id, Offsets offsets);
+
+  // inner_reductions.cc. These give the values of all leaves, lane by lane.
+  Values Reduce(OpId id, Offsets offsets);
+  Values ReduceWindow(OpId id, Offsets offsets);
+  Values InitialStates(OpId id, size_t lanes);
+  // Folds in the operands' elements at these offsets, of which each lane has equally many.
+  Values Accumulate(OpId id, Values states, Offsets offsets);
+  Values Finish(OpId id, Values states);
+
+  Code& code_;
+  Builder& b_;
+  const Lowering& lowering_;
+  const Body& body_;
+  Source source_;
+  absl::flat_hash_map<OpId, llvm::GlobalVariable*> tables_;
+};
+
+}  // namespace hlofuse::emit

@@ -1,0 +1,164 @@
+// The ops that only move elements.
+
+#include "hlofuse/emitters/element/evaluator.h"
+#include "hlofuse/emitters/element/scalar_ops.h"
+#include "hlofuse/emitters/ir/types.h"
+
+namespace hlofuse::emit {
+
+Values Evaluator::Read(OpId operand, const std::vector<Indices>& coordinates) {
+  Indices offsets;
+  for (const Indices& each : coordinates) offsets.push_back(OffsetIn(code_, *body_[operand].shape, each));
+  return Evaluate(operand, offsets);
+}
+
+void Evaluator::ReadWhere(OpId operand, std::span<const Reading> readings, Values& values) {
+  std::vector<Condition> conditions;
+  for (const Reading& each : readings) conditions.push_back(each.condition);
+  ForEachCondition(conditions, [&](const Condition& condition, const Lanes& lanes) {
+    Values before;
+    std::vector<Indices> coordinates;
+    for (const size_t lane : lanes) {
+      before.push_back(values[lane]);
+      coordinates.push_back(readings[lane].coordinates);
+    }
+    const Values after = code_.If(condition, before, [&] { return Read(operand, coordinates); });
+    for (size_t at = 0; at < lanes.size(); ++at) values[lanes[at]] = after[at];
+  });
+}
+
+Indices Evaluator::WindowStart(OpId id) {
+  const bool updates = body_[id].opcode == Opcode::kDynamicUpdateSlice;
+  const Shape& whole = *body_[body_.operand(id, 0)].shape;
+  const Shape& window = *body_[updates ? body_.operand(id, 1) : id].shape;
+  Indices start(whole.rank());
+  for (size_t d = 0; d < whole.rank(); ++d) {
+    const OpId index = body_.operand(id, d + (updates ? 2 : 1));
+    if (const int64_t room = whole.dimensions[d] - window.dimensions[d]; room > 0)
+      start[d] = code_.Clamped(EvaluateScalar(index), Family(body_[index].type()) == TypeFamily::kSigned, {0, room});
+  }
+  return start;
+}
+
+Index Evaluator::StartIndex(OpId id, Index row, int64_t component, Interval interval) {
+  if (interval.low == interval.high) return ConstantIndex(interval.low);
+  const OpId indices = body_.operand(id, 1);
+  return code_.Clamped(Read(indices, {{row, ConstantIndex(component)}}).front(),
+                       Family(body_[indices].type()) == TypeFamily::kSigned, interval);
+}
+
+Indices Evaluator::SourceCoordinates(OpId id, const Indices& coordinates) {
+  const Instruction& op = *body_[id].instruction;
+  const Shape& from = *body_[body_.operand(id, 0)].shape;
+  IndexAlgebra& algebra = code_.algebra();
+  if (op.opcode() == Opcode::kReshape) return algebra.Regroup(coordinates, op.shape().dimensions, from.dimensions);
+  if (op.opcode() == Opcode::kGather) {
+    Indices source(coordinates.begin() + 1, coordinates.end());
+    int64_t component = 0;
+    for (const int64_t d : op.attributes().List(AttributeKey::kStartIndexMap)) {
+      const Index start =
+          StartIndex(id, coordinates.front(), component++, {0, from.size_of(d) - op.shape().size_of(d + 1)});
+      source[static_cast<size_t>(d)] = algebra.Add(source[static_cast<size_t>(d)], start);
+    }
+    return source;
+  }
+  Indices source = op.opcode() == Opcode::kDynamicSlice ? WindowStart(id) : Indices(from.rank());
+  for (size_t d = 0; d < from.rank(); ++d) {
+    if (op.opcode() == Opcode::kBroadcast) {
+      source[d] = from.dimensions[d] == 1 ? Index() : coordinates[static_cast<size_t>(op.dimensions()[d])];
+    } else if (op.opcode() == Opcode::kTranspose) {
+      source[static_cast<size_t>(op.dimensions()[d])] = coordinates[d];
+    } else if (op.opcode() == Opcode::kSlice) {
+      source[d] = algebra.Times(coordinates[d], op.attributes().SliceAt(d).stride) + op.attributes().SliceAt(d).start;
+    } else if (op.opcode() == Opcode::kReverse && DimensionSet(op.dimensions()).contains(d)) {
+      source[d] = algebra.Times(coordinates[d], -1) + (from.dimensions[d] - 1);
+    } else {
+      source[d] = algebra.Add(source[d], coordinates[d]);
+    }
+  }
+  return source;
+}
+
+Values Evaluator::Move(OpId id, Offsets offsets) {
+  const Op& op = body_[id];
+  if (op.opcode == Opcode::kIota) {
+    const auto dimension = static_cast<size_t>(op.instruction->attributes().Integer(AttributeKey::kIotaDimension));
+    Values values;
+    for (const Index each : offsets) {
+      Value* position = code_.Materialize(CoordinatesIn(code_, *op.shape, each)[dimension]);
+      values.push_back(EmitConvert(
+          b_, position, position->getType()->isIntegerTy(32) ? ElementType::kS32 : ElementType::kS64, op.type()));
+    }
+    return values;
+  }
+  const native::Link& link = body_.links(id).front();
+  if (link.in_step || body_[link.operand].size == 1) return Evaluate(link.operand, offsets);
+  std::vector<Indices> sources;
+  for (const Index each : offsets) sources.push_back(SourceCoordinates(id, CoordinatesIn(code_, *op.shape, each)));
+  return Read(link.operand, sources);
+}
+
+Index Evaluator::Unpad(Index padded, int64_t low, int64_t step, int64_t size, Condition& condition) {
+  IndexAlgebra& algebra = code_.algebra();
+  algebra.RequireBelow(padded - low, (size - 1) * step + 1, condition);
+  algebra.RequireBelow(algebra.Remainder(padded - low, step), 1, condition);
+  return algebra.Quotient(padded - low, step);
+}
+
+Values Evaluator::Pad(OpId id, Offsets offsets) {
+  const OpId operand = body_.operand(id, 0);
+  if (body_.links(id).front().in_step) return Evaluate(operand, offsets);
+  std::vector<Reading> readings;
+  for (const Index offset : offsets) {
+    Reading& reading = readings.emplace_back(Reading{CoordinatesIn(code_, *body_[id].shape, offset)});
+    for (size_t d = 0; d < reading.coordinates.size(); ++d) {
+      const Padding padding = body_[id].instruction->attributes().PaddingAt(d);
+      if (padding.low <= 0 && padding.high <= 0 && padding.interior == 0) {
+        reading.coordinates[d] = reading.coordinates[d] - padding.low;
+      } else {
+        reading.coordinates[d] = Unpad(reading.coordinates[d], padding.low, padding.interior + 1,
+                                       body_[operand].shape->dimensions[d], reading.condition);
+      }
+    }
+  }
+  Values values(offsets.size(), EvaluateScalar(body_.operand(id, 1)));
+  ReadWhere(operand, readings, values);
+  return values;
+}
+
+Values Evaluator::Concatenate(OpId id, Offsets offsets) {
+  const Op& op = body_[id];
+  const auto axis = static_cast<size_t>(op.instruction->dimensions().front());
+  std::vector<Reading> readings;
+  for (const Index offset : offsets) readings.push_back({CoordinatesIn(code_, *op.shape, offset)});
+  Values values(offsets.size(), llvm::Constant::getNullValue(RegisterType(b_, op.type())));
+  for (const native::Link& link : body_.links(id)) {
+    const int64_t length = body_[link.operand].shape->dimensions[axis];
+    for (Reading& each : readings) each.condition = code_.Below(each.coordinates[axis], length);
+    ReadWhere(link.operand, readings, values);
+    for (Reading& each : readings) each.coordinates[axis] = each.coordinates[axis] - length;
+  }
+  return values;
+}
+
+Values Evaluator::Update(OpId id, Offsets offsets) {
+  const Shape& whole = *body_[id].shape;
+  const OpId update = body_.operand(id, 1);
+  const Indices start = WindowStart(id);
+  std::vector<Indices> coordinates;
+  std::vector<Reading> readings;
+  for (const Index offset : offsets) {
+    Reading& reading = readings.emplace_back(Reading{coordinates.emplace_back(CoordinatesIn(code_, whole, offset))});
+    for (size_t d = 0; d < whole.rank(); ++d) {
+      const int64_t length = body_[update].shape->dimensions[d];
+      reading.coordinates[d] = code_.algebra().Add(reading.coordinates[d], start[d], -1);
+      if (length < whole.dimensions[d]) code_.algebra().RequireBelow(reading.coordinates[d], length, reading.condition);
+    }
+  }
+  const native::Link& old = body_.links(id).front();
+  Values values = old.in_step ? Evaluate(old.operand, offsets) : Read(old.operand, coordinates);
+  ReadWhere(update, readings, values);
+  return values;
+}
+
+}  // namespace hlofuse::emit

@@ -1,0 +1,37 @@
+// Code for the elementwise ops on single elements, with XLA's results at the edges. Each family has a file.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "hlofuse/emitters/ir/code.h"
+#include "hlofuse/hlo/instruction.h"
+
+namespace hlofuse::emit {
+
+// `type` is that of the last operand. Not for a map, nor for a bitcast-convert.
+Value* EmitElementwise(Builder& b, const Instruction& op, ElementType type, std::span<Value* const> operands);
+// An op without attributes. A unary one ignores `y`.
+Value* EmitArithmetic(Builder& b, Opcode opcode, ElementType type, Value* x, Value* y);
+Value* EmitConvert(Builder& b, Value* value, ElementType from, ElementType to);
+
+// integer_ops.cc, for pred too.
+Value* EmitIntegerOp(Builder& b, Opcode opcode, ElementType type, Value* x, Value* y);
+
+// float_ops.cc, for f32 and f64.
+Value* EmitFloatOp(Builder& b, Opcode opcode, Value* x, Value* y = nullptr);
+// Calls libdevice's form of a function of the C library.
+Value* CallMath(Builder& b, std::string_view name, llvm::ArrayRef<Value*> arguments);
+// `own_exponent_bits` are those of the type that the value was widened from.
+Value* EmitReducePrecision(Builder& b, Value* value, int own_exponent_bits, int64_t exponent_bits,
+                           int64_t mantissa_bits);
+
+// narrow_floats.cc. Both leave the other float types as they are. A narrow one is rounded from an f32 or an f64.
+Value* Widen(Builder& b, Value* value, ElementType type);
+Value* Narrow(Builder& b, Value* value, ElementType type);
+
+// complex_ops.cc
+Value* EmitComplexOp(Builder& b, Opcode opcode, Value* x, Value* y);
+Value* MakeComplex(Builder& b, Value* real, Value* imaginary);
+
+}  // namespace hlofuse::emit

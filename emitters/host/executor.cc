@@ -1,0 +1,162 @@
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+#include "llvm/AsmParser/Parser.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/TargetSelect.h"
+
+#include "hlofuse/emitters/host.h"
+#include "hlofuse/emitters/host/retarget.h"
+#include "hlofuse/hlo/text/concat.h"
+
+namespace hlofuse {
+namespace {
+
+constexpr size_t kGuardBytes = 256;  // On each side, and also the alignment that a GPU's allocator gives.
+constexpr char kGuardPattern = 0x5a;
+constexpr char kPoison = -1;  // A NaN in most float types.
+constexpr size_t kLeastFiberStackBytes = 64 << 10;
+constexpr size_t kFiberStackBytesPerInstruction = 16;
+
+absl::Status ToStatus(llvm::Error error) {
+  return error ? absl::InternalError(llvm::toString(std::move(error))) : absl::OkStatus();
+}
+
+class HostExecutor final : public launch::Executor {
+ public:
+  HostExecutor(std::unique_ptr<llvm::orc::LLJIT> jit, const HostOptions& options)
+      : jit_(std::move(jit)), options_(options) {}
+
+  absl::StatusOr<Address> Allocate(size_t bytes) override {
+    Allocation allocation{{static_cast<char*>(std::calloc(bytes + 3 * kGuardBytes, 1)), std::free}, {}};
+    if (allocation.block == nullptr)
+      return absl::ResourceExhaustedError(Concat("there is no memory for a buffer of ", bytes, " bytes"));
+    char* start =
+        allocation.block.get() + 2 * kGuardBytes - reinterpret_cast<uintptr_t>(allocation.block.get()) % kGuardBytes;
+    allocation.memory = {start, bytes};
+    for (const std::span<char> each : allocation.guards()) std::ranges::fill(each, kGuardPattern);
+    return allocations_.emplace(reinterpret_cast<Address>(start), std::move(allocation)).first->first;
+  }
+
+  absl::Status Write(Address to, std::string_view bytes) override {
+    std::ranges::copy(bytes, MemoryAt(to).begin());
+    return absl::OkStatus();
+  }
+  absl::Status Read(Address from, std::span<char> bytes) override {
+    std::ranges::copy(MemoryAt(from).first(bytes.size()), bytes.begin());
+    return absl::OkStatus();
+  }
+  absl::Status Copy(Address to, Address from, size_t bytes) override {
+    return Write(to, {MemoryAt(from).data(), bytes});
+  }
+
+  absl::Status Launch(const launch::KernelEntry& kernel, const std::string& code,
+                      std::span<const Address> arguments) override {
+    const absl::StatusOr<Address> shared = Allocate(static_cast<size_t>(kernel.shared_memory_bytes));
+    if (!shared.ok()) return shared.status();
+    for (size_t result = 0; result < kernel.result_count; ++result) {
+      if (std::ranges::count(kernel.in_place, result, &launch::InPlace::result) == 0)
+        std::ranges::fill(MemoryAt(arguments[kernel.input_count + result]), kPoison);
+    }
+    const llvm::orc::ResourceTrackerSP tracker = jit_->getMainJITDylib().createResourceTracker();
+    absl::Status status = CompileAndRun(kernel, code, arguments, MemoryAt(*shared), tracker);
+    status.Update(ToStatus(tracker->remove()));
+    for (const Address each : arguments) status.Update(CheckGuards(each));
+    status.Update(CheckGuards(*shared));
+    allocations_.erase(*shared);
+    return status;
+  }
+
+ private:
+  struct Allocation {
+    std::unique_ptr<char, void (*)(void*)> block;
+    std::span<char> memory;
+
+    std::array<std::span<char>, 2> guards() const {
+      return {std::span(memory.data() - kGuardBytes, kGuardBytes),
+              std::span(memory.data() + memory.size(), kGuardBytes)};
+    }
+  };
+
+  std::span<char> MemoryAt(Address address) const { return allocations_.at(address).memory; }
+
+  absl::Status CheckGuards(Address address) const {
+    for (const std::span<char> each : allocations_.at(address).guards()) {
+      if (std::ranges::count(each, kGuardPattern) != kGuardBytes)
+        return absl::InternalError("it wrote outside a buffer");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CompileAndRun(const launch::KernelEntry& kernel, const std::string& code,
+                             std::span<const Address> arguments, std::span<char> shared,
+                             const llvm::orc::ResourceTrackerSP& tracker) {
+    auto context = std::make_unique<llvm::LLVMContext>();
+    llvm::SMDiagnostic diagnostic;
+    std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(code, diagnostic, *context);
+    if (module == nullptr) return InvalidInput("its code is not LLVM IR: ", diagnostic.getMessage().str());
+    std::string problems;
+    if (llvm::raw_string_ostream stream(problems); llvm::verifyModule(*module, &stream)) return InvalidInput(problems);
+    llvm::Function* function = module->getFunction(kernel.symbol);
+    if (function == nullptr || function->arg_size() != arguments.size())
+      return InvalidInput("its code does not fit the manifest");
+
+    emit::HostThreads threads(kernel.threads, options_.backwards);
+    std::vector<std::span<char>> buffers;
+    for (const Address each : arguments) buffers.push_back(MemoryAt(each));
+    emit::AccessMeter meter(threads.position(), buffers, shared);
+    const absl::StatusOr<bool> cooperates =
+        emit::RetargetToHost(*module, *function, {threads, shared, options_.counts == nullptr ? nullptr : &meter});
+    if (!cooperates.ok()) return cooperates.status();
+    const size_t stack_bytes = kLeastFiberStackBytes + kFiberStackBytesPerInstruction * function->getInstructionCount();
+    module->setTargetTriple(jit_->getTargetTriple().str());
+    module->setDataLayout(jit_->getDataLayout());
+    if (llvm::Error error = jit_->addIRModule(tracker, {std::move(module), std::move(context)}))
+      return ToStatus(std::move(error));
+    llvm::Expected<llvm::orc::ExecutorAddr> entry = jit_->lookup(emit::kHostEntry);
+    if (!entry) return ToStatus(entry.takeError());
+
+    threads.Start([run = entry->toPtr<void(const Address*)>(), arguments] { run(arguments.data()); }, *cooperates,
+                  stack_bytes);
+    for (int64_t step = 0; step < kernel.blocks && meter.status().ok(); ++step) {
+      std::ranges::fill(shared, kPoison);
+      if (absl::Status status =
+              threads.RunBlock(static_cast<uint32_t>(options_.backwards ? kernel.blocks - 1 - step : step));
+          !status.ok())
+        return status;
+      meter.EndBlock();
+    }
+    meter.counts().instruction = kernel.instruction;
+    if (options_.counts != nullptr) options_.counts->push_back(meter.counts());
+    return meter.status();
+  }
+
+  std::unique_ptr<llvm::orc::LLJIT> jit_;
+  HostOptions options_;
+  std::map<Address, Allocation> allocations_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<launch::Executor>> OpenHost(const HostOptions& options) {
+  static std::once_flag once;  // LLVM's list of targets belongs to the process.
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+  llvm::Expected<llvm::orc::JITTargetMachineBuilder> machine = llvm::orc::JITTargetMachineBuilder::detectHost();
+  if (!machine) return ToStatus(machine.takeError());
+  machine->setCodeGenOptLevel(llvm::CodeGenOptLevel::None);
+  machine->getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  llvm::Expected<std::unique_ptr<llvm::orc::LLJIT>> jit =
+      llvm::orc::LLJITBuilder().setJITTargetMachineBuilder(std::move(*machine)).create();
+  if (!jit) return ToStatus(jit.takeError());
+  return std::make_unique<HostExecutor>(std::move(*jit), options);
+}
+
+}  // namespace hlofuse

@@ -1,0 +1,262 @@
+#include "hlofuse/emitters/ir/code.h"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <numeric>
+
+namespace hlofuse::emit {
+namespace {
+
+int64_t Product(std::span<const int64_t> sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
+}
+
+}  // namespace
+
+// Forgets what was computed while it lived, since that does not dominate what follows.
+class Code::Scope {
+ public:
+  explicit Scope(Code& code)
+      : code_(code),
+        marks_{code.atoms_.mark(), code.sums_.mark(), code.clamped_.mark(), code.coordinates_.mark(),
+               code.elements_.mark()} {}
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() {
+    code_.atoms_.RollBack(marks_[0]);
+    code_.sums_.RollBack(marks_[1]);
+    code_.clamped_.RollBack(marks_[2]);
+    code_.coordinates_.RollBack(marks_[3]);
+    code_.elements_.RollBack(marks_[4]);
+  }
+
+ private:
+  Code& code_;
+  size_t marks_[5];
+};
+
+Code::Code(llvm::Function& function) : function_(function), builder_(function.getContext()) {
+  builder_.SetInsertPoint(NewBlock("entry"));
+}
+
+llvm::BasicBlock* Code::NewBlock(const char* name) {
+  return llvm::BasicBlock::Create(function_.getContext(), name, &function_);
+}
+
+Index Code::Variable(Value* value, int64_t highest) {
+  const AtomId atom = algebra_.NewVariable(highest);
+  atoms_.Add(atom, value);
+  return algebra_.Of(atom);
+}
+
+Index Code::Clamped(Value* value, bool is_signed, Interval interval) {
+  if (interval.low == interval.high) return ConstantIndex(interval.low);
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(value)) {
+    const int64_t number =
+        is_signed ? known->getSExtValue() : static_cast<int64_t>(known->getLimitedValue(interval.high));
+    return ConstantIndex(std::clamp(number, interval.low, interval.high));
+  }
+  const std::tuple key(value, is_signed, interval.low, interval.high);
+  if (const Index* found = clamped_.Find(key)) return *found;
+  llvm::IntegerType* narrow = TypeFor({0, interval.high - interval.low});
+  llvm::IntegerType* type = value->getType()->getIntegerBitWidth() > 32 ? builder_.getInt64Ty() : narrow;
+  Value* low = llvm::ConstantInt::getSigned(type, interval.low);
+  value = builder_.CreateBinaryIntrinsic(is_signed ? llvm::Intrinsic::smin : llvm::Intrinsic::umin,
+                                         builder_.CreateIntCast(value, type, is_signed),
+                                         llvm::ConstantInt::getSigned(type, interval.high));
+  if (is_signed) value = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, value, low);
+  if (interval.low != 0) value = builder_.CreateSub(value, low);
+  const Index index = Variable(builder_.CreateTrunc(value, narrow), interval.high - interval.low) + interval.low;
+  clamped_.Add(key, index);
+  return index;
+}
+
+llvm::IntegerType* Code::TypeFor(Interval range) {
+  using Limits = std::numeric_limits<int32_t>;
+  return range.low >= Limits::min() && range.high <= Limits::max() ? builder_.getInt32Ty() : builder_.getInt64Ty();
+}
+
+Value* Code::Materialize(Index index) { return Materialize(index, TypeFor(algebra_.RangeOf(index))); }
+
+Value* Code::Materialize(Index index, llvm::IntegerType* type) {
+  const auto number = [&](int64_t value) { return llvm::ConstantInt::getSigned(type, value); };
+  if (index.is_constant()) return number(index.constant);
+  Value* sum = nullptr;
+  if (Value* const* found = sums_.Find({index.sum, type})) {
+    sum = *found;
+  } else {
+    // Older atoms come first, so that what a loop does not change can be hoisted out of it.
+    for (const auto& [atom, factor] : algebra_.terms(index.sum)) {
+      Value* term = builder_.CreateZExtOrTrunc(Materialize(atom), type);
+      if (factor != 1) term = builder_.CreateMul(term, number(factor));
+      sum = sum == nullptr ? term : builder_.CreateAdd(sum, term);
+    }
+    sums_.Add({index.sum, type}, sum);
+  }
+  return index.constant == 0 ? sum : builder_.CreateAdd(sum, number(index.constant));
+}
+
+Value* Code::Materialize(AtomId id) {
+  if (Value* const* found = atoms_.Find(id)) return *found;
+  const Atom atom = algebra_[id];
+  Value* argument = Materialize(atom.argument);
+  Value* divisor = llvm::ConstantInt::getSigned(argument->getType(), atom.divisor);
+  Value* value = atom.kind == Atom::Kind::kQuotient ? builder_.CreateUDiv(argument, divisor)
+                                                    : builder_.CreateURem(argument, divisor);
+  atoms_.Add(id, value);
+  return value;
+}
+
+Value* Code::Materialize(const Condition& condition) {
+  Value* all = nullptr;
+  for (const auto& [sum, interval] : condition.bounds) {
+    // One unsigned comparison tests both ends.
+    Value* shifted = Materialize(Index{sum, -interval.low});
+    Value* width = llvm::ConstantInt::getSigned(shifted->getType(), interval.high - interval.low);
+    Value* holds = builder_.CreateICmpULE(shifted, width);
+    all = all == nullptr ? holds : builder_.CreateAnd(all, holds);
+  }
+  return all;
+}
+
+Condition Code::Below(Index index, int64_t limit) {
+  Condition condition;
+  algebra_.RequireBelow(index, limit, condition);
+  return condition;
+}
+
+Index Code::OffsetOf(std::span<const Index> coordinates, std::span<const int64_t> sizes) {
+  const Index offset = algebra_.Linearize(coordinates, sizes);
+  if (sizes.size() > 1)
+    coordinates_.Add({offset, Product(sizes)},
+                     {{coordinates.begin(), coordinates.end()}, {sizes.begin(), sizes.end()}});
+  return offset;
+}
+
+Indices Code::CoordinatesOf(Index offset, std::span<const int64_t> sizes) {
+  const KnownCoordinates* known = coordinates_.Find({offset, Product(sizes)});
+  return known == nullptr ? algebra_.Delinearize(offset, sizes)
+                          : algebra_.Regroup(known->coordinates, known->sizes, sizes);
+}
+
+Value* Code::Recall(const void* owner, uint32_t array, Index offset) const {
+  Value* const* found = elements_.Find({owner, array, offset});
+  return found == nullptr ? nullptr : *found;
+}
+
+Values Code::Forgetting(absl::FunctionRef<Values()> body) {
+  const Scope scope(*this);
+  return body();
+}
+
+Values Code::Branch(Value* condition, const Values& otherwise, absl::FunctionRef<Values()> then) {
+  llvm::BasicBlock* before = builder_.GetInsertBlock();
+  llvm::BasicBlock* inside = NewBlock("then");
+  builder_.SetInsertPoint(inside);
+  const Scope scope(*this);
+  Values values = then();
+  llvm::BasicBlock* last = builder_.GetInsertBlock();
+  llvm::BasicBlock* after = NewBlock("after");
+  builder_.CreateBr(after);
+  llvm::BranchInst::Create(inside, after, condition, before);
+  builder_.SetInsertPoint(after);
+  for (size_t i = 0; i < values.size(); ++i) {
+    llvm::PHINode* either = builder_.CreatePHI(values[i]->getType(), 2);
+    either->addIncoming(values[i], last);
+    either->addIncoming(otherwise[i], before);
+    values[i] = either;
+  }
+  return values;
+}
+
+Values Code::If(const Condition& condition, const Values& otherwise, absl::FunctionRef<Values()> then) {
+  if (condition.is_never) return otherwise;
+  return condition.is_always() ? then() : Branch(Materialize(condition), otherwise, then);
+}
+
+void Code::If(const Condition& condition, absl::FunctionRef<void()> then) {
+  if (condition.is_always()) return then();
+  if (!condition.is_never) If(Materialize(condition), then);
+}
+
+void Code::If(Value* condition, absl::FunctionRef<void()> then) {
+  Branch(condition, {}, [&] {
+    then();
+    return Values();
+  });
+}
+
+void Code::IfElse(const Condition& condition, absl::FunctionRef<void()> then, absl::FunctionRef<void()> otherwise) {
+  llvm::BasicBlock* arms[] = {NewBlock("then"), NewBlock("else")};
+  llvm::BasicBlock* after = NewBlock("after");
+  builder_.CreateCondBr(Materialize(condition), arms[0], arms[1]);
+  for (llvm::BasicBlock* arm : arms) {
+    builder_.SetInsertPoint(arm);
+    const Scope scope(*this);
+    (arm == arms[0] ? then : otherwise)();
+    builder_.CreateBr(after);
+  }
+  after->moveAfter(builder_.GetInsertBlock());
+  builder_.SetInsertPoint(after);
+}
+
+Values Code::Loop(int64_t count, const Values& initial, absl::FunctionRef<Values(Index, const Values&)> body) {
+  if (count <= 1) return count == 1 ? body({}, initial) : initial;
+  llvm::BasicBlock* before = builder_.GetInsertBlock();
+  llvm::BasicBlock* head = NewBlock("loop");
+  builder_.CreateBr(head);
+  builder_.SetInsertPoint(head);
+  llvm::IntegerType* type = TypeFor({0, count});
+  const auto carry = [&](Value* first) {
+    llvm::PHINode* phi = builder_.CreatePHI(first->getType(), 2);
+    phi->addIncoming(first, before);
+    return phi;
+  };
+  llvm::PHINode* turn = carry(llvm::ConstantInt::get(type, 0));
+  Values carried;
+  for (Value* each : initial) carried.push_back(carry(each));
+
+  const Scope scope(*this);
+  Values last = body(Variable(turn, count - 1), carried);
+  Value* next = builder_.CreateNUWAdd(turn, llvm::ConstantInt::get(type, 1));
+  turn->addIncoming(next, builder_.GetInsertBlock());
+  for (size_t i = 0; i < last.size(); ++i)
+    llvm::cast<llvm::PHINode>(carried[i])->addIncoming(last[i], builder_.GetInsertBlock());
+  llvm::BasicBlock* after = NewBlock("after");
+  builder_.CreateCondBr(builder_.CreateICmpNE(next, llvm::ConstantInt::getSigned(type, count)), head, after);
+  builder_.SetInsertPoint(after);
+  return last;
+}
+
+Values Code::StridedLoop(Index first, int64_t step, int64_t limit, const Values& initial,
+                         absl::FunctionRef<Values(Index, const Values&)> body) {
+  const auto guarded = [&](Index at, const Values& carried) {
+    return If(Below(at, limit), carried, [&] { return body(at, carried); });
+  };
+  // A long loop is worth a second copy of its body: without the test, its loads can be issued several turns ahead.
+  constexpr int64_t kLongLoop = 4;
+  const bool is_peeled = limit % step != 0 && limit / step >= kLongLoop;
+  const int64_t turns = (limit + (is_peeled ? 0 : step - 1)) / step;
+  const Values last = Loop(turns, initial, [&](Index turn, const Values& carried) {
+    return guarded(algebra_.Add(first, turn, step), carried);
+  });
+  return is_peeled ? guarded(first + turns * step, last) : last;
+}
+
+void Code::Repeat(Value* initial, absl::FunctionRef<std::pair<Value*, Value*>(Value*)> body) {
+  llvm::BasicBlock* before = builder_.GetInsertBlock();
+  llvm::BasicBlock* head = NewBlock("repeat");
+  builder_.CreateBr(head);
+  builder_.SetInsertPoint(head);
+  llvm::PHINode* carried = builder_.CreatePHI(initial->getType(), 2);
+  carried->addIncoming(initial, before);
+  const Scope scope(*this);
+  const auto [next, is_done] = body(carried);
+  carried->addIncoming(next, builder_.GetInsertBlock());
+  llvm::BasicBlock* after = NewBlock("after");
+  builder_.CreateCondBr(is_done, after, head);
+  builder_.SetInsertPoint(after);
+}
+
+}  // namespace hlofuse::emit

@@ -1,0 +1,164 @@
+#include "hlofuse/emitters/ir/memory.h"
+
+#include <algorithm>
+
+#include "hlofuse/emitters/ir/types.h"
+
+namespace hlofuse::emit {
+namespace {
+
+constexpr int kWidestAccessBits = 128;
+constexpr int kWordBits = 32;
+
+// Calls `visit` with the lanes of each aligned run of adjacent slots.
+void ForEachRun(Code& code, const Buffer& buffer, std::span<const Index> slots,
+                absl::FunctionRef<void(std::span<const size_t>)> visit) {
+  absl::InlinedVector<size_t, 16> order(slots.size());
+  for (size_t lane = 0; lane < order.size(); ++lane) order[lane] = lane;
+  std::ranges::sort(order, {}, [&](size_t lane) { return std::pair(slots[lane], lane); });
+  for (std::span<const size_t> rest = order; !rest.empty();) {
+    const Index first = slots[rest.front()];
+    int64_t adjacent = 1;
+    while (adjacent < std::ssize(rest) && slots[rest[static_cast<size_t>(adjacent)]] == first + adjacent) ++adjacent;
+    int64_t count = kWidestAccessBits / buffer.slot_bits;
+    while (count > adjacent || !code.algebra().IsMultiple(first, count)) count /= 2;
+    visit(rest.first(static_cast<size_t>(count)));
+    rest = rest.subspan(static_cast<size_t>(count));
+  }
+}
+
+// The constant is added last, where it can become part of the instruction.
+Value* UnitAddress(Code& code, Value* start, Index unit, int unit_bits) {
+  Builder& b = code.builder();
+  Value* address = code.Recall(start, static_cast<uint32_t>(unit_bits), {unit.sum});
+  if (address == nullptr) {
+    llvm::Type* type = llvm::ArrayType::get(b.getInt8Ty(), static_cast<uint64_t>(unit_bits / 8));
+    address = unit.is_constant() ? start : b.CreateGEP(type, start, code.Materialize(Index{unit.sum}));
+    code.Remember(start, static_cast<uint32_t>(unit_bits), {unit.sum}, address);
+  }
+  return unit.constant == 0
+             ? address
+             : b.CreateConstGEP1_64(b.getInt8Ty(), address, static_cast<uint64_t>(unit.constant * unit_bits / 8));
+}
+
+// The unit of memory that holds a slot, and the slot's first bit in it.
+std::pair<Value*, Value*> Locate(Code& code, const Buffer& buffer, Index slot, int unit_bits) {
+  IndexAlgebra& algebra = code.algebra();
+  const int64_t slots_per_unit = unit_bits / buffer.slot_bits;
+  return {UnitAddress(code, buffer.start, algebra.Quotient(slot, slots_per_unit), unit_bits),
+          code.Materialize(algebra.Times(algebra.Remainder(slot, slots_per_unit), buffer.slot_bits))};
+}
+
+// A run of slots moves as one integer, or as a vector of words.
+struct Access {
+  Access(Builder& b, const Buffer& buffer, size_t count)
+      : bits(static_cast<int>(count) * buffer.slot_bits),
+        word_bits(std::min(bits, buffer.slot_bits > kWordBits ? 2 * kWordBits : kWordBits)),
+        word(b.getIntNTy(static_cast<unsigned>(word_bits))),
+        type(bits == word_bits ? word : llvm::FixedVectorType::get(word, static_cast<unsigned>(bits / word_bits))),
+        alignment(static_cast<uint64_t>(bits / 8)) {}
+
+  int bits;
+  int word_bits;
+  llvm::Type* word;
+  llvm::Type* type;
+  llvm::Align alignment;
+};
+
+Value* LoadAt(Builder& b, const Buffer& buffer, llvm::Type* type, Value* address, llvm::Align alignment) {
+  llvm::LoadInst* load = b.CreateAlignedLoad(type, address, alignment, buffer.is_volatile);
+  if (buffer.is_read_only)
+    load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b.getContext(), {}));
+  return load;
+}
+
+void LoadRun(Code& code, const Buffer& buffer, Index first, std::span<const size_t> lanes, Values& values) {
+  Builder& b = code.builder();
+  const int unit_bits = std::max(8, buffer.slot_bits);
+  const auto [address, first_bit] = Locate(code, buffer, first, unit_bits);
+  const Access access(b, buffer, std::max(lanes.size(), static_cast<size_t>(unit_bits / buffer.slot_bits)));
+  Value* loaded = LoadAt(b, buffer, access.type, address, access.alignment);
+  if (buffer.slot_bits == kWidestAccessBits) {
+    values[lanes.front()] = b.CreateBitCast(loaded, RegisterType(b, buffer.type));
+    return;
+  }
+  if (static_cast<int>(lanes.size()) * buffer.slot_bits < 8)
+    loaded = b.CreateLShr(loaded, b.CreateTrunc(first_bit, access.type));
+  Value* word = loaded;
+  int bit = 0;
+  for (const size_t lane : lanes) {
+    const auto shift = static_cast<uint64_t>(bit % access.word_bits);
+    if (shift == 0 && access.type != access.word)
+      word = b.CreateExtractElement(loaded, static_cast<uint64_t>(bit / access.word_bits));
+    values[lane] = FromBits(b, shift == 0 ? word : b.CreateLShr(word, shift), buffer.type);
+    bit += buffer.slot_bits;
+  }
+}
+
+void StoreRun(Code& code, const Buffer& buffer, Index first, std::span<const size_t> lanes,
+              std::span<Value* const> values) {
+  Builder& b = code.builder();
+  const Access access(b, buffer, lanes.size());
+  Value* stored = llvm::PoisonValue::get(access.type);
+  if (buffer.slot_bits == kWidestAccessBits) {
+    stored = values[lanes.front()];
+  } else {
+    Value* word = nullptr;
+    int bit = 0;
+    for (const size_t lane : lanes) {
+      Value* bits = ToBits(b, values[lane], access.word_bits);
+      const auto shift = static_cast<uint64_t>(bit % access.word_bits);
+      word = shift == 0 ? bits : b.CreateOr(word, b.CreateShl(bits, shift));
+      bit += buffer.slot_bits;
+      if (bit % access.word_bits != 0) continue;
+      stored = access.type == access.word
+                   ? word
+                   : b.CreateInsertElement(stored, word, static_cast<uint64_t>(bit / access.word_bits - 1));
+    }
+  }
+  b.CreateAlignedStore(stored, Locate(code, buffer, first, std::max(8, buffer.slot_bits)).first, access.alignment,
+                       buffer.is_volatile);
+}
+
+}  // namespace
+
+Value* AddressOf(Code& code, const Buffer& buffer, Index slot) {
+  return UnitAddress(code, buffer.start, slot, buffer.slot_bits);
+}
+
+Values Load(Code& code, const Buffer& buffer, std::span<const Index> slots) {
+  Values values(slots.size());
+  ForEachRun(code, buffer, slots,
+             [&](std::span<const size_t> lanes) { LoadRun(code, buffer, slots[lanes.front()], lanes, values); });
+  return values;
+}
+
+void Store(Code& code, const Buffer& buffer, std::span<const Index> slots, std::span<Value* const> values) {
+  ForEachRun(code, buffer, slots, [&](std::span<const size_t> lanes) {
+    if (static_cast<int>(lanes.size()) * buffer.slot_bits >= 8)
+      return StoreRun(code, buffer, slots[lanes.front()], lanes, values);
+    // Another thread owns the rest of the byte.
+    for (const size_t lane : lanes) UpdateAtomically(code, buffer, slots[lane], [&](Value*) { return values[lane]; });
+  });
+}
+
+void UpdateAtomically(Code& code, const Buffer& buffer, Index slot, absl::FunctionRef<Value*(Value*)> update) {
+  Builder& b = code.builder();
+  const int word_bits = std::max(kWordBits, buffer.slot_bits);
+  llvm::IntegerType* type = b.getIntNTy(static_cast<unsigned>(word_bits));
+  const llvm::Align alignment(static_cast<uint64_t>(word_bits / 8));
+  const std::pair<Value*, Value*> place = Locate(code, buffer, slot, word_bits);
+  Value* shift = b.CreateZExt(place.second, type);
+  Value* mask = llvm::ConstantInt::get(
+      type, llvm::APInt::getLowBitsSet(type->getBitWidth(), static_cast<unsigned>(buffer.slot_bits)));
+  Value* others = b.CreateNot(b.CreateShl(mask, shift));
+  code.Repeat(b.CreateAlignedLoad(type, place.first, alignment), [&](Value* old) {
+    Value* updated = ToBits(b, update(FromBits(b, b.CreateLShr(old, shift), buffer.type)), word_bits);
+    Value* word = b.CreateOr(b.CreateAnd(old, others), b.CreateShl(updated, shift));
+    Value* swap = b.CreateAtomicCmpXchg(place.first, old, word, alignment, llvm::AtomicOrdering::Monotonic,
+                                        llvm::AtomicOrdering::Monotonic);
+    return std::pair(b.CreateExtractValue(swap, 0), b.CreateExtractValue(swap, 1));
+  });
+}
+
+}  // namespace hlofuse::emit

@@ -1,0 +1,118 @@
+#include "hlofuse/emitters/kernel/block.h"
+
+#include <algorithm>
+
+#include "llvm/IR/Module.h"
+
+#include "hlofuse/emitters/ir/gpu.h"
+#include "hlofuse/emitters/kernel/emitters.h"
+
+namespace hlofuse::emit {
+
+using native::Home;
+using native::Place;
+
+Block::Block(const KernelPlan& plan, llvm::Function& function)
+    : lowering_(*plan.lowering),
+      function_(function),
+      thread_count_(plan.threads_per_block),
+      code_(function),
+      evaluator_(code_, lowering_, lowering_.body, held_),
+      thread_(code_.Variable(ThreadNumber(code_.builder()), thread_count_ - 1)) {
+  if (plan.shared_memory_bytes == 0) return;
+  llvm::Type* type = llvm::ArrayType::get(builder().getInt8Ty(), static_cast<uint64_t>(plan.shared_memory_bytes));
+  shared_ = new llvm::GlobalVariable(*function.getParent(), type, false, llvm::GlobalValue::InternalLinkage,
+                                     llvm::UndefValue::get(type), kSharedMemoryName, nullptr,
+                                     llvm::GlobalValue::NotThreadLocal, kSharedSpace);
+  shared_->setAlignment(llvm::Align(native::kVectorBytes));
+}
+
+Index Block::StartOf(const native::Range& range) {
+  return (range.step == 0 ? Index() : algebra().Times(tile_[range.axis], range.step)) + range.offset;
+}
+
+Buffer Block::Result(int64_t number) {
+  const Shape& shape = *body()[body().results()[static_cast<size_t>(number)]].shape;
+  return {function_.getArg(static_cast<unsigned>(std::ssize(body().arguments()) + number)), shape.type,
+          shape.stored_bits};
+}
+
+Buffer Block::Shared(int64_t at, ElementType type, int slot_bits) {
+  return {builder().CreateConstGEP1_64(builder().getInt8Ty(), shared_, static_cast<uint64_t>(at)), type, slot_bits};
+}
+
+Buffer Block::Scratch(int64_t at, ElementType type, int slot_bits) {
+  Value* start = function_.getArg(static_cast<unsigned>(function_.arg_size() - 1));
+  return {.start = builder().CreateConstGEP1_64(builder().getInt8Ty(), start, static_cast<uint64_t>(at)),
+          .type = type,
+          .slot_bits = slot_bits,
+          .is_volatile = true};
+}
+
+Buffer Block::BufferOf(const Home& home) {
+  if (home.place == Place::kResult || home.place == Place::kWindow) return Result(home.at);
+  const ElementType type =
+      home.place == Place::kAccumulator ? native::AccumulatorType(body(), home.owner) : body()[home.op].type();
+  return home.place == Place::kScratch ? Scratch(home.at, type, home.slot_bits) : Shared(home.at, type, home.slot_bits);
+}
+
+Indices Block::SlotsOf(const Home& home, Offsets offsets) {
+  if (home.place == Place::kResult || home.place == Place::kScratch) return {offsets.begin(), offsets.end()};
+  DimensionList sizes;
+  for (const native::Range& each : home.box) sizes.push_back(each.size);
+  Indices slots;
+  for (const Index offset : offsets) {
+    const Indices coordinates = code_.CoordinatesOf(offset, sizes);
+    Index& slot = slots.emplace_back();
+    for (size_t d = 0; d < sizes.size(); ++d) {
+      const Index inside = algebra().Add(coordinates[d], StartOf(home.box[d]), -1);
+      slot = algebra().Add(slot, home.box[d].wraps ? algebra().Remainder(inside, sizes[d]) : inside, home.strides[d]);
+    }
+  }
+  return slots;
+}
+
+Values Block::Held(OpId id, Offsets offsets) {
+  for (const HomeId each : reads_) {
+    if (home(each).op == id && home(each).any_index)
+      return Load(code_, BufferOf(home(each)), SlotsOf(home(each), offsets));
+  }
+  const Op& op = body()[id];
+  if (!op.is_input()) return {};
+  Buffer buffer{function_.getArg(op.number), op.type(), op.shape->stored_bits, true};
+  // An input that is overwritten is read through the same pointer, so that no two arguments alias.
+  const std::vector<OpId>& overwritten = lowering_.blueprint.overwritten;
+  if (const auto found = std::ranges::find(overwritten, id); found != overwritten.end())
+    buffer = Result(found - overwritten.begin());
+  return Load(code_, buffer, offsets);
+}
+
+void Block::Fetch(Offsets offsets) {
+  for (const HomeId id : reads_) {
+    if (!home(id).any_index)
+      evaluator_.Provide(home(id).op, offsets, Load(code_, BufferOf(home(id)), SlotsOf(home(id), offsets)));
+  }
+}
+
+void Block::Write(std::span<const HomeId> homes, Offsets offsets) {
+  for (const HomeId id : homes) {
+    const Home& to = home(id);
+    if (to.place == Place::kWindow) {
+      (body()[to.owner].opcode == Opcode::kScatter ? EmitScatter : EmitInPlaceUpdate)(*this, to, offsets);
+      continue;
+    }
+    Values values = evaluator_.Evaluate(to.op, offsets);
+    const Buffer buffer = BufferOf(to);
+    const Indices slots = SlotsOf(to, offsets);
+    if (to.place == Place::kAccumulator) {
+      const Values states = Load(code_, buffer, slots);
+      for (size_t lane = 0; lane < values.size(); ++lane)
+        values[lane] =
+            evaluator_.Combine(to.owner, {&states[lane], 1}, Values{evaluator_.ToState(to.owner, values[lane])})
+                .front();
+    }
+    Store(code_, buffer, slots, values);
+  }
+}
+
+}  // namespace hlofuse::emit

@@ -1,0 +1,72 @@
+// What every emitter works with: one block's view of the kernel's memory, and of the tile that it has in hand.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "hlofuse/emitters/element/evaluator.h"
+#include "hlofuse/emitters/ir/memory.h"
+
+namespace hlofuse::emit {
+
+using native::HomeId;
+
+class Block {
+ public:
+  // The function's arguments are the inputs, the results, and the scratch memory if there is any.
+  Block(const KernelPlan& plan, llvm::Function& function);
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+
+  Code& code() { return code_; }
+  Builder& builder() { return code_.builder(); }
+  IndexAlgebra& algebra() { return code_.algebra(); }
+  Evaluator& evaluator() { return evaluator_; }
+  const Body& body() const { return lowering_.body; }
+  const native::Home& home(HomeId id) const { return lowering_.blueprint.homes[id]; }
+  int64_t thread_count() const { return thread_count_; }
+  Index thread() const { return thread_; }
+
+  void set_tile(Indices coordinates) { tile_ = std::move(coordinates); }
+  // The first index of the current tile's range.
+  Index StartOf(const native::Range& range);
+
+  // From now on, the ops of these homes are read from them wherever the homes allow any index.
+  void ReadFrom(std::span<const HomeId> homes) { reads_ = homes; }
+  // The other homes hold only elements that are in step with a sweep's. This fetches those.
+  void Fetch(Offsets offsets);
+  // Computes these elements of each home's op, and stores them.
+  void Write(std::span<const HomeId> homes, Offsets offsets);
+
+  Buffer Result(int64_t number);
+  Buffer Shared(int64_t at, ElementType type, int slot_bits);
+  Buffer Scratch(int64_t at, ElementType type, int slot_bits);
+  // Of an accumulator, in its own type.
+  Buffer BufferOf(const native::Home& home);
+
+ private:
+  // A named type, since the evaluator keeps a reference to it.
+  struct HeldElements {
+    Block& block;
+    Values operator()(OpId id, Offsets offsets) const { return block.Held(id, offsets); }
+  };
+
+  Values Held(OpId id, Offsets offsets);
+  Indices SlotsOf(const native::Home& home, Offsets offsets);
+
+  const Lowering& lowering_;
+  llvm::Function& function_;
+  int64_t thread_count_;
+  Code code_;
+  HeldElements held_{*this};
+  Evaluator evaluator_;
+  Index thread_;
+  llvm::GlobalVariable* shared_ = nullptr;
+  Indices tile_;
+  std::span<const HomeId> reads_;
+};
+
+// The name of the one array of shared memory.
+inline constexpr char kSharedMemoryName[] = "shared";
+
+}  // namespace hlofuse::emit

@@ -1,0 +1,33 @@
+// The emitters, each in a file of its name. They follow a blueprint and decide nothing.
+//
+// Kernels of the other kinds are rows of these. A tiled transpose is two loops, over boxes that are one array of shared
+// memory in two orders. A resident kernel is reductions and loops with barriers between them, and a tile kernel is a
+// loop for each value that it keeps.
+#pragma once
+
+#include <cstdint>
+
+#include "hlofuse/emitters/kernel/block.h"
+
+namespace hlofuse::emit {
+
+void EmitLoop(Block& block, const native::Sweep& sweep);
+// Gives `visit` each vector of the sweep's box that falls to this thread.
+void ForEachVector(Block& block, const native::Sweep& sweep, absl::FunctionRef<void(Offsets)> visit);
+
+void EmitConcatenate(Block& block, const native::Sweep& sweep);
+void EmitReduction(Block& block, const native::Sweep& sweep);
+
+// These two write one vector of the updates.
+void EmitInPlaceUpdate(Block& block, const native::Home& window, Offsets offsets);
+void EmitScatter(Block& block, const native::Home& window, Offsets offsets);
+
+// spread.cc: what a block does before its first tile, and after its last. `number` is its place in the part.
+void StartSpread(Block& block, const native::Spread& spread);
+void FinishSpread(Block& block, const native::Part& part, const native::Spread& spread, Index number);
+
+// Runs `last` in whichever block is the last of `expected` to come here, and that block then sees all that the others
+// wrote. The counter is one of those at `counters_at` in the scratch memory, and is left at zero.
+void IfLastToArrive(Block& block, int64_t counters_at, Index counter, Value* expected, absl::FunctionRef<void()> last);
+
+}  // namespace hlofuse::emit

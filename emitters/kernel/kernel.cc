@@ -1,0 +1,150 @@
+#include "hlofuse/emitters/kernel/kernel.h"
+
+#include <algorithm>
+#include <span>
+
+#include "llvm/Support/thread.h"
+
+#include "hlofuse/emitters/ir/gpu.h"
+#include "hlofuse/emitters/kernel/emitters.h"
+
+namespace hlofuse::emit {
+namespace {
+
+using native::Part;
+using native::Sweep;
+
+constexpr char kTriple[] = "nvptx64-nvidia-cuda";
+constexpr char kDataLayout[] = "e-i64:64-i128:128-v16:16-v32:32-n16:32:64";
+
+// The evaluator recurses over the body, whose size the matcher has bounded.
+constexpr unsigned kStackBytesPerOp = 8 << 10;
+constexpr unsigned kLeastStackBytes = 1 << 20;
+
+void EmitTile(Block& block, const Part& part, Index tile) {
+  block.set_tile(block.algebra().Delinearize(tile, part.grid));
+  for (const Sweep& sweep : part.sweeps) {
+    if (sweep.waits) Barrier(block.builder());
+    block.ReadFrom(sweep.reads);
+    const auto emit = sweep.emitter == Emitter::kReduction     ? EmitReduction
+                      : sweep.emitter == Emitter::kConcatenate ? EmitConcatenate
+                                                               : EmitLoop;
+    block.code().Forgetting([&] {
+      emit(block, sweep);
+      return Values();
+    });
+  }
+}
+
+void EmitPart(Block& block, const Part& part, Index number) {
+  Code& code = block.code();
+  block.ReadFrom({});
+  for (const native::Spread& each : part.spreads) StartSpread(block, each);
+  if (!part.spreads.empty()) Barrier(block.builder());
+  const bool shares_memory =
+      std::ranges::any_of(part.sweeps, [](const Sweep& each) { return each.waits || each.fold.exchange_slots > 0; });
+  code.Loop(part.tiles_per_block, {}, [&](Index turn, const Values&) {
+    const Index tile = block.algebra().Add(turn, number, part.tiles_per_block);
+    code.If(code.Below(tile, part.tile_count()), [&] { EmitTile(block, part, tile); });
+    if (shares_memory && part.tiles_per_block > 1) Barrier(block.builder());
+    return Values();
+  });
+  block.ReadFrom({});
+  for (const native::Spread& each : part.spreads) FinishSpread(block, part, each, number);
+}
+
+class KernelEmitter {
+ public:
+  KernelEmitter(const KernelPlan& plan, llvm::Function& function)
+      : block_(plan, function), blueprint_(plan.lowering->blueprint) {}
+
+  void Run() {
+    if (!blueprint_.parts.empty()) EmitParts(blueprint_.parts, BlockNumber(block_.builder()), false);
+    block_.builder().CreateRetVoid();
+  }
+
+ private:
+  static int64_t BlocksOf(std::span<const Part> parts) {
+    int64_t count = 0;
+    for (const Part& each : parts) count += each.block_count;
+    return count;
+  }
+
+  // A block finds its part by halving the list, which is never cut between the parts of one tail.
+  void EmitParts(std::span<const Part> parts, Value* number, bool has_tail_above) {
+    Builder& b = block_.builder();
+    const int64_t blocks = BlocksOf(parts);
+    const size_t tail = parts.front().tail;
+    if (!has_tail_above && tail != Part::kNoTail && tail == parts.back().tail) {
+      EmitParts(parts, number, true);
+      return IfLastToArrive(block_, blueprint_.tails[tail].counter_at, {}, b.getInt32(static_cast<uint32_t>(blocks)),
+                            [&] { EmitPart(block_, blueprint_.tails[tail], {}); });
+    }
+    const Index index = block_.code().Variable(number, blocks - 1);
+    if (parts.size() == 1) return EmitPart(block_, parts.front(), index);
+    const auto can_cut = [&](size_t at) {
+      return has_tail_above || parts[at].tail == Part::kNoTail || parts[at].tail != parts[at - 1].tail;
+    };
+    size_t cut = parts.size() / 2;
+    while (cut < parts.size() && !can_cut(cut)) ++cut;
+    while (cut == parts.size() || !can_cut(cut)) --cut;
+    const int64_t first_half = BlocksOf(parts.first(cut));
+    block_.code().IfElse(
+        block_.code().Below(index, first_half), [&] { EmitParts(parts.first(cut), number, has_tail_above); },
+        [&] {
+          EmitParts(parts.subspan(cut), b.CreateSub(number, b.getInt32(static_cast<uint32_t>(first_half))),
+                    has_tail_above);
+        });
+  }
+
+  Block block_;
+  const native::Blueprint& blueprint_;
+};
+
+llvm::Function& DeclareKernel(const KernelPlan& plan, const std::string& name, llvm::Module& module) {
+  llvm::LLVMContext& context = module.getContext();
+  const Body& body = plan.lowering->body;
+  const size_t arrays = body.arguments().size() + body.results().size();
+  const std::vector<llvm::Type*> pointers(arrays + (plan.scratch_bytes > 0 ? 1 : 0),
+                                          llvm::PointerType::get(context, kGlobalSpace));
+  llvm::Function& function =
+      *llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), pointers, false),
+                              llvm::Function::ExternalLinkage, name, module);
+  function.setDoesNotThrow();
+  for (llvm::Argument& each : function.args()) {
+    const bool is_input = each.getArgNo() < body.arguments().size();
+    each.setName(is_input ? "input" : each.getArgNo() < arrays ? "result" : "scratch");
+    each.addAttr(llvm::Attribute::getWithAlignment(context, llvm::Align(native::kVectorBytes)));
+    if (each.getArgNo() < arrays) each.addAttr(llvm::Attribute::NoAlias);
+    if (is_input) each.addAttr(llvm::Attribute::ReadOnly);
+  }
+  const auto annotate = [&](const char* key, int64_t value) {
+    llvm::Constant* number = llvm::ConstantInt::getSigned(llvm::Type::getInt32Ty(context), value);
+    module.getOrInsertNamedMetadata("nvvm.annotations")
+        ->addOperand(
+            llvm::MDNode::get(context, {llvm::ValueAsMetadata::get(&function), llvm::MDString::get(context, key),
+                                        llvm::ValueAsMetadata::get(number)}));
+  };
+  annotate("kernel", 1);
+  annotate("reqntidx", plan.threads_per_block);
+  return function;
+}
+
+}  // namespace
+
+std::unique_ptr<llvm::Module> EmitKernel(const KernelPlan& plan, const std::string& name,
+                                         const Architecture& architecture, llvm::LLVMContext& context) {
+  auto module = std::make_unique<llvm::Module>(name, context);
+  module->setTargetTriple(kTriple);
+  module->setDataLayout(kDataLayout);
+  llvm::Function& function = DeclareKernel(plan, name, *module);
+  function.addFnAttr("target-cpu", architecture.name);
+  function.addFnAttr("target-features", architecture.ptx_version);
+  size_t ops = plan.lowering->body.size();
+  for (const auto& [id, callee] : plan.lowering->callees) ops += callee.size();
+  const std::optional<unsigned> stack_bytes = kLeastStackBytes + kStackBytesPerOp * static_cast<unsigned>(ops);
+  llvm::thread(stack_bytes, [&] { KernelEmitter(plan, function).Run(); }).join();
+  return module;
+}
+
+}  // namespace hlofuse::emit
