@@ -15,6 +15,7 @@
 #include "hlofuse/emitters/steps.h"
 #include "hlofuse/fusion/native/kernel_matcher.h"
 #include "hlofuse/hlo/call_graph.h"
+#include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse {
@@ -87,7 +88,7 @@ class ProgramEmitter {
 
   // A lone op that no emitter takes, such as a general gather, is left to the caller as a library call is.
   bool NeedsKernel(InstructionView instruction) {
-    if (instruction.is_fusion()) return !native::IsForeignFusion(*instruction);
+    if (instruction.is_fusion()) return !IsForeignFusion(*instruction);
     const OpCategory category = Category(instruction->opcode());
     return (category == OpCategory::kElementwise || category == OpCategory::kIndexing) &&
            instruction->opcode() != Opcode::kBitcast && matcher_.Read(instruction);

@@ -24,11 +24,10 @@ std::unique_ptr<llvm::TargetMachine> MakeMachine(const std::string& triple, cons
   // So that a value is the same in every kernel that computes it.
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   // The indices are already simple, and ptxas does all that a higher level would.
-  return std::unique_ptr<llvm::TargetMachine>(
-      llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, architecture.name, architecture.ptx_version, options, std::nullopt,
-                                std::nullopt,
-                                std::getenv("OPT") ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::None));
+  return std::unique_ptr<llvm::TargetMachine>(llvm::TargetRegistry::lookupTarget(triple, error)
+                                                  ->createTargetMachine(triple, architecture.name,
+                                                                        architecture.ptx_version, options, std::nullopt,
+                                                                        std::nullopt, llvm::CodeGenOptLevel::None));
 }
 
 }  // namespace

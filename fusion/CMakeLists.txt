@@ -40,6 +40,7 @@ hlofuse_add_library(fusion
   native/body.cc
   native/folds.cc
   native/geometry.cc
+  native/group_matcher.cc
   native/halo_tiles.cc
   native/kernel_matcher.cc
   native/links.cc
@@ -62,11 +63,15 @@ hlofuse_add_library(fusion
   planner/live_bytes.cc
   planner/moves.cc
   planner/multi_output.cc
+  planner/native_joins.cc
+  planner/native_moves.cc
   planner/order.cc
+  planner/overwrites.cc
   planner/plan_writer.cc
   planner/retry.cc
   planner/schedule_guard.cc
   planner/seed.cc
+  planner/spills.cc
   planner/vertical.cc
   predicates/budgets.cc
   predicates/hero_search.cc

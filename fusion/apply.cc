@@ -11,11 +11,16 @@
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/fusion/planner/plan_details.h"
 #include "hlofuse/hlo/computation_writer.h"
+#include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/text/attribute_text.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse {
 namespace {
+
+std::string_view NativeKind(const KernelPlan& plan) {
+  return plan.parts.size() > 1 ? "horizontal" : Name(plan.emitter());
+}
 
 class Applier {
  public:
@@ -28,7 +33,9 @@ class Applier {
         inner_(module),
         places_(graph_.size()),
         kinds_{MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kLoop), module.arena()),
-               MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kInput), module.arena())} {}
+               MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kInput), module.arena()),
+               MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kOutput), module.arena()),
+               MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kCustom), module.arena())} {}
 
   void Rewrite(const ComputationSteps& planned) {
     outer_.Reserve(planned.steps.size());
@@ -58,8 +65,10 @@ class Applier {
   // The step's instruction if it needs no fusion around it.
   NodeId BareNode(const Step& step) const {
     if (step.group == Step::kNoGroup) return step.node;
-    const std::span<const NodeId> members = plan_.group_nodes[step.group].members;
-    return members.size() == 1 && !graph_[members.front()].from_fusion ? members.front() : NodeId();
+    const GroupNodes& nodes = plan_.group_nodes[step.group];
+    const NodeId first = nodes.members.front();
+    const bool is_native = graph_.is_native() && nodes.kind == FusionKind::kCustom;
+    return nodes.members.size() == 1 && !is_native && !graph_[first].from_fusion ? first : NodeId();
   }
 
   std::span<const InstructionId> ControlPredecessors(std::span<const NodeId> members) {
@@ -123,12 +132,10 @@ class Applier {
   }
 
   // As XLA marks the fusions that Triton or cuDNN will lower.
-  void MarkAsCustom(std::string_view backend_kind) {
-    Arena& arena = module_.arena();
-    attributes_.front() = MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kCustom), arena);
-    attributes_.emplace_back(
+  Attribute ConfigFor(std::string_view backend_kind) {
+    return {
         AttributeKey::kBackendConfig,
-        arena.Copy(Concat(R"(backend_config={"fusion_backend_config":{"kind":")", backend_kind, R"("}})")));
+        module_.arena().Copy(Concat(R"(backend_config={"fusion_backend_config":{"kind":")", backend_kind, R"("}})"))};
   }
 
   // A fusion that only grew stays the one that the user knows. A new one is described by its hero.
@@ -140,16 +147,20 @@ class Applier {
     const bool is_former = matcher.empty() && former != plan_.former_fusions.end() &&
                            &former->second->shape() == &module_[body].result_shape() &&
                            reused_.insert(former->second).second;
-    const Emitter emitter = group.kernel().emitter();
-    const bool is_loop = emitter == Emitter::kLoop || emitter == Emitter::kInPlaceUpdate;
-    attributes_ = {kinds_[is_loop ? 0 : 1], MakeAttribute(AttributeKey::kCalls, body, module_.arena())};
+    const bool is_custom = nodes.kind == FusionKind::kCustom;
+    const bool has_new_config = is_custom || (is_former && former->second->fusion_kind() == FusionKind::kCustom);
+    attributes_ = {kinds_[static_cast<size_t>(nodes.kind)], MakeAttribute(AttributeKey::kCalls, body, module_.arena())};
     for (const Attribute& each : (is_former ? *former->second : hero).attributes()) {
       const AttributeKey key = each.key();
-      if (is_former ? key != AttributeKey::kKind && key != AttributeKey::kCalls : key == AttributeKey::kMetadata)
-        attributes_.push_back(each);
+      const bool is_replaced = key == AttributeKey::kKind || key == AttributeKey::kCalls ||
+                               (key == AttributeKey::kBackendConfig && has_new_config);
+      if (is_former ? !is_replaced : key == AttributeKey::kMetadata) attributes_.push_back(each);
     }
-    if (!matcher.empty()) MarkAsCustom(matcher);
-    stem_ = !matcher.empty() ? "custom_" : is_loop ? "loop_" : "input_";
+    stem_ = !is_custom        ? nodes.kind == FusionKind::kLoop ? "loop" : "input"
+            : matcher.empty() ? NativeKind(group.kernel())
+                              : "custom";
+    if (is_custom) attributes_.push_back(ConfigFor(matcher.empty() ? Concat(kNativeKindPrefix, stem_) : matcher));
+    stem_ += '_';
     stem_ += Name(hero.opcode());
     stem_ += "_fusion";
     std::ranges::replace(stem_, '-', '_');
@@ -186,7 +197,7 @@ class Applier {
   ComputationWriter outer_;
   ComputationWriter inner_;
   IdVector<NodeId, Place> places_;
-  std::array<Attribute, 2> kinds_;
+  std::array<Attribute, 4> kinds_;  // By FusionKind.
   std::vector<Attributes> indices_;
   absl::flat_hash_set<const Instruction*> reused_;
   std::vector<InstructionId> operands_;

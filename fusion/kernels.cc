@@ -11,6 +11,7 @@
 #include "hlofuse/fusion/native/kernel_matcher.h"
 #include "hlofuse/fusion/native/registers.h"
 #include "hlofuse/hlo/call_graph.h"
+#include "hlofuse/hlo/config_text.h"
 
 namespace hlofuse {
 namespace {
@@ -57,7 +58,7 @@ class Assessor {
   Kernel Assess(InstructionView instruction, double runs) {
     Kernel kernel{
         .instruction = instruction.ref(), .runs = runs, .verdict = Refuse(Reason::kNoEmitter), .plan = {}, .cost = {}};
-    const bool is_native = emitters_ == Emitters::kNative || native::IsNativeFusion(*instruction);
+    const bool is_native = emitters_ == Emitters::kNative || IsNativeFusion(*instruction);
     if (is_native && AssessNatively(instruction, kernel)) return kernel;
     graph_.Truncate(0);
     absl::flat_hash_map<InstructionId, NodeId> inputs;
@@ -81,7 +82,7 @@ class Assessor {
       kernel.plan = std::move(plan);
       return kernel;
     }
-    if (native::IsForeignFusion(*instruction)) kernel.verdict = Refuse(Reason::kCustomFusion);
+    if (IsForeignFusion(*instruction)) kernel.verdict = Refuse(Reason::kCustomFusion);
     kernel.emitter = GetEmitterFusionKind(instruction, graph_.device());
     kernel.cost = {.bytes_read = operand_bytes,
                    .bytes_written = static_cast<double>(instruction->shape().padded_byte_size)};
@@ -93,7 +94,7 @@ class Assessor {
   bool AssessNatively(InstructionView instruction, Kernel& kernel) {
     native::Matched matched;
     kernel.verdict =
-        native::IsForeignFusion(*instruction) ? Refuse(Reason::kCustomFusion) : native_.Match(instruction, matched);
+        IsForeignFusion(*instruction) ? Refuse(Reason::kCustomFusion) : native_.Match(instruction, matched);
     if (!kernel.verdict) return false;
     kernel.emitter = matched.plan.emitter();
     kernel.cost = matched.cost;

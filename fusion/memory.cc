@@ -30,6 +30,11 @@ double PeakOf(const Module& module, ComputationId id, const IdVector<Computation
     each->ForEachCallee([&](ComputationId callee) { live.Add(at.index(), at.index(), callee_peaks[callee]); });
     // Each output of a fusion is freed on its own.
     if (each->opcode() == Opcode::kGetTupleElement && each.operand(0).is_fusion()) {
+      if (const std::optional<size_t> updated = InPlaceOperandOf(each.operand(0), each->tuple_index())) {
+        size_t& buffer_use = last_uses[each.operand(0)->operand(*updated)];
+        buffer_use = std::max(buffer_use, last_use);
+        continue;
+      }
       live.Add(each->operand(0).index(), last_use, bytes);
       unpacked_bytes[each->operand(0)] += static_cast<double>(each->shape().padded_byte_size);
       continue;

@@ -13,9 +13,11 @@
 #include "hlofuse/fusion/planner/horizontal.h"
 #include "hlofuse/fusion/planner/moves.h"
 #include "hlofuse/fusion/planner/multi_output.h"
+#include "hlofuse/fusion/planner/native_joins.h"
 #include "hlofuse/fusion/planner/plan_writer.h"
 #include "hlofuse/fusion/planner/retry.h"
 #include "hlofuse/fusion/planner/seed.h"
+#include "hlofuse/fusion/planner/spills.h"
 #include "hlofuse/fusion/planner/vertical.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/passes.h"
@@ -33,15 +35,21 @@ void PlanComputations(std::span<const ComputationId> computations, const PlanOpt
   shard.graph.Reserve(instructions);
   GroupGraph groups(shard.graph);
   Moves moves(groups, Constraints(options), Deadline(options.deadline));
-  PlanWriter writer(groups, shard);
+  PlanWriter writer(moves, shard);
   for (const ComputationId each : computations) {
-    const Seeded seeded = SeedGroups(each, shard, groups);
+    const Seeded seeded = SeedGroups(each, shard, moves);
     moves.StartComputation();
     FuseVertically(moves);
     if (RetryCopies(moves)) FuseVertically(moves);
+    if (shard.graph.is_native()) SplitSpillingGroups(moves);
     FuseForcedPairs(moves);
     FuseMultiOutput(moves);
     FuseForcedPairs(moves);  // What stood between a pair may have joined one of them by now.
+    if (shard.graph.is_native()) {
+      moves.GoNative();
+      FuseNatively(moves);
+      FuseForcedPairs(moves);
+    }
     if (options.horizontal) FuseHorizontally(moves, seeded);
     writer.Record(each, seeded.root);
   }

@@ -28,6 +28,10 @@ bool HasAttributeText(const Instruction& instruction, std::string_view text) {
   return std::ranges::count(instruction.attributes(), text, &Attribute::text) > 0;
 }
 
+bool IsCustomFusion(const Instruction& instruction) {
+  return instruction.opcode() == Opcode::kFusion && instruction.fusion_kind() == FusionKind::kCustom;
+}
+
 }  // namespace
 
 std::optional<int64_t> KnownTripCount(const Instruction& instruction) {
@@ -71,6 +75,14 @@ bool IsPlainFusion(const Instruction& instruction) {
          (instruction.fusion_kind() == FusionKind::kLoop || instruction.fusion_kind() == FusionKind::kInput) &&
          FusionBackendKind(instruction).empty() &&
          instruction.attributes().Find(AttributeKey::kOutputToOperandAliasing) == nullptr;
+}
+
+bool IsNativeFusion(const Instruction& instruction) {
+  return IsCustomFusion(instruction) && FusionBackendKind(instruction).starts_with(kNativeKindPrefix);
+}
+
+bool IsForeignFusion(const Instruction& instruction) {
+  return IsCustomFusion(instruction) && !IsNativeFusion(instruction);
 }
 
 bool ComparesInTotalOrder(const Instruction& compare) { return HasAttributeText(compare, "type=TOTALORDER"); }

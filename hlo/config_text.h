@@ -27,6 +27,12 @@ bool IsManualComputationCall(const Module& module, const Instruction& call);
 // Whether it is a loop or input fusion, whose body is all that there is to it.
 bool IsPlainFusion(const Instruction& instruction);
 
+// What a fusion's config calls hlofuse's own emitters. The name of the kernel's kind follows.
+inline constexpr std::string_view kNativeKindPrefix = "__hlofuse_";
+bool IsNativeFusion(const Instruction& instruction);
+// Whether it is a custom fusion that Triton, cuDNN or the like will lower.
+bool IsForeignFusion(const Instruction& instruction);
+
 // Whether a compare orders floats by their bits, so that NaNs and both zeros each have a place.
 bool ComparesInTotalOrder(const Instruction& compare);
 

@@ -20,6 +20,7 @@ add_executable(hlofuse-tests
   fusion/plan_properties_test.cc
   fusion/large_modules_test.cc
   fusion/live_bytes_test.cc
+  fusion/native_plans_test.cc
   fusion/reasons_test.cc
   fusion/summary_test.cc
   fusion/xla_answers_test.cc
@@ -59,6 +60,9 @@ if(HLOFUSE_BUILD_CLI)
   endforeach()
 endif()
 
+if(HLOFUSE_BUILD_EMITTERS)
+  add_subdirectory(emitters)
+endif()
 if(HLOFUSE_INSTALL)
   add_subdirectory(package)
 endif()

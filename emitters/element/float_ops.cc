@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <cmath>
 #include <string>
 
 #include "llvm/IR/Module.h"
 
 #include "hlofuse/emitters/element/scalar_ops.h"
 #include "hlofuse/emitters/ir/types.h"
+#include "hlofuse/hlo/float_format.h"
 
 namespace hlofuse::emit {
 namespace {
@@ -77,16 +79,27 @@ Value* EmitFloatOp(Builder& b, Opcode opcode, Value* x, Value* y) {
   }
 }
 
-Value* EmitReducePrecision(Builder& b, Value* value, int own_exponent_bits, int64_t exponent_bits,
-                           int64_t mantissa_bits) {
+Value* EmitReducePrecision(Builder& b, Value* value, ElementType type, int64_t exponent_bits, int64_t mantissa_bits) {
   const bool is_double = value->getType()->isDoubleTy();
   const int width = is_double ? 64 : 32;
   const int own_mantissa_bits = is_double ? 52 : 23;
+  const int own_exponent_bits = IsNarrowFloat(type) ? FormatOf(type).exponent_bits : is_double ? 11 : 8;
   const auto number = [&](uint64_t each) { return b.getIntN(static_cast<unsigned>(width), each); };
   Value* bits = ToBits(b, value, width);
   const uint64_t sign_bit = uint64_t{1} << (width - 1);
   Value* sign = b.CreateAnd(bits, sign_bit);
   bits = b.CreateAnd(bits, sign_bit - 1);
+  if (own_exponent_bits < 8 && mantissa_bits < FormatOf(type).mantissa_bits) {
+    // What was subnormal before it was widened keeps that spacing. Adding a large number rounds to it.
+    const auto power = [&](int64_t exponent) {
+      return llvm::ConstantFP::get(value->getType(), std::ldexp(1.0, static_cast<int>(exponent)));
+    };
+    const int least_exponent = 1 - FormatOf(type).bias;
+    Value* size = b.CreateBitCast(bits, value->getType());
+    Value* large = power(least_exponent - mantissa_bits + own_mantissa_bits);
+    Value* spaced = b.CreateFSub(b.CreateFAdd(size, large), large);
+    bits = ToBits(b, b.CreateSelect(b.CreateFCmpOLT(size, power(least_exponent)), spaced, size), width);
+  }
   if (mantissa_bits < own_mantissa_bits) {
     const auto dropped = static_cast<uint64_t>(own_mantissa_bits - mantissa_bits);
     Value* is_odd = b.CreateAnd(b.CreateLShr(bits, dropped), 1);

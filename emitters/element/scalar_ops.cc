@@ -103,14 +103,11 @@ Value* EmitElementwise(Builder& b, const Instruction& op, ElementType type, std:
       return b.CreateFCmpONE(magnitude, llvm::ConstantFP::getInfinity(magnitude->getType()));
     }
     case Opcode::kReducePrecision: {
-      const int own_exponent_bits = IsNarrowFloat(type)         ? FormatOf(type).exponent_bits
-                                    : type == ElementType::kF32 ? 8
-                                                                : 11;
-      return Narrow(b,
-                    EmitReducePrecision(b, Widen(b, x, type), own_exponent_bits,
-                                        op.attributes().Integer(AttributeKey::kExponentBits),
-                                        op.attributes().Integer(AttributeKey::kMantissaBits)),
-                    type);
+      return Narrow(
+          b,
+          EmitReducePrecision(b, Widen(b, x, type), type, op.attributes().Integer(AttributeKey::kExponentBits),
+                              op.attributes().Integer(AttributeKey::kMantissaBits)),
+          type);
     }
     default:
       return EmitArithmetic(b, op.opcode(), type, x, y);

@@ -22,9 +22,8 @@ Value* EmitIntegerOp(Builder& b, Opcode opcode, ElementType type, Value* x, Valu
 Value* EmitFloatOp(Builder& b, Opcode opcode, Value* x, Value* y = nullptr);
 // Calls libdevice's form of a function of the C library.
 Value* CallMath(Builder& b, std::string_view name, llvm::ArrayRef<Value*> arguments);
-// `own_exponent_bits` are those of the type that the value was widened from.
-Value* EmitReducePrecision(Builder& b, Value* value, int own_exponent_bits, int64_t exponent_bits,
-                           int64_t mantissa_bits);
+// `type` is the one that the value was widened from.
+Value* EmitReducePrecision(Builder& b, Value* value, ElementType type, int64_t exponent_bits, int64_t mantissa_bits);
 
 // narrow_floats.cc. Both leave the other float types as they are. A narrow one is rounded from an f32 or an f64.
 Value* Widen(Builder& b, Value* value, ElementType type);

@@ -69,7 +69,21 @@ Indices Block::SlotsOf(const Home& home, Offsets offsets) {
       slot = algebra().Add(slot, home.box[d].wraps ? algebra().Remainder(inside, sizes[d]) : inside, home.strides[d]);
     }
   }
-  return slots;
+  return Interleave(home, slots);
+}
+
+Indices Block::Interleave(const Home& home, Offsets slots) {
+  const int64_t run = home.interleaved_run;
+  if (run == 0) return {slots.begin(), slots.end()};
+  const int64_t piece = 8 * native::kVectorBytes / home.slot_bits;
+  const int64_t runs = native::Volume(home.box) / run;
+  Indices moved;
+  for (const Index each : slots) {
+    const Index in_run = algebra().Remainder(each, run);
+    const Index in_layer = algebra().Add(algebra().Remainder(in_run, piece), algebra().Quotient(each, run), piece);
+    moved.push_back(algebra().Add(in_layer, algebra().Quotient(in_run, piece), runs * piece));
+  }
+  return moved;
 }
 
 Values Block::Held(OpId id, Offsets offsets) {

@@ -44,6 +44,9 @@ class Block {
   // Of an accumulator, in its own type.
   Buffer BufferOf(const native::Home& home);
 
+  // Where the slots of a home, counted in order, really lie.
+  Indices Interleave(const native::Home& home, Offsets slots);
+
  private:
   // A named type, since the evaluator keeps a reference to it.
   struct HeldElements {

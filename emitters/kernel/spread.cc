@@ -20,7 +20,12 @@ class SpreadFinisher {
 
   void Run(Index row) {
     Barrier(block_.builder());
-    Fold(spread_.fold, [&](Offsets offsets) { return Load(code_, slots_, offsets); }, 0, row);
+    // A single total can take its slots in any order.
+    const auto read = [&](Offsets offsets) {
+      return spread_.width == 1 ? Load(code_, slots_, offsets)
+                                : Load(code_, slots_, block_.Interleave(accumulator_, offsets));
+    };
+    Fold(spread_.fold, read, 0, row);
   }
 
  private:

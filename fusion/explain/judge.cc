@@ -20,8 +20,9 @@ void Judge::Start(const Launcher& launcher, std::span<const Kernel> kernels) {
   shard_.graph.Truncate(0);
   shard_.former_fusions.clear();
   shard_.control_predecessors.clear();
-  SeedGroups(launcher.computation, shard_, groups_);
+  SeedGroups(launcher.computation, shard_, moves_);
   moves_.StartComputation();
+  if (shard_.graph.is_native()) moves_.GoNative();
   moves_.order().IndexLongestPath();
   units_.assign(computation.size());
   for (const NodeId node : groups_.nodes()) {

@@ -60,6 +60,8 @@ std::string_view Remedy(Reason reason) {
       return "Remove what lies between them, or move it before the first or after the second.";
     case kSearchLimit:
       return "Analyze a smaller part of the program, where the search can finish.";
+    case kTooFewBlocks:
+      return "Give the arrays more rows, or leave the kernels apart: one launch would leave most cores idle.";
     case kForbidden:
       return "Leave out the --forbid.";
     case kSlower:

@@ -21,10 +21,9 @@ bool IsViewOp(const Instruction& instruction) {
          (opcode == Opcode::kConstant && instruction.shape().element_count <= 1);
 }
 
-bool CanInline(InstructionView fusion) {
-  return IsPlainFusion(*fusion) && std::ranges::all_of(fusion.body().instructions, [](const Instruction& each) {
-           return each.control_predecessors().empty();
-         });
+bool HasNoControlEdges(const Computation& body) {
+  return std::ranges::all_of(body.instructions,
+                             [](const Instruction& each) { return each.control_predecessors().empty(); });
 }
 
 }  // namespace
@@ -55,12 +54,26 @@ NodeId Graph::AddOpaque(InstructionView instruction, std::span<const NodeId> ope
   return id;
 }
 
+bool Graph::IsNativeOnly(InstructionView instruction, std::span<const NodeId> operands) const {
+  const Opcode opcode = instruction->opcode();
+  if (opcode == Opcode::kGetTupleElement) return nodes_[operands.front()].role == Role::kOp;
+  return (opcode == Opcode::kBitcast || opcode == Opcode::kBitcastConvert) && !IsEmittable(instruction) &&
+         IsNativelyEmittable(instruction);
+}
+
 NodeId Graph::Add(InstructionView instruction, std::span<const NodeId> operands, Placement placement) {
   const NodeId id = AddOpaque(instruction, operands);
   Node& node = nodes_[id];
   node.has_control_edge = placement == Placement::kControlEdge;
   if (backend() != nullptr && backend()->unfusible_ops && backend()->unfusible_ops(instruction)) return id;
   const std::optional<float> flops = costs_.Flops(instruction);
+  if (is_native() && IsNativeOnly(instruction, operands)) {
+    // It may end up outside all kernels, so its operand must be in memory and its edge looks through nothing.
+    node.role = node.has_control_edge ? Role::kOpaque : Role::kOp;
+    node.native_only = true;
+    node.flops = flops.value_or(0);
+    return id;
+  }
   if (!flops) {
     if (backend() != nullptr) AdmitIfExtraOp(instruction, id);
     return id;
@@ -117,7 +130,10 @@ void Graph::LookThroughViews(InstructionView instruction, NodeId id) {
 }
 
 std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<const NodeId> operands) {
-  if (!CanInline(fusion)) return std::nullopt;
+  // XLA hands softmax and its like to Triton before it fuses. Our own emitters can take their neighbours in too.
+  const bool is_ours =
+      IsPlainFusion(*fusion) || (is_native() && (IsNativeFusion(*fusion) || FusionBackendKind(*fusion) == "__triton"));
+  if (!is_ours || !HasNoControlEdges(fusion.body())) return std::nullopt;
   const Computation& body = fusion.body();
   const InstructionView root = fusion.fused_root();
   const std::span<const InstructionId> results =
@@ -128,7 +144,8 @@ std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<cons
   for (const InstructionId each : results) needs[each] = kOutput;
   for (const InstructionId id : body.ids() | std::views::reverse) {
     if (needs[id] == kDead) continue;
-    const bool renames_output = needs[id] == kOutput && body[id].opcode() == Opcode::kBitcast;
+    const bool renames_output =
+        needs[id] == kOutput && body[id].opcode() == Opcode::kBitcast && IsEmittable(root.sibling(id));
     for (const InstructionId each : body[id].operands())
       needs[each] = std::max(needs[each], renames_output ? kOutput : kLive);
     if (renames_output) needs[id] = kLive;

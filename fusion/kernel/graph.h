@@ -56,6 +56,7 @@ struct Node {
   bool has_control_edge : 1 = false;
   bool from_fusion : 1 = false;
   bool is_extra_op : 1 = false;  // Only the backend's own emitters compute it.
+  bool native_only : 1 = false;  // It changes the width of its elements, or takes one result of a variadic op.
 
   const Shape& shape() const { return instruction->shape(); }
 };
@@ -70,10 +71,11 @@ struct InlinedBody {
 class Graph {
  public:
   Graph(const Module& module, const Target& target)
-      : module_(&module), target_(target), costs_(module, target.device()) {}
+      : module_(&module), target_(target), costs_(module, target.device(), target.emitters()) {}
 
   const Module& module() const { return *module_; }
   const Device& device() const { return target_.device(); }
+  bool is_native() const { return target_.emitters() == Emitters::kNative; }
   const Backend* backend() const { return target_.backend(); }
   bool has_backend_times() const { return backend() != nullptr && backend()->time_us; }
   size_t size() const { return nodes_.size(); }
@@ -99,7 +101,7 @@ class Graph {
   NodeId AddOpaque(InstructionView instruction, std::span<const NodeId> operands);
   void MakeOpaque(NodeId id) { nodes_[id].role = Role::kOpaque; }
 
-  // Adds nothing unless it is a loop or input fusion, and its body has only ops that could have been fused here.
+  // Adds nothing unless the fusion is for these emitters, and its body has only ops that could have been fused here.
   std::optional<InlinedBody> AddBody(InstructionView fusion, std::span<const NodeId> operands);
   // The root tuple of a body that has been added.
   NodeId AddFusionTuple(InstructionView fusion, std::span<const NodeId> results);
@@ -108,6 +110,7 @@ class Graph {
 
  private:
   void AdmitIfExtraOp(InstructionView instruction, NodeId id);
+  bool IsNativeOnly(InstructionView instruction, std::span<const NodeId> operands) const;
   void Describe(InstructionView instruction, Node& node);
   void LookThroughViews(InstructionView instruction, NodeId id);
 

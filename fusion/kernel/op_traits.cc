@@ -117,6 +117,8 @@ bool IsEmittable(InstructionView instruction) {
   switch (opcode) {
     case Opcode::kStochasticConvert:
       return false;
+    case Opcode::kComplex:
+      return BitWidth(instruction.operand_shape(0).type) >= 32;
     case Opcode::kClamp:
     case Opcode::kErf:
     case Opcode::kMaximum:

@@ -58,6 +58,9 @@ struct Home {
   // In shared memory: the elements that are held, and how many slots lie between neighbours.
   Box box;
   DimensionList strides;
+  // If a thread's run of this many slots is too long for one access, the runs' first 16 bytes are all stored together,
+  // and then their second. Each access of a warp then meets every bank once.
+  int64_t interleaved_run = 0;
   HomeId same_memory;  // Set if this is only another view of that home.
 };
 

@@ -15,6 +15,7 @@ namespace {
 // Hardware.
 constexpr int64_t kVectorBits = 8 * kVectorBytes;
 constexpr int64_t kMostBitsPerThread = 256;  // A sector. Beyond it, one load of a warp leaves sectors untouched.
+constexpr int kBankBits = 32;
 constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 
 constexpr int64_t kMaxLanes = 16;
@@ -62,6 +63,7 @@ class Geometer {
     } else {
       SizeRuns(GranulesPerTile());
     }
+    for (const Sweep& each : part_.sweeps) InterleaveWrites(each);
     ChooseTilesPerBlock();
     for (Spread& each : part_.spreads) PlanSpread(draft_, part_, each);
   }
@@ -182,7 +184,23 @@ class Geometer {
     }
     // Slots of 64 bits already fill the banks of a padded tile.
     if (part_.sweeps.size() > 1 && draft_part_.has_boxes && draft_part_.work[at].narrowest_bits >= 64) width = 1;
+    // A neighbour's elements are out of line with the vectors, and so are read one by one. Only single banks suit that.
+    if (draft_.residency == Residency::kHalos) {
+      int bits = 8;
+      for (const HomeId each : draft_part_.shared) bits = std::max(bits, draft_.homes[each].slot_bits);
+      width = std::gcd(width, std::max(1, kBankBits / bits));
+    }
     sweep.vector_width = width;
+  }
+
+  void InterleaveWrites(const Sweep& sweep) {
+    for (const HomeId id : sweep.writes) {
+      Home& home = draft_.homes[id];
+      const bool is_shared =
+          home.place == Place::kAccumulator || (home.place == Place::kShared && !draft_part_.has_boxes);
+      if (is_shared && sweep.vector_width * home.slot_bits > kVectorBits && Volume(home.box) % sweep.vector_width == 0)
+        home.interleaved_run = sweep.vector_width;
+    }
   }
 
   // A spread's blocks each leave a row in scratch memory, so there should be no more than fill the device.

@@ -4,25 +4,9 @@
 #include <string>
 #include <utility>
 
-#include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::native {
-namespace {
-
-bool IsCustomKind(const Instruction& instruction) {
-  return instruction.opcode() == Opcode::kFusion && instruction.fusion_kind() == FusionKind::kCustom;
-}
-
-}  // namespace
-
-bool IsNativeFusion(const Instruction& instruction) {
-  return IsCustomKind(instruction) && FusionBackendKind(instruction).starts_with(kBackendKindPrefix);
-}
-
-bool IsForeignFusion(const Instruction& instruction) {
-  return IsCustomKind(instruction) && !IsNativeFusion(instruction);
-}
 
 Verdict KernelMatcher::Match(InstructionView kernel, Matched& matched) {
   if (Verdict read = Read(kernel); !read) return read;

@@ -1,20 +1,11 @@
 // Applies the matcher to a module's fusions and single instructions.
 #pragma once
 
-#include <string_view>
-
 #include "absl/status/statusor.h"
 
 #include "hlofuse/fusion/native/match.h"
 
 namespace hlofuse::native {
-
-// What a fusion's backend config calls these emitters. The name of the kernel's kind follows.
-inline constexpr std::string_view kBackendKindPrefix = "__hlofuse_";
-
-bool IsNativeFusion(const Instruction& instruction);
-// Whether it is a custom fusion that Triton, cuDNN or the like will lower.
-bool IsForeignFusion(const Instruction& instruction);
 
 // The module and the device must outlive it.
 class KernelMatcher {

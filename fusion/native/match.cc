@@ -31,6 +31,7 @@ void Publish(Draft& draft, Matched& matched) {
                   .shared_memory_bytes = draft.shared_memory_bytes,
                   .scratch_bytes = draft.scratch_bytes};
   matched.registers_per_thread = EstimateRegisters(draft);
+  matched.residency = draft.residency;
   matched.blueprint = {};
   for (PartDraft& each : draft.parts) {
     const Sweep& first = each.part.sweeps.front();

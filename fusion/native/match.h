@@ -13,6 +13,7 @@ struct Matched {
   Cost cost;
   Price price;
   int64_t registers_per_thread = 0;
+  Residency residency = Residency::kEverything;
   Blueprint blueprint;
 };
 

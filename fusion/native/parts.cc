@@ -47,6 +47,7 @@ class PartFormer {
     int user = kNoSink;
     int tail_user = kNoSink;
     int owner = kNoSink;
+    OpId transpose;  // A tiled one that reads it.
   };
 
   Sink& sink(int number) { return sinks_[static_cast<size_t>(number)]; }
@@ -178,6 +179,15 @@ class PartFormer {
     crew(a).granules = granules;
   }
 
+  // A tile is a box of the results, so two different transposes of one array would each read a box of their own.
+  bool SharesTile(OpId id, OpId operand) {
+    if (!IsTiledTranspose(body_, id)) return false;
+    OpId& first = states_[operand].transpose;
+    if (!first) first = id;
+    return body_[first].shape == body_[id].shape &&
+           std::ranges::equal(body_[first].instruction->dimensions(), body_[id].instruction->dimensions());
+  }
+
   void JoinSiblings(OpId id) {
     const int number = draft_.sink_of[id];
     if (number != kNoSink && !sink(number).in_tail && sink(number).kind != Sink::Kind::kScatter) {
@@ -191,7 +201,7 @@ class PartFormer {
     for (const Link& each : body_.links(id)) {
       const Opcode opcode = body_[each.operand].opcode;
       const bool is_free = opcode == Opcode::kBroadcast || opcode == Opcode::kIota || opcode == Opcode::kConstant;
-      if (!is_free && (each.in_step || IsTiledTranspose(body_, id))) Offer(each.operand, owner);
+      if (!is_free && (each.in_step || SharesTile(id, each.operand))) Offer(each.operand, owner);
     }
   }
 

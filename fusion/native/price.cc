@@ -1,6 +1,7 @@
 #include "hlofuse/fusion/native/price.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "hlofuse/fusion/native/registers.h"
@@ -21,9 +22,20 @@ constexpr double kCyclesPerFlopOfOneThread = 1;
 constexpr double kRegistersPerCore = 65'536;
 constexpr double kThreadsThatHideLatency = 512;  // For each core.
 
+constexpr double kFlopsOfCombining = 4;  // A shuffle and an operation.
 constexpr double kUnhiddenShare = 0.25;  // Of the shorter of computing and memory traffic.
 constexpr double kLargePartBytes = 1 << 20;
 constexpr double kLongestPriceNs = 1e10;
+
+// What threads do to combine their partial results, beyond one operation for each element.
+double CombiningOperations(const Draft& draft, const Fold& fold, int64_t results) {
+  const auto steps = [](int64_t threads) { return std::bit_width(static_cast<uint64_t>(threads)) - 1; };
+  const int64_t in_warp = std::min(fold.lanes, draft.device.warp_size);
+  const double per_thread =
+      fold.shape.is_row ? steps(fold.lanes)
+                        : static_cast<double>(fold.vector_width) * (1 + steps(draft.device.warp_size / in_warp));
+  return per_thread * static_cast<double>(draft.threads * CeilDiv(results, fold.results_per_pass));
+}
 
 Work TotalOf(const Draft& draft, const PartDraft& part) {
   Work total;
@@ -37,9 +49,20 @@ Work TotalOf(const Draft& draft, const PartDraft& part) {
     total.bytes_written += each.bytes_written;
     total.elements = std::max(total.elements, each.elements);
   }
+  const auto blocks = static_cast<double>(part.part.block_count);
+  for (const Sweep& each : part.part.sweeps) {
+    if (each.reduces.empty()) continue;
+    const double combining = static_cast<double>(part.part.tile_count() * std::ssize(each.reduces)) *
+                             CombiningOperations(draft, each.fold, each.box.front().extent);
+    total.operations += combining;
+    total.flops += kFlopsOfCombining * combining;
+  }
+  if (part.part.tail != Part::kNoTail) total.bytes_written += blocks * kCounterBytes;
   for (const Spread& spread : part.part.spreads) {
     const Home& accumulator = draft.homes[spread.accumulator];
-    total.operations += static_cast<double>(part.part.block_count * Volume(accumulator.box));
+    total.operations +=
+        blocks * (static_cast<double>(Volume(accumulator.box)) + CombiningOperations(draft, spread.fold, spread.width));
+    total.bytes_written += blocks * kCounterBytes;
     for (const Spread::Level& each : spread.levels) {
       const auto partials = static_cast<double>(each.rows * draft.body[accumulator.owner].size);
       total.operations += partials;
@@ -103,6 +126,10 @@ double ThroughputNs(const Draft& draft, const Work& total) {
 
 }  // namespace
 
+int64_t Price::time_ps() const {
+  return static_cast<int64_t>(1000 * std::min(kLongestPriceNs, kLaunchNs + throughput_ns + latency_ns));
+}
+
 Price SideBySide(const Price& a, const Price& b) {
   return {a.throughput_ns + b.throughput_ns, std::max(a.latency_ns, b.latency_ns), a.code_size + b.code_size,
           a.starves_device || b.starves_device};
@@ -140,7 +167,7 @@ Price PriceDraft(const Draft& draft, Cost& cost) {
     price = SideBySide(price, own);
   }
   price.latency_ns += tail_ns;
-  cost.time_ps = static_cast<int64_t>(1000 * std::min(kLongestPriceNs, price.time_ns()));
+  cost.time_ps = price.time_ps();
   return price;
 }
 

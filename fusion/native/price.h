@@ -15,7 +15,7 @@ struct Price {
   double code_size = 0;
   bool starves_device = false;  // A large part has fewer blocks than the device has cores.
 
-  double time_ns() const { return kLaunchNs + throughput_ns + latency_ns; }
+  int64_t time_ps() const;
 };
 
 Price SideBySide(const Price& a, const Price& b);

@@ -78,7 +78,9 @@ class WorkTally {
       const bool is_looped =
           is_reduce ? position < links.size() / 2 : position == (body_[owner].opcode == Opcode::kScatter ? 2 : 1);
       const auto size = static_cast<float>(body_[links[position].operand].size);
-      demands_.Add(links[position].operand, is_looped ? own : Demand{own.sweep, 1, size});
+      // Each thread of a scatter looks up its own index.
+      const float evaluations = body_[owner].opcode == Opcode::kScatter ? std::max(size, own.evaluations) : size;
+      demands_.Add(links[position].operand, is_looped ? own : Demand{own.sweep, 1, evaluations});
     }
     Work& work = *sweeps_[own.sweep].work;
     work.flops += double{body_[owner].flops} * static_cast<double>(body_[owner].size);

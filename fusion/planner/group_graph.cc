@@ -14,14 +14,14 @@ namespace {
 // kernel's price also has half the time of its traffic. Measured: from a quarter to a half give much the same plans.
 constexpr int64_t kTrafficSurchargeDivisor = 2;
 
-int64_t SurchargePs(double bytes, const Device& device) {
+}  // namespace
+
+int64_t TrafficSurchargePs(double bytes, const Device& device) {
   return (StreamingTimePs(bytes, device) - kLaunchPs) / kTrafficSurchargeDivisor;
 }
 
-}  // namespace
-
 int64_t StreamingPricePs(double bytes, const Device& device) {
-  return StreamingTimePs(bytes, device) + SurchargePs(bytes, device);
+  return StreamingTimePs(bytes, device) + TrafficSurchargePs(bytes, device);
 }
 
 Verdict MatchAndPrice(const Graph& graph, OpenGroup& group, KernelPlan& plan) {
@@ -29,7 +29,7 @@ Verdict MatchAndPrice(const Graph& graph, OpenGroup& group, KernelPlan& plan) {
   if (!verdict) return verdict;
   const Cost cost = EstimateCost(graph, group.summary, plan);
   group.emitter = plan.emitter();
-  group.price_ps = cost.time_ps + (graph.has_backend_times() ? 0 : SurchargePs(cost.bytes(), graph.device()));
+  group.price_ps = cost.time_ps + (graph.has_backend_times() ? 0 : TrafficSurchargePs(cost.bytes(), graph.device()));
   group.shrinks_data = cost.bytes_written <= cost.bytes_read;
   return verdict;
 }
@@ -63,18 +63,28 @@ Verdict GroupGraph::AddGroup(std::span<const NodeId> members, std::span<const No
   OpenGroup& added = groups_.emplace_back();
   summarizer_.Summarize(members, roots, added.summary);
   const Verdict verdict = MatchAndPrice(graph_, added, plan_);
-  if (!verdict) {
+  if (verdict) {
+    ConnectLastGroup();
+  } else {
     groups_.pop_back();
-    return verdict;
   }
+  return verdict;
+}
+
+void GroupGraph::AddGroup(OpenGroup group) {
+  groups_.push_back(std::move(group));
+  ConnectLastGroup();
+}
+
+void GroupGraph::ConnectLastGroup() {
   Grow();
-  const NodeId unit = roots.back();
-  for (const NodeId each : roots.first(roots.size() - 1)) at(each).merged_into = unit;
+  const Summary& summary = groups_.back().summary;
+  const NodeId unit = summary.roots.back().node;
+  for (const Root& each : std::span(summary.roots).first(summary.roots.size() - 1)) at(each.node).merged_into = unit;
   at(unit).alive = true;
   at(unit).group = static_cast<uint32_t>(groups_.size() - 1);
   at(unit).position = unit.index();
-  added.summary.ForEachInput([&](std::span<const Access> accesses) { AddUser(accesses.front().input, unit); });
-  return verdict;
+  summary.ForEachInput([&](std::span<const Access> accesses) { AddUser(accesses.front().input, unit); });
 }
 
 void GroupGraph::AddControlEdge(NodeId earlier, NodeId later) {
@@ -87,6 +97,12 @@ void GroupGraph::AddControlEdge(NodeId earlier, NodeId later) {
 uint32_t GroupGraph::NewStamp() {
   if (stamps_.size() < units_.size()) stamps_.resize(units_.size());
   return ++stamp_;
+}
+
+bool GroupGraph::IsInMemory(NodeId value) {
+  const NodeId unit = UnitOf(value);
+  if (!is_group(unit)) return is_unit(value);
+  return std::ranges::binary_search(group(unit).summary.roots, value, {}, &Root::node);
 }
 
 void GroupGraph::CollectUsers(NodeId value, std::vector<NodeId>& users) {
@@ -136,6 +152,22 @@ void GroupGraph::CollectMembers(const Summary& summary, std::vector<NodeId>& mem
   CloseOverOperands(summary, {}, first, members);
 }
 
+void GroupGraph::CollectMembersAndViews(const Summary& summary, std::vector<NodeId>& members) {
+  Grow();
+  members.clear();
+  CollectMembers(summary, members);
+  for (size_t at = 0, count = members.size(); at < count; ++at) {
+    for (const Edge& edge : graph_.edges(members[at])) {
+      for (NodeId view = edge.operand; view != edge.source;) {
+        members.push_back(view);
+        view = graph_[view].operand_count == 0 ? NodeId() : graph_.edges(view).front().operand;
+      }
+    }
+  }
+  std::ranges::sort(members);
+  members.erase(std::unique(members.begin(), members.end()), members.end());
+}
+
 void GroupGraph::CollectMembers(const Summary& summary, std::span<const NodeId> roots, NodeId stop,
                                 std::vector<NodeId>& members) {
   members.assign(roots.begin(), roots.end());
@@ -168,6 +200,10 @@ void GroupGraph::RemoveIfUnusedCopy(NodeId unit) {
   if (!is_group(unit) || group(unit).summary.totals.control_edge_ends > 0) return;
   const auto is_unused = [&](const Root& each) { return was_copied(each.node) && !HasUserOtherThan(each.node, unit); };
   if (std::ranges::all_of(group(unit).summary.roots, is_unused)) at(unit).alive = false;
+}
+
+void GroupGraph::RemoveUnusedCopies() {
+  for (const NodeId unit : nodes() | std::views::reverse) RemoveIfUnusedCopy(unit);
 }
 
 void GroupGraph::MarkCopy(NodeId value, OpenGroup& holder) {

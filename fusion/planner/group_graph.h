@@ -6,6 +6,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <vector>
@@ -15,9 +17,24 @@
 #include "hlofuse/fusion/kernel/graph.h"
 #include "hlofuse/fusion/kernel/summary.h"
 #include "hlofuse/fusion/kernel_plan.h"
+#include "hlofuse/fusion/native/group_matcher.h"
 #include "hlofuse/fusion/planner/constraints.h"
 
 namespace hlofuse {
+
+// What is known of a group as a kernel for our own emitters.
+struct NativeFacts {
+  std::vector<NodeId> members;  // Sorted, with their views. Empty until they are needed.
+  // Null if the group was put together without the matcher. The rest is then a sum over its parts.
+  std::shared_ptr<const native::Outcome> outcome;
+  native::Price price;
+  double bytes = 0;
+  int64_t arguments = 0;
+  bool is_modest = false;
+  bool is_free = false;  // A lone bitcast or get-tuple-element, which launches nothing.
+  // What XLA's matcher chose, if that has accepted the group as it is now.
+  std::optional<Emitter> xla_emitter;
+};
 
 // A group that some emitter accepts, and that may still grow.
 struct OpenGroup {
@@ -29,8 +46,14 @@ struct OpenGroup {
   // The roots of the groups that were copied into this one and also elsewhere, sorted. Two groups can share a member
   // only if they share one of these.
   absl::InlinedVector<NodeId, 4> copied;
+  std::unique_ptr<NativeFacts> native;
+
+  bool is_free() const { return native != nullptr && native->is_free; }
+  bool scatters() const { return summary.totals.scatters > 0; }
 };
 
+// What a price adds to the time of a kernel that moves these bytes.
+int64_t TrafficSurchargePs(double bytes, const Device& device);
 // The price of a launch that moves these bytes at the memory's full speed.
 int64_t StreamingPricePs(double bytes, const Device& device);
 
@@ -56,6 +79,7 @@ class GroupGraph {
   void AddInstruction(NodeId node);
   // Named by its last root. Returns the matcher's verdict, and adds nothing on a refusal.
   Verdict AddGroup(std::span<const NodeId> members, std::span<const NodeId> roots);
+  void AddGroup(OpenGroup group);
   void AddControlEdge(NodeId earlier, NodeId later);
   // Records that a value is needed outside all groups.
   void Pin(NodeId value) { at(value).pinned = true; }
@@ -63,6 +87,8 @@ class GroupGraph {
   bool has_control_edges() const { return !control_links_.empty(); }
   bool is_unit(NodeId node) const { return at(node).alive; }
   bool is_group(NodeId unit) const { return at(unit).alive && at(unit).group != kNone; }
+  // Whether the unit is a group, and not merely a bitcast or the like that could have joined one.
+  bool is_kernel(NodeId unit) const { return is_group(unit) && !groups_[at(unit).group].is_free(); }
   bool is_pinned(NodeId value) const { return at(value).pinned; }
   bool was_copied(NodeId value) const { return at(value).copied; }
   OpenGroup& group(NodeId unit) { return groups_[at(unit).group]; }
@@ -77,13 +103,16 @@ class GroupGraph {
   // Positions are distinct, and each unit's is larger than its predecessors'.
   uint32_t& position(NodeId unit) { return at(unit).position; }
 
+  bool IsInMemory(NodeId value);
   // The distinct units that read a value from memory.
   void CollectUsers(NodeId value, std::vector<NodeId>& users);
   bool HasUserOtherThan(NodeId value, NodeId unit);
   void CollectUnitsInOrder(std::vector<NodeId>& units);
   // A group's members without their views, unsorted, after whatever `members` already holds.
   void CollectMembers(const Summary& summary, std::vector<NodeId>& members);
-  // Those of them that `roots` need, if `stop` is taken as given.
+  // With their views, and sorted, in place of what it holds.
+  void CollectMembersAndViews(const Summary& summary, std::vector<NodeId>& members);
+  // Those members that `roots` need, if `stop` is taken as given.
   void CollectMembers(const Summary& summary, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members);
 
   // These stop, and return false, when `visit` does. A unit may be visited more than once.
@@ -107,6 +136,7 @@ class GroupGraph {
   void RebuildUsers();
   // Removes the unit if it is a group whose every user has come to compute its values for itself.
   void RemoveIfUnusedCopy(NodeId unit);
+  void RemoveUnusedCopies();
 
  private:
   static constexpr uint32_t kNone = ~uint32_t{0};
@@ -142,6 +172,7 @@ class GroupGraph {
   }
   template <typename Visitor>
   bool ForEachUser(NodeId value, Visitor& visit);
+  void ConnectLastGroup();
   uint32_t NewStamp();
   void CloseOverOperands(const Summary& summary, NodeId stop, size_t first, std::vector<NodeId>& members);
 
@@ -176,7 +207,8 @@ template <typename Visitor>
 bool GroupGraph::ForEachControlEdgeFrom(NodeId unit, Visitor visit) {
   for (uint32_t link = at(unit).control_edges; link != kNone; link = control_links_[link].next) {
     const ControlLink& each = control_links_[link];
-    if (UnitOf(each.later) != unit && !visit(each.earlier, each.later)) return false;
+    const NodeId later = UnitOf(each.later);
+    if (later != unit && is_unit(later) && !visit(each.earlier, each.later)) return false;
   }
   return true;
 }
@@ -193,7 +225,7 @@ template <typename Visitor>
 bool GroupGraph::ForEachPredecessor(NodeId unit, Visitor visit) {
   for (uint32_t link = at(unit).control_edges; link != kNone; link = control_links_[link].next) {
     const NodeId earlier = UnitOf(control_links_[link].earlier);
-    if (earlier != unit && !visit(earlier)) return false;
+    if (earlier != unit && is_unit(earlier) && !visit(earlier)) return false;
   }
   if (!is_group(unit)) {
     return std::ranges::all_of(graph_.edges(unit), [&](const Edge& edge) { return visit(UnitOf(edge.operand)); });

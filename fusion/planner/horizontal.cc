@@ -1,5 +1,6 @@
 // Each group in turn looks back for a partner with the same loop size. Either it moves up to the partner's place, or
 // the partner moves down to its own; nothing else moves, so what a merge does to the schedule is easy to bound.
+// For our own emitters sizes do not matter, and a second pass also joins the groups that pass only a few scalars.
 #include "hlofuse/fusion/planner/horizontal.h"
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
+#include "hlofuse/fusion/planner/native_joins.h"
 #include "hlofuse/fusion/planner/schedule_guard.h"
 
 namespace hlofuse {
@@ -37,44 +39,94 @@ class HorizontalFusion {
       if (partners.size() == kMaxStrangers) partners.erase(partners.begin());
       partners.push_back(unit);
     }
+    if (!groups_.graph().is_native()) return;
+    std::vector<NodeId> units;
+    groups_.CollectUnitsInOrder(units);
+    for (const NodeId unit : units) {
+      if (moves_.deadline().HasPassed()) return;
+      for (size_t joins = 0; joins < kMaxStrangers && groups_.is_group(unit) && JoinAProducerOfScalars(unit);) ++joins;
+    }
   }
 
  private:
+  enum class Direction : uint8_t { kNone, kUp, kDown };
+  enum class Edges : uint8_t { kNone, kDirect };  // Those that may lead from a partner to the group.
+
   // The earliest partner comes first, since moving up as far as possible frees the group's users to follow.
   // A partner that turns out to be full is blanked.
   bool JoinOneOf(std::vector<NodeId>& partners, NodeId unit) {
     if (partners.empty()) return false;
-    uint32_t ready = 0;  // The first position after all that the group waits for.
-    groups_.ForEachPredecessor(unit, [&](NodeId each) {
-      ready = std::max(ready, groups_.position(each) + 1);
-      return true;
-    });
+    const uint32_t ready = ReadyAt(unit);
     for (NodeId& partner : partners) {
-      const bool up = groups_.position(partner) >= ready && guard_.CanMoveUp(unit, groups_.position(partner));
-      if (!up && !(IsUnusedUntil(partner, unit) && guard_.CanMoveDown(partner, groups_.position(unit)))) continue;
-      const int64_t apart = groups_.group(partner).price_ps + groups_.group(unit).price_ps;
+      const Direction direction = WayToMeet(partner, unit, ready, Edges::kNone);
+      if (direction == Direction::kNone) continue;
       const Verdict legal = moves_.TryPair(partner, unit, merged_);
       if (IsFull(legal) && groups_.group(partner).summary.roots.size() > groups_.group(unit).summary.roots.size())
         partner = {};
-      if (!legal || merged_.price_ps >= apart) continue;
-      if (up) {
-        guard_.MoveUp(unit, groups_.position(partner));
-      } else {
-        guard_.MoveDown(partner, groups_.position(unit));
-      }
-      groups_.MoveInto(partner, unit, merged_);
+      if (!legal || !JoinIfItPays(partner, unit, direction)) continue;
       partner = unit;
       return true;
     }
     return false;
   }
 
+  // The latest producer comes first, since the others are likely to feed it too.
+  bool JoinAProducerOfScalars(NodeId unit) {
+    std::vector<NodeId> producers;
+    groups_.group(unit).summary.ForEachInput([&](std::span<const Access> accesses) {
+      const NodeId producer = groups_.UnitOf(accesses.front().input);
+      if (IsAFewScalars(groups_.graph()[accesses.front().input]) && moves_.CanBeJoined(producer) &&
+          guard_.AwaitingCollective(producer) == guard_.AwaitingCollective(unit)) {
+        producers.push_back(producer);
+      }
+    });
+    if (producers.empty()) return false;
+    std::ranges::sort(producers, std::greater(), [&](NodeId each) { return groups_.position(each); });
+    producers.erase(std::unique(producers.begin(), producers.end()), producers.end());
+    const uint32_t ready = ReadyAt(unit);
+    return std::ranges::any_of(producers | std::views::take(kMaxStrangers), [&](NodeId each) {
+      const Direction direction = WayToMeet(each, unit, ready, Edges::kDirect);
+      return direction != Direction::kNone && moves_.TryJoinNeighbours(each, unit, merged_) &&
+             JoinIfItPays(each, unit, direction);
+    });
+  }
+
+  // The first position after all that the group waits for.
+  uint32_t ReadyAt(NodeId unit) {
+    uint32_t ready = 0;
+    groups_.ForEachPredecessor(unit, [&](NodeId each) {
+      ready = std::max(ready, groups_.position(each) + 1);
+      return true;
+    });
+    return ready;
+  }
+
+  Direction WayToMeet(NodeId partner, NodeId unit, uint32_t ready, Edges edges) {
+    const uint32_t slack = edges == Edges::kDirect ? 1 : 0;
+    const uint32_t up = groups_.position(partner);
+    if (up + slack >= ready && guard_.CanMoveUp(unit, up)) return Direction::kUp;
+    const bool down = IsUnusedBefore(partner, groups_.position(unit) + 1 - slack) &&
+                      guard_.CanMoveDown(partner, groups_.position(unit));
+    return down ? Direction::kDown : Direction::kNone;
+  }
+
+  bool JoinIfItPays(NodeId partner, NodeId unit, Direction direction) {
+    if (merged_.price_ps >= groups_.group(partner).price_ps + groups_.group(unit).price_ps) return false;
+    if (direction == Direction::kUp) {
+      guard_.MoveUp(unit, groups_.position(partner));
+    } else {
+      guard_.MoveDown(partner, groups_.position(unit));
+    }
+    groups_.MoveInto(partner, unit, merged_);
+    return true;
+  }
+
   // Gives up on a group with very many users, which is unlikely to be free to move anyway.
-  bool IsUnusedUntil(NodeId partner, NodeId unit) {
+  bool IsUnusedBefore(NodeId partner, uint32_t position) {
     constexpr int kMaxUsers = 256;
     int users = 0;
     return groups_.ForEachSuccessor(
-        partner, [&](NodeId each) { return ++users <= kMaxUsers && groups_.position(each) > groups_.position(unit); });
+        partner, [&](NodeId each) { return ++users <= kMaxUsers && groups_.position(each) >= position; });
   }
 
   Moves& moves_;
@@ -87,9 +139,11 @@ class HorizontalFusion {
 }  // namespace
 
 void FuseHorizontally(Moves& moves, const Seeded& seeded) {
+  GroupGraph& groups = moves.groups();
   const auto joinable = [&](NodeId node) { return moves.CanBeJoined(node); };
-  if (std::ranges::count_if(moves.groups().nodes(), joinable) > 1 && !moves.deadline().HasPassed())
+  if (std::ranges::count_if(groups.nodes(), joinable) > 1 && !moves.deadline().HasPassed())
     HorizontalFusion(moves, seeded).Run();
+  if (groups.graph().is_native()) groups.RemoveUnusedCopies();
 }
 
 }  // namespace hlofuse

@@ -42,6 +42,17 @@ Verdict CheckStaysInPlace(const Graph& graph, const OpenGroup& consumer, const O
   return AllowIf(StreamingTimePs(bytes, graph.device()) < 2 * kLaunchPs, Reason::kComputesUpdatedBuffer);
 }
 
+// Op by op, each step of repeating a producer under a broadcast looks cheaper than a launch. Our own emitters can often
+// keep it on chip instead, so the choice is left until it can be priced whole, and for them.
+Verdict CheckRepeatsLittle(const Graph& graph, const OpenGroup& producer, const OpenGroup& consumer,
+                           const OpenGroup& merged) {
+  constexpr double kLittleNs = 50;
+  const Device& device = graph.device();
+  const double flops_per_ns = 2 * static_cast<double>(device.fpus_per_core * device.core_count) * device.clock_ghz;
+  const double repeated = merged.summary.flops - 2 * producer.summary.flops - consumer.summary.flops;
+  return AllowIf(!graph.is_native() || repeated <= kLittleNs * flops_per_ns, Reason::kSlower);
+}
+
 // Gives up, and says no, after as many nodes as a kernel can hold.
 bool DependsOn(const Graph& graph, NodeId user, NodeId value) {
   absl::flat_hash_set<NodeId> seen;
@@ -62,6 +73,7 @@ bool DependsOn(const Graph& graph, NodeId user, NodeId value) {
 void Moves::StartComputation() {
   allowance_.StartComputation(groups_.node_count());
   order_.StartComputation();
+  is_native_ = false;
   if (constraints_.empty()) return;
   for (const NodeId unit : groups_.nodes()) {
     if (!groups_.is_group(unit)) continue;
@@ -71,13 +83,23 @@ void Moves::StartComputation() {
   }
 }
 
+void Moves::GoNative() {
+  is_native_ = true;
+  native_.StartComputation();
+  for (const NodeId unit : groups_.nodes()) {
+    if (groups_.is_group(unit)) native_.Adopt(groups_.group(unit));
+  }
+}
+
 bool Moves::CanBeJoined(NodeId unit) {
   if (!groups_.is_group(unit)) return false;
-  const Emitter emitter = groups_.group(unit).emitter;
-  return emitter != Emitter::kScatter && emitter != Emitter::kInPlaceUpdate;
+  const OpenGroup& group = groups_.group(unit);
+  if (group.scatters()) return false;
+  return is_native_ ? !group.is_free() : group.native == nullptr && group.emitter != Emitter::kInPlaceUpdate;
 }
 
 int64_t Moves::LoopSize(NodeId unit) {
+  if (is_native_) return 0;
   const Graph& graph = groups_.graph();
   const Root& root = groups_.group(unit).summary.roots.front();
   const NodeId hero = HeroOf(graph, root);
@@ -96,7 +118,7 @@ void Moves::Summarize(std::span<const NodeId> members, std::span<const NodeId> r
 Verdict Moves::CanBeInlined(NodeId producer) {
   const OpenGroup& group = groups_.group(producer);
   if (group.summary.roots.size() > 1) return Refuse(Reason::kAlreadyMultiOutput);
-  if (group.emitter == Emitter::kScatter) return Refuse(Reason::kScatterAsProducer);
+  if (group.scatters()) return Refuse(Reason::kScatterAsProducer);
   return AllowIf(group.summary.totals.control_edge_ends == 0, Reason::kControlEdge);
 }
 
@@ -113,12 +135,18 @@ void Moves::SummarizeFromMembers(const Summary& producer, const Summary& consume
   Summarize(members_, roots_, result);
 }
 
-Verdict Moves::TryMerge(const OpenGroup& producer, const OpenGroup& consumer, std::span<const NodeId> kept,
-                        OpenGroup& merged) {
-  if (constraints_.Forbids(producer.marks, consumer.marks)) return Refuse(Reason::kForbidden);
-  merged.marks = producer.marks | consumer.marks;
+Verdict Moves::UniteMarks(const OpenGroup& a, const OpenGroup& b, OpenGroup& merged) const {
+  if (constraints_.Forbids(a.marks, b.marks)) return Refuse(Reason::kForbidden);
+  merged.marks = a.marks | b.marks;
   merged.copied.clear();
-  std::ranges::set_union(producer.copied, consumer.copied, std::back_inserter(merged.copied));
+  std::ranges::set_union(a.copied, b.copied, std::back_inserter(merged.copied));
+  return Allow();
+}
+
+Verdict Moves::TryMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged) {
+  if (Verdict allowed = UniteMarks(producer, consumer, merged); !allowed) return allowed;
+  if (is_native_) return native_.TryMerge(producer, consumer, kept, merged);
+  if (producer.native != nullptr || consumer.native != nullptr) return Refuse(Reason::kNoEmitter);
   const bool overlap = merged.copied.size() < producer.copied.size() + consumer.copied.size() ||
                        ReadsCopyOf(producer, consumer) || ReadsCopyOf(consumer, producer);
   const bool keeps_some = !kept.empty() && kept.size() < producer.summary.roots.size();
@@ -128,12 +156,17 @@ Verdict Moves::TryMerge(const OpenGroup& producer, const OpenGroup& consumer, st
       return affordable;
     SummarizeFromMembers(producer.summary, consumer.summary, kept, merged.summary);
   }
+  if (Verdict little = CheckRepeatsLittle(groups_.graph(), producer, consumer, merged); !little) return little;
   if (Verdict matched = MatchAndPrice(groups_.graph(), merged, plan_); !matched) return matched;
   if (Verdict in_place = CheckStaysInPlace(groups_.graph(), consumer, merged); !in_place) return in_place;
   return CheckReductions(producer, consumer, merged, kept.empty());
 }
 
 Verdict Moves::TryPair(NodeId a, NodeId b, OpenGroup& merged) {
+  if (is_native_) {
+    const Verdict allowed = UniteMarks(groups_.group(a), groups_.group(b), merged);
+    return allowed ? native_.TryPair(groups_.group(a), groups_.group(b), merged) : allowed;
+  }
   kept_.clear();
   for (const Root& each : groups_.group(a).summary.roots) kept_.push_back(each.node);
   return TryMerge(groups_.group(a), groups_.group(b), kept_, merged);
@@ -165,12 +198,16 @@ Verdict Moves::CheckControlEdges(NodeId earlier, NodeId later) {
 Verdict Moves::TryJoin(NodeId a, NodeId b, OpenGroup& merged) {
   if (groups_.position(a) > groups_.position(b)) std::swap(a, b);
   if (Verdict acyclic = order_.CanMerge(a, b); !acyclic) return acyclic;
-  if (Verdict control = CheckControlEdges(a, b); !control) return control;
-  const OpenGroup& producer = groups_.group(a);
-  const OpenGroup& consumer = groups_.group(b);
+  return TryJoinNeighbours(a, b, merged);
+}
+
+Verdict Moves::TryJoinNeighbours(NodeId earlier, NodeId later, OpenGroup& merged) {
+  if (Verdict control = CheckControlEdges(earlier, later); !control) return control;
+  OpenGroup& producer = groups_.group(earlier);
+  OpenGroup& consumer = groups_.group(later);
   kept_.clear();
   for (const Root& each : producer.summary.roots) {
-    if (!consumer.summary.Reads(each.node) || groups_.HasUserOtherThan(each.node, b)) kept_.push_back(each.node);
+    if (!consumer.summary.Reads(each.node) || groups_.HasUserOtherThan(each.node, later)) kept_.push_back(each.node);
   }
   return TryMerge(producer, consumer, kept_, merged);
 }

@@ -11,6 +11,7 @@
 #include "hlofuse/fusion/planner/constraints.h"
 #include "hlofuse/fusion/planner/deadline.h"
 #include "hlofuse/fusion/planner/group_graph.h"
+#include "hlofuse/fusion/planner/native_moves.h"
 #include "hlofuse/fusion/planner/order.h"
 #include "hlofuse/fusion/verdict.h"
 
@@ -19,7 +20,7 @@ namespace hlofuse {
 class Moves {
  public:
   explicit Moves(GroupGraph& groups, Constraints constraints = {}, Deadline deadline = {})
-      : groups_(groups), constraints_(std::move(constraints)), deadline_(deadline), order_(groups) {}
+      : groups_(groups), constraints_(std::move(constraints)), deadline_(deadline), order_(groups), native_(groups) {}
 
   GroupGraph& groups() const { return groups_; }
   const Constraints& constraints() const { return constraints_; }
@@ -28,9 +29,13 @@ class Moves {
   Order& order() { return order_; }
   // To be called once the computation's groups are seeded.
   void StartComputation();
+  NativeMoves& native() { return native_; }
+  // Until the next computation, trials are judged and priced for our own emitters.
+  void GoNative();
 
   // Whether the unit is a group that can be one output of several. Only those of equal loop size can be joined.
   bool CanBeJoined(NodeId unit);
+  // Zero for all, where our own emitters are to join them.
   int64_t LoopSize(NodeId unit);
   // Whether the group is of a kind that can be computed inside another, whichever that is.
   Verdict CanBeInlined(NodeId producer);
@@ -44,6 +49,8 @@ class Moves {
   // Carries out the last TryJoin, and returns the new unit.
   NodeId Join(NodeId a, NodeId b, OpenGroup& merged);
 
+  // As TryJoin, where the caller knows that no third unit lies between the two, and will put them in order itself.
+  Verdict TryJoinNeighbours(NodeId earlier, NodeId later, OpenGroup& merged);
   // As TryJoin, for two groups that the caller knows to have no path between them, and will put in order itself.
   Verdict TryPair(NodeId a, NodeId b, OpenGroup& merged);
 
@@ -53,8 +60,8 @@ class Moves {
 
  private:
   // `kept` are the producer's roots that stay roots.
-  Verdict TryMerge(const OpenGroup& producer, const OpenGroup& consumer, std::span<const NodeId> kept,
-                   OpenGroup& merged);
+  Verdict TryMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged);
+  Verdict UniteMarks(const OpenGroup& a, const OpenGroup& b, OpenGroup& merged) const;
   Verdict Afford(double emissions) const;
   void Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result);
   void SummarizeFromMembers(const Summary& producer, const Summary& consumer, std::span<const NodeId> kept,
@@ -65,6 +72,8 @@ class Moves {
   Constraints constraints_;
   Deadline deadline_;
   Order order_;
+  NativeMoves native_;
+  bool is_native_ = false;
   // For summaries that are made from the members, in emitted instructions.
   Allowance allowance_{/*least=*/64, /*most=*/2 * kMaxCodeSize, /*credit_per_node=*/256};
   KernelPlan plan_;

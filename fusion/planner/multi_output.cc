@@ -21,14 +21,14 @@ class MultiOutputFusion {
   void Run() {
     moves_.order().IndexLongestPath();
     for (const NodeId value : groups_.nodes() | std::views::reverse) {
-      if (!IsInMemory(value)) continue;
+      if (!groups_.IsInMemory(value)) continue;
       if (moves_.deadline().HasPassed()) break;
       CollectReaders(value);
       if (users_.empty()) continue;
       if (graph_[value].elements > 1) JoinSiblings();
       if (groups_.is_group(groups_.UnitOf(value))) StoreOrCopy(value);
     }
-    for (const NodeId unit : groups_.nodes() | std::views::reverse) groups_.RemoveIfUnusedCopy(unit);
+    groups_.RemoveUnusedCopies();
   }
 
  private:
@@ -39,12 +39,6 @@ class MultiOutputFusion {
     NodeId unit;
     friend auto operator<=>(const Reader&, const Reader&) = default;
   };
-
-  bool IsInMemory(NodeId value) {
-    const NodeId unit = groups_.UnitOf(value);
-    if (!groups_.is_group(unit)) return groups_.is_unit(value);
-    return std::ranges::binary_search(groups_.group(unit).summary.roots, value, {}, &Root::node);
-  }
 
   void CollectReaders(NodeId value) {
     groups_.CollectUsers(value, users_);

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 
 #include "hlofuse/fusion/kernel/graph.h"
+#include "hlofuse/fusion/native/group_matcher.h"
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/hlo/arena.h"
 
@@ -22,10 +23,8 @@ struct Step {
   uint32_t group = kNoGroup;  // An index among the shard's groups.
 };
 
-struct GroupNodes {
-  std::span<const NodeId> members;  // With their views.
-  std::span<const NodeId> inputs;
-  std::span<const NodeId> roots;
+struct GroupNodes : native::Subgraph {
+  FusionKind kind = FusionKind::kLoop;  // Custom, if XLA's emitters are not to lower it.
 };
 
 struct ComputationSteps {

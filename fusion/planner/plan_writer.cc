@@ -7,6 +7,15 @@
 #include "hlofuse/fusion/kernel/match.h"
 
 namespace hlofuse {
+namespace {
+
+FusionKind KindOf(std::optional<Emitter> xla_emitter) {
+  if (!xla_emitter) return FusionKind::kCustom;
+  return xla_emitter == Emitter::kLoop || xla_emitter == Emitter::kInPlaceUpdate ? FusionKind::kLoop
+                                                                                 : FusionKind::kInput;
+}
+
+}  // namespace
 
 void PlanWriter::Record(ComputationId computation, NodeId root) {
   groups_.CollectUnitsInOrder(units_);
@@ -18,27 +27,11 @@ void PlanWriter::Record(ComputationId computation, NodeId root) {
     plan_.group_nodes.reserve(count + count / 4);
   }
   for (const NodeId unit : units_) {
-    const bool is_group = groups_.is_group(unit);
+    const bool is_group = groups_.is_kernel(unit);
     steps_.push_back({unit, is_group ? static_cast<uint32_t>(plan_.groups.size()) : Step::kNoGroup});
-    if (is_group) RecordGroup(computation, groups_.group(unit).summary);
+    if (is_group) RecordGroup(computation, groups_.group(unit));
   }
   plan_.computations.push_back({computation, root, plan_.arena.Copy<Step>(steps_)});
-}
-
-void PlanWriter::CollectMembersAndViews(const Summary& summary) {
-  const Graph& graph = plan_.graph;
-  nodes_.clear();
-  groups_.CollectMembers(summary, nodes_);
-  for (size_t at = 0, count = nodes_.size(); at < count; ++at) {
-    for (const Edge& edge : graph.edges(nodes_[at])) {
-      for (NodeId view = edge.operand; view != edge.source;) {
-        nodes_.push_back(view);
-        view = graph[view].operand_count == 0 ? NodeId() : graph.edges(view).front().operand;
-      }
-    }
-  }
-  std::ranges::sort(nodes_);
-  nodes_.erase(std::unique(nodes_.begin(), nodes_.end()), nodes_.end());
 }
 
 std::span<const InstructionRef> PlanWriter::Refs(std::span<const NodeId> nodes) {
@@ -47,10 +40,28 @@ std::span<const InstructionRef> PlanWriter::Refs(std::span<const NodeId> nodes) 
   return {refs, nodes.size()};
 }
 
-void PlanWriter::RecordGroup(ComputationId computation, const Summary& summary) {
+std::optional<Emitter> PlanWriter::XlaEmitter(const OpenGroup& open, const GroupNodes& nodes,
+                                              const KernelPlan& native) {
+  if (std::ranges::any_of(native.parts, [](const KernelPart& each) { return each.emitter >= Emitter::kResident; }))
+    return std::nullopt;
+  if (open.native->xla_emitter || native.parts.size() > 1) return open.native->xla_emitter;
+  const Graph& graph = plan_.graph;
+  if (std::ranges::any_of(nodes.members, [&](NodeId each) { return graph[each].native_only; })) return std::nullopt;
+  nodes_.clear();
+  groups_.CollectMembers(open.summary, nodes_);
+  std::ranges::sort(nodes_);
+  groups_.summarizer().Summarize(nodes_, nodes.roots, summary_);
+  KernelPlan plan;
+  return Match(graph, summary_, plan) && plan.emitter() == native.emitter() ? std::optional(plan.emitter())
+                                                                            : std::nullopt;
+}
+
+void PlanWriter::RecordGroup(ComputationId computation, OpenGroup& open) {
+  const Summary& summary = open.summary;
+  const native::Outcome* outcome = open.native == nullptr ? nullptr : &native_.Settle(open);
+  if (outcome == nullptr) groups_.CollectMembersAndViews(summary, nodes_);
   GroupNodes& nodes = plan_.group_nodes.emplace_back();
-  CollectMembersAndViews(summary);
-  nodes.members = plan_.arena.Copy<NodeId>(nodes_);
+  nodes.members = plan_.arena.Copy<NodeId>(outcome == nullptr ? nodes_ : open.native->members);
   nodes_.clear();
   summary.ForEachInput([&](std::span<const Access> accesses) { nodes_.push_back(accesses.front().input); });
   nodes.inputs = plan_.arena.Copy<NodeId>(nodes_);
@@ -63,8 +74,17 @@ void PlanWriter::RecordGroup(ComputationId computation, const Summary& summary) 
   group.members_ = Refs(nodes.members);
   group.inputs_ = Refs(nodes.inputs);
   group.roots_ = Refs(nodes.roots);
-  if (!Match(plan_.graph, summary, group.kernel_)) plan_.is_consistent = false;
-  if (plan_.is_consistent) group.cost_ = EstimateCost(plan_.graph, summary, group.kernel_);
+  if (outcome != nullptr && outcome->verdict) {
+    group.kernel_ = outcome->PlanOf(plan_.graph, nodes);
+    group.cost_ = outcome->cost;
+    nodes.kind = KindOf(XlaEmitter(open, nodes, group.kernel_));
+    return;
+  }
+  const bool is_xlas = outcome == nullptr || open.native->xla_emitter;
+  if (!is_xlas || !Match(plan_.graph, summary, group.kernel_)) plan_.is_consistent = false;
+  if (!plan_.is_consistent) return;
+  group.cost_ = EstimateCost(plan_.graph, summary, group.kernel_);
+  nodes.kind = group.kernel_.matcher.empty() ? KindOf(group.kernel_.emitter()) : FusionKind::kCustom;
 }
 
 }  // namespace hlofuse

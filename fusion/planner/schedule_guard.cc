@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "hlofuse/fusion/kernel/match.h"
+#include "hlofuse/fusion/planner/overwrites.h"
 #include "hlofuse/hlo/aliasing.h"
 
 namespace hlofuse {
@@ -21,16 +22,6 @@ bool Communicates(Opcode opcode) {
 
 bool LaunchesNothing(Opcode opcode) { return opcode == Opcode::kBitcast || Category(opcode) == OpCategory::kPlumbing; }
 
-bool UpdatesInPlace(const OpenGroup& group) {
-  return group.emitter == Emitter::kInPlaceUpdate || group.emitter == Emitter::kScatter;
-}
-
-NodeId BufferOf(const Graph& graph, NodeId node) {
-  if (graph[node].role != Role::kView || graph[node].opcode != Opcode::kBitcast) return node;
-  const Edge& behind = graph.edges(node).front();
-  return behind.source && !behind.broadcast ? behind.source : node;
-}
-
 }  // namespace
 
 ScheduleGuard::ScheduleGuard(GroupGraph& groups, const Seeded& seeded)
@@ -40,15 +31,9 @@ ScheduleGuard::ScheduleGuard(GroupGraph& groups, const Seeded& seeded)
   FindCollectives();
   for (const auto& [input, output] : seeded.donations) {
     const NodeId written = BufferOf(graph_, output);
-    if (!std::exchange(facts(written).donated, true)) OrderReadersBefore(input, groups_.UnitOf(written));
+    if (!std::exchange(facts(written).donated, true)) OrderReadersBefore(groups_, input, groups_.UnitOf(written));
   }
-  for (const NodeId unit : units_) {
-    if (!groups_.is_group(unit) || !UpdatesInPlace(groups_.group(unit))) continue;
-    const Summary& summary = groups_.group(unit).summary;
-    const NodeId buffer = BufferOf(graph_, UpdatedInput(graph_, summary, summary.roots.front().node));
-    // A buffer that several ops overwrite is copied for them anyway.
-    if (!std::exchange(facts(buffer).overwritten, true)) OrderReadersBefore(buffer, unit);
-  }
+  OrderReadersBeforeUpdates(groups_, units_);
   MeasureMemory(seeded.root);
 }
 
@@ -59,7 +44,7 @@ void ScheduleGuard::HoistFreeUnits() {
   uint32_t launches = 0;
   for (const NodeId unit : units_) {
     uint32_t& list = lists[groups_.index(unit)];
-    if (groups_.is_group(unit) || !LaunchesNothing(graph_[unit].opcode)) {
+    if (groups_.is_kernel(unit) || !LaunchesNothing(graph_[unit].opcode)) {
       list = ++launches;
     } else {
       groups_.ForEachPredecessor(unit, [&](NodeId each) {
@@ -75,14 +60,6 @@ void ScheduleGuard::HoistFreeUnits() {
   units_ = std::move(sorted);
   uint32_t position = (*groups_.nodes().begin()).index();
   for (const NodeId unit : units_) groups_.position(unit) = position++;
-}
-
-void ScheduleGuard::OrderReadersBefore(NodeId value, NodeId writer) {
-  if (!groups_.is_unit(writer)) return;
-  groups_.CollectUsers(value, users_);
-  for (const NodeId reader : users_) {
-    if (groups_.position(reader) < groups_.position(writer)) groups_.AddControlEdge(reader, writer);
-  }
 }
 
 void ScheduleGuard::FindCollectives() {
@@ -121,12 +98,13 @@ void ScheduleGuard::MeasureMemory(NodeId root) {
       facts(value).held_bytes = graph_[value].opcode == Opcode::kParameter ? 0 : graph_[value].bytes;
       return facts(value).last_use;
     };
-    if (groups_.is_group(unit)) {
+    if (groups_.is_kernel(unit)) {
       const OpenGroup& group = groups_.group(unit);
       for (const Access& each : group.summary.accesses) use(each.input, step);
       for (const Root& each : group.summary.roots) {
-        const uint32_t last_use = define(each.node, UpdatesInPlace(group) ? 0 : NewBytes(each.node));
-        if (UpdatesInPlace(group)) use(UpdatedInput(graph_, group.summary, each.node), last_use);
+        const NodeId updated = UpdatedInput(graph_, group.summary, each.node);
+        const uint32_t last_use = define(each.node, updated ? 0 : NewBytes(each.node));
+        if (updated) use(updated, last_use);
       }
       continue;
     }
@@ -143,7 +121,8 @@ void ScheduleGuard::MeasureMemory(NodeId root) {
 
 double ScheduleGuard::OutputBytes(NodeId unit) {
   double bytes = 0;
-  for (const Root& each : groups_.group(unit).summary.roots) bytes += NewBytes(each.node);
+  const Summary& summary = groups_.group(unit).summary;
+  for (const Root& each : summary.roots) bytes += UpdatedInput(graph_, summary, each.node) ? 0 : NewBytes(each.node);
   return bytes;
 }
 

@@ -37,12 +37,10 @@ class ScheduleGuard {
     uint32_t last_use = 0;
     float held_bytes = 0;  // What is freed when the value dies.
     bool donated = false;  // It goes into an argument's buffer.
-    bool overwritten = false;
   };
 
   Facts& facts(NodeId node) { return facts_[groups_.index(node)]; }
   void HoistFreeUnits();
-  void OrderReadersBefore(NodeId value, NodeId writer);
   void FindCollectives();
   void MeasureMemory(NodeId root);
   double NewBytes(NodeId value);
@@ -53,7 +51,6 @@ class ScheduleGuard {
   GroupGraph& groups_;
   const Graph& graph_;
   std::vector<NodeId> units_;
-  std::vector<NodeId> users_;
   std::vector<uint32_t> collectives_before_;  // By step.
   std::vector<Facts> facts_;
   std::optional<LiveBytes> live_;

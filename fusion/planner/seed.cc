@@ -1,5 +1,6 @@
 #include "hlofuse/fusion/planner/seed.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -7,18 +8,20 @@
 #include "absl/container/flat_hash_map.h"
 
 #include "hlofuse/hlo/aliasing.h"
+#include "hlofuse/hlo/config_text.h"
 
 namespace hlofuse {
 namespace {
 
 class Seeder {
  public:
-  Seeder(ComputationId id, PlanShard& plan, GroupGraph& groups)
+  Seeder(ComputationId id, PlanShard& plan, Moves& moves)
       : id_(id),
         computation_(plan.graph.module()[id]),
         plan_(plan),
         graph_(plan.graph),
-        groups_(groups),
+        groups_(moves.groups()),
+        native_(moves.native()),
         nodes_(computation_.size()),
         has_control_edge_(computation_.size()) {}
 
@@ -49,6 +52,7 @@ class Seeder {
     }
     operands_.clear();
     for (const InstructionId each : instruction->operands()) operands_.push_back(NodeOf(each));
+    first_own_ = NodeId(graph_.size());
     if (instruction.is_fusion() && !controlled && AddFusion(instruction)) return;
 
     const NodeId node =
@@ -56,7 +60,7 @@ class Seeder {
     nodes_[instruction.id()] = node;
     groups_.Grow();
     if (graph_[node].role == Role::kView) return;
-    if (graph_[node].role == Role::kOpaque || !AddGroup({&node, 1}, {&node, 1})) AddOpaque(node);
+    if (graph_[node].role == Role::kOpaque || !AddGroup({&node, 1}, {&node, 1}, true)) AddOpaque(node);
     for (const InstructionId each : instruction->control_predecessors()) {
       groups_.AddControlEdge(nodes_[each], node);
       plan_.control_predecessors[node].push_back(nodes_[each]);
@@ -67,8 +71,9 @@ class Seeder {
   bool AddFusion(InstructionView fusion) {
     const size_t size_before = graph_.size();
     std::optional<InlinedBody> body = graph_.AddBody(fusion, operands_);
-    if (!body || !AddGroup(body->members, body->roots)) {
+    if (!body || !AddGroup(body->members, body->roots, IsPlainFusion(*fusion))) {
       graph_.Truncate(size_before);
+      groups_.Grow();
       return false;
     }
     for (const NodeId each : body->roots) plan_.former_fusions[each] = &*fusion;
@@ -80,8 +85,28 @@ class Seeder {
     return true;
   }
 
-  bool AddGroup(std::span<const NodeId> members, std::span<const NodeId> roots) {
-    if (!groups_.AddGroup(members, roots)) return false;
+  bool AddNativeGroup(std::span<const NodeId> members, std::span<const NodeId> roots) {
+    // A view from outside must be in memory. One in the same body is simply a member.
+    std::vector<NodeId> held(members.begin(), members.end());
+    std::vector<NodeId> outside;
+    for (const NodeId each : members) {
+      const NodeId operand = graph_[each].native_only ? graph_.edges(each).front().operand : NodeId();
+      if (operand && graph_[operand].role == Role::kView) (operand < first_own_ ? outside : held).push_back(operand);
+    }
+    std::ranges::sort(held);
+    held.erase(std::unique(held.begin(), held.end()), held.end());
+    OpenGroup group;
+    if (!native_.Seed(held, roots, group)) return false;
+    for (const NodeId each : outside) Materialize(each);
+    groups_.AddGroup(std::move(group));
+    return true;
+  }
+
+  bool AddGroup(std::span<const NodeId> members, std::span<const NodeId> roots, bool may_be_xlas) {
+    const auto is_native_only = [&](NodeId each) { return graph_[each].native_only; };
+    const bool is_xlas =
+        may_be_xlas && std::ranges::none_of(members, is_native_only) && groups_.AddGroup(members, roots);
+    if (!is_xlas && !(graph_.is_native() && AddNativeGroup(members, roots))) return false;
     if (graph_[roots.back()].opcode == Opcode::kScatter) {
       const NodeId array = graph_.edges(roots.back()).front().operand;
       Materialize(array);
@@ -121,16 +146,18 @@ class Seeder {
   PlanShard& plan_;
   Graph& graph_;
   GroupGraph& groups_;
+  NativeMoves& native_;
   IdVector<InstructionId, NodeId> nodes_;
   IdVector<InstructionId, uint8_t> has_control_edge_;
   absl::flat_hash_map<InstructionId, std::vector<NodeId>> tuple_results_;
   std::vector<NodeId> operands_;
+  NodeId first_own_;  // Of the nodes that the instruction at hand adds.
 };
 
 }  // namespace
 
-Seeded SeedGroups(ComputationId computation, PlanShard& plan, GroupGraph& groups) {
-  return Seeder(computation, plan, groups).Run();
+Seeded SeedGroups(ComputationId computation, PlanShard& plan, Moves& moves) {
+  return Seeder(computation, plan, moves).Run();
 }
 
 }  // namespace hlofuse

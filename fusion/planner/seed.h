@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "hlofuse/fusion/planner/group_graph.h"
+#include "hlofuse/fusion/planner/moves.h"
 #include "hlofuse/fusion/planner/plan_details.h"
 
 namespace hlofuse {
@@ -15,7 +15,7 @@ struct Seeded {
   std::vector<std::pair<NodeId, NodeId>> donations;
 };
 
-// Adds the computation to the plan's graph, and makes it the one that `groups` is about.
-Seeded SeedGroups(ComputationId computation, PlanShard& plan, GroupGraph& groups);
+// Adds the computation to the plan's graph, and makes it the one that `moves` is about.
+Seeded SeedGroups(ComputationId computation, PlanShard& plan, Moves& moves);
 
 }  // namespace hlofuse

@@ -43,6 +43,14 @@ InstructionView BehindRenamings(InstructionView instruction) {
   }
 }
 
+void AddUpdatedParameters(InstructionView root, std::vector<size_t>& positions) {
+  const InstructionView source = BehindRenamings(root);
+  for (const size_t position : OwnInPlaceOperands(*source)) {
+    const InstructionView buffer = BehindRenamings(source.operand(position));
+    if (buffer->opcode() == Opcode::kParameter) positions.push_back(buffer->parameter_number());
+  }
+}
+
 // A bare instruction, or the instructions of a fusion's body.
 std::vector<InstructionView> Contents(InstructionView instruction) {
   if (!instruction.is_fusion()) return {instruction};
@@ -137,13 +145,16 @@ std::vector<size_t> InPlaceOperands(InstructionView instruction) {
   std::vector<size_t> positions = OwnInPlaceOperands(*instruction);
   if (!instruction.is_fusion()) return positions;
   for (const InstructionView root : FusionRoots(instruction, TupleElements::kAreLookedThrough)) {
-    const InstructionView source = BehindRenamings(root);
-    for (const size_t position : OwnInPlaceOperands(*source)) {
-      const InstructionView buffer = BehindRenamings(source.operand(position));
-      if (buffer->opcode() == Opcode::kParameter) positions.push_back(buffer->parameter_number());
-    }
+    AddUpdatedParameters(root, positions);
   }
   return positions;
+}
+
+std::optional<size_t> InPlaceOperandOf(InstructionView fusion, size_t output) {
+  std::vector<size_t> positions;
+  if (fusion.fused_root()->opcode() == Opcode::kTuple)
+    AddUpdatedParameters(fusion.fused_root().operand(output), positions);
+  return positions.size() == 1 ? std::optional(positions.front()) : std::nullopt;
 }
 
 Verdict CanEmitInputFusedScatter(InstructionView producer, InstructionView consumer) {

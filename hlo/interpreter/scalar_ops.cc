@@ -188,7 +188,9 @@ std::optional<Element> Arithmetic(Opcode opcode, ElementType type, ElementType r
   }
   if (IsFloating(type)) {
     const std::optional<double> result = RealOp(opcode, ToDouble(type, a), ToDouble(type, b));
-    return result ? std::optional(FromDouble(type, *result)) : std::nullopt;
+    if (!result) return std::nullopt;
+    // XLA computes with narrow floats in f32.
+    return FromDouble(type, IsNarrowFloat(type) ? static_cast<float>(*result) : *result);
   }
   const std::optional<__int128_t> result = IntegerOp(opcode, type, a, b);
   return result ? std::optional(FromInteger(type, static_cast<uint64_t>(*result))) : std::nullopt;

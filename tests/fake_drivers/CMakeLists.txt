@@ -9,6 +9,7 @@ function(add_fake_driver file_name source)
 endfunction()
 
 add_fake_driver(libcuda.so.1 cuda_and_hip.cc)
+target_sources(fake_libcuda_so_1 PRIVATE cuda_launches.cc)
 add_fake_driver(libamdhip64.so cuda_and_hip.cc)
 
 # This one is a driver beneath the real loader, built against the real headers.

@@ -19,7 +19,7 @@ namespace {
 class Planning {
  public:
   explicit Planning(uint32_t seed) : module_(RandomModule(seed, 80)), plan_(module_, H100()) {
-    SeedGroups(module_.entry(), plan_, groups);
+    SeedGroups(module_.entry(), plan_, moves);
     moves.StartComputation();
   }
 

@@ -40,15 +40,16 @@ std::string DescribePlan(const Module& module, const Target& target, const PlanO
   std::string text;
   const Plan plan = PlanFusion(module, target, options).value();
   for (const Group& each : plan.groups()) {
-    text += Concat(Name(each.kernel().emitter()), " (", Names(module, each.inputs()), ") -> (",
+    const auto name = [](std::string* out, const KernelPart& part) { *out += Name(part.emitter); };
+    text += Concat(absl::StrJoin(each.kernel().parts, " + ", name), " (", Names(module, each.inputs()), ") -> (",
                    Names(module, each.roots()), "): ", Names(module, each.members()), "\n");
   }
   return text.empty() ? "no groups" : text;
 }
 
-std::string DescribeKernels(const Module& module) {
+std::string DescribeKernels(const Module& module, const Target& target) {
   std::string text;
-  for (const Kernel& each : ListKernels(module, H100()).kernels) {
+  for (const Kernel& each : ListKernels(module, target).kernels) {
     text += Concat(module[each.instruction].name(), ": ", Name(each.emitter), ", ", each.runs, " runs, ",
                    static_cast<int64_t>(each.cost.bytes()), " bytes, ",
                    each.plan ? Concat(each.plan->block_count(), " blocks of ", each.plan->threads_per_block)
@@ -58,9 +59,9 @@ std::string DescribeKernels(const Module& module) {
   return text;
 }
 
-std::string DescribeAudit(const Module& module) {
-  const KernelList list = ListKernels(module, H100());
-  const Audit audit = AuditKernels(module, H100(), list);
+std::string DescribeAudit(const Module& module, const Target& target) {
+  const KernelList list = ListKernels(module, target);
+  const Audit audit = AuditKernels(module, target, list);
   std::string text;
   for (const Boundary& each : audit.boundaries) {
     text += Concat(module[each.producer].name(), " -> ", module[each.consumer].name(), ", ", each.runs, " runs of ",
@@ -73,10 +74,10 @@ std::string DescribeAudit(const Module& module) {
   return text.empty() ? "nothing" : text;
 }
 
-std::string DescribeExplanation(InstructionView a, InstructionView b) {
+std::string DescribeExplanation(const Target& target, InstructionView a, InstructionView b) {
   const Module& module = a.module();
-  const KernelList list = ListKernels(module, H100());
-  const Explanation why = Explain(module, H100(), list, AuditKernels(module, H100(), list), a.ref(), b.ref());
+  const KernelList list = ListKernels(module, target);
+  const Explanation why = Explain(module, target, list, AuditKernels(module, target, list), a.ref(), b.ref());
   return Concat(Describe(why.verdict), why.path.empty() ? "" : "\npath: ", Names(module, why.path));
 }
 
@@ -87,7 +88,7 @@ Verdict TryMove(const std::string& move, InstructionView a, InstructionView b) {
   PlanShard plan(a.module(), H100());
   GroupGraph groups(plan.graph);
   Moves moves(groups, Constraints(options));
-  SeedGroups(a.ref().computation, plan, groups);
+  SeedGroups(a.ref().computation, plan, moves);
   moves.StartComputation();
   FuseVertically(moves);
   const auto unit = [&](InstructionView wanted) {
@@ -143,7 +144,7 @@ void ThrowIfError(const absl::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.ToString());
 }
 
-std::string PrintAfter(Module module, std::span<const std::string> passes) {
+std::string PrintAfter(Module module, const Target& target, std::span<const std::string> passes) {
   const std::map<std::string, std::function<void(Module&)>> known = {
       {"cse", EliminateCommonSubexpressions},
       {"dce", EliminateDeadCode},
@@ -151,30 +152,33 @@ std::string PrintAfter(Module module, std::span<const std::string> passes) {
       {"inline-calls", [](Module& each) { ThrowIfError(InlineCalls(each)); }},
       {"outline-calls", OutlineCalls},
       {"strip-debug-info", StripDebugInfo},
-      {"prepare", [](Module& each) { ThrowIfError(Prepare(each, H100())); }},
-      {"fuse", [](Module& each) { each = Fuse(each, H100()).value(); }},
+      {"prepare", [&](Module& each) { ThrowIfError(Prepare(each, target)); }},
+      {"fuse", [&](Module& each) { each = Fuse(each, target).value(); }},
   };
   for (const std::string& each : passes) known.at(each)(module);
   ThrowIfError(Verify(module));
   return Print(module);
 }
 
-std::string Answer(const absl::StatusOr<Module>& module, const std::vector<std::string>& words) {
+std::string Answer(const absl::StatusOr<Module>& module, std::vector<std::string> words) {
+  const Target target = words.front() == "native" ? NativeH100() : H100();
+  if (words.front() == "native") words.erase(words.begin());
   const std::string& verb = words.front();
   if (verb == "error") return module.ok() ? "none" : std::string(module.status().message());
-  if (verb == "print") return PrintAfter(module.value(), std::span(words).subspan(1));
+  if (verb == "print") return PrintAfter(module.value(), target, std::span(words).subspan(1));
   if (verb == "plan")
-    return DescribePlan(module.value(), words.size() > 1 ? Target::Xla(FindDevice(words[1]).value()) : H100());
+    return DescribePlan(module.value(), words.size() > 1 ? Target::Xla(FindDevice(words[1]).value()) : target);
   if (verb == "force" || verb == "forbid") {
     PlanOptions options;
     (verb == "force" ? options.forced : options.forbidden).push_back({{words.at(1)}, {words.at(2)}});
-    return DescribePlan(module.value(), H100(), options);
+    return DescribePlan(module.value(), target, options);
   }
   if (verb == "stage") return std::string(Name(DetectStage(module.value(), H100())));
   if (verb == "memory") return Concat(static_cast<int64_t>(EstimatePeakMemoryBytes(module.value())), " bytes");
-  if (verb == "kernels") return DescribeKernels(module.value());
-  if (verb == "audit") return DescribeAudit(module.value());
-  if (verb == "why") return DescribeExplanation(Named(module.value(), words.at(1)), Named(module.value(), words.at(2)));
+  if (verb == "kernels") return DescribeKernels(module.value(), target);
+  if (verb == "audit") return DescribeAudit(module.value(), target);
+  if (verb == "why")
+    return DescribeExplanation(target, Named(module.value(), words.at(1)), Named(module.value(), words.at(2)));
   return Ask(verb, Named(module.value(), words.at(1)), Named(module.value(), words.back()));
 }
 

@@ -29,6 +29,8 @@ inline Module ParseOrThrow(std::string text) { return Parse(std::move(text)).val
 
 inline Target H100() { return Target::Xla(FindDevice("h100-sxm").value()); }
 
+inline Target NativeH100() { return Target::Native(H100().device()); }
+
 // Callers are searched before their callees.
 inline InstructionView Named(const Module& module, std::string_view name) {
   for (const ComputationId computation : module.computations() | std::views::reverse) {

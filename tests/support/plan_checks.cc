@@ -9,6 +9,7 @@
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/fusion/kernel/op_traits.h"
 #include "hlofuse/fusion/predicates/hero_search.h"
+#include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/data_movement.h"
 #include "hlofuse/hlo/effects.h"
 #include "hlofuse/hlo/text/concat.h"
@@ -171,7 +172,7 @@ std::vector<std::string> FindIllegalFusions(const Module& module, const Device& 
   std::vector<std::string> problems;
   for (const InstructionId id : module[module.entry()].ids()) {
     const InstructionView each(module, {module.entry(), id});
-    const std::string problem = each.is_fusion() ? CheckFusion(each, device) : "";
+    const std::string problem = each.is_fusion() && !IsNativeFusion(*each) ? CheckFusion(each, device) : "";
     if (!problem.empty()) problems.push_back(Concat(each->name(), ": ", problem));
   }
   return problems;

@@ -10,9 +10,10 @@
 int main(int argc, char** argv) {
   uint32_t seed = 0;
   size_t operations = 0;
-  if (argc != 3 || !absl::SimpleAtoi(argv[1], &seed) || !absl::SimpleAtoi(argv[2], &operations)) {
-    std::cerr << "usage: random-module SEED OPERATIONS\n";
+  const bool runnable = argc == 4 && argv[3] == std::string_view("runnable");
+  if (argc != (runnable ? 4 : 3) || !absl::SimpleAtoi(argv[1], &seed) || !absl::SimpleAtoi(argv[2], &operations)) {
+    std::cerr << "usage: random-module SEED OPERATIONS [runnable]\n";
     return 2;
   }
-  std::cout << hlofuse::Print(hlofuse::RandomModule(seed, operations));
+  std::cout << hlofuse::Print((runnable ? hlofuse::RunnableRandomModule : hlofuse::RandomModule)(seed, operations));
 }

@@ -26,9 +26,10 @@ std::string CountFrom(int64_t first, size_t count) {
 // Function arguments are evaluated in no fixed order, so each random draw has a statement of its own.
 class Generator {
  public:
-  explicit Generator(uint32_t seed) : random_(seed), b_("random") {
-    side_ = OneOf({8, 32, 48, 64, 512, 2048});
-    type_ = Below(4) == 0 ? ElementType::kBF16 : ElementType::kF32;
+  Generator(uint32_t seed, bool runnable) : random_(seed), b_("random"), runnable_(runnable) {
+    using enum ElementType;
+    side_ = runnable ? OneOf({8, 13, 32, 48, 64, 100, 256}) : OneOf({8, 32, 48, 64, 512, 2048});
+    type_ = runnable ? OneOf({kS32, kS32, kU8, kS16, kS64}) : Below(4) == 0 ? kBF16 : kF32;
     odd_layouts_ = Below(5) == 0;
     control_edges_ = Below(3) == 0;
     sum_ = Combiner(1);
@@ -92,7 +93,7 @@ class Generator {
     const size_t kind = Below(40);
     const Shape& shape = b_.ShapeOf(x);
     if (kind < 6) return Unary(x);
-    if (kind == 6) return b_.Opaque(shape, {x});
+    if (kind == 6) return runnable_ ? Stencil(x) : b_.Opaque(shape, {x});
     if (kind == 7) return Select(x);
     if (kind < 20 || shape.rank() == 0) {
       const InstructionId y = PickLike(shape);
@@ -117,8 +118,8 @@ class Generator {
       after.push_back(values_[values_.size() - 1 - Below(std::min<size_t>(values_.size(), 6))]);
     // Two equal values, of which only one waits, would make it unclear whether the edge was kept.
     const std::vector<Attribute> mark = {b_.Attr("backend_config", Concat("\"", values_.size(), "\""))};
-    return b_.Add(OneOf({kNegate, kExponential, kTanh, kAbs}), nullptr, {x},
-                  after.empty() ? std::vector<Attribute>() : mark, after);
+    const Opcode opcode = runnable_ ? OneOf({kNegate, kNot}) : OneOf({kNegate, kExponential, kTanh, kAbs});
+    return b_.Add(opcode, nullptr, {x}, after.empty() ? std::vector<Attribute>() : mark, after);
   }
 
   InstructionId Select(InstructionId x) {
@@ -157,6 +158,11 @@ class Generator {
     const Shape& shape = b_.ShapeOf(x);
     DimensionList dimensions = {static_cast<int64_t>(Below(shape.rank()))};
     if (shape.rank() == 3 && Below(4) == 0) dimensions = {0, 2};
+    if (runnable_ && Below(3) == 0) {
+      dimensions.resize(shape.rank());
+      std::iota(dimensions.begin(), dimensions.end(), 0);
+      return b_.Reduce(x, zero_, dimensions, sum_);
+    }
     // XLA aborts on a reduction that one block cannot finish.
     if (shape.size_of(dimensions.back()) > 4096 || (dimensions.size() > 1 && shape.dimensions[0] > 8)) return Unary(x);
     if (Below(6) != 0) return b_.Reduce(x, zero_, dimensions, sum_);
@@ -189,6 +195,26 @@ class Generator {
     const InstructionId low = Unary(Window(x, axis, 0, size / 2));
     used_.push_back(high);
     return b_.Concatenate({high, low}, static_cast<int64_t>(axis));
+  }
+
+  InstructionId Roll(InstructionId x, size_t axis, int64_t by) {
+    const int64_t size = Sizes(x)[axis];
+    if (size <= by) return x;
+    const InstructionId high = Window(x, axis, by, size);
+    return b_.Concatenate({high, Window(x, axis, 0, by)}, static_cast<int64_t>(axis));
+  }
+
+  // Steps that are costly enough to be worth keeping on chip.
+  InstructionId Stencil(InstructionId x) {
+    const Shape& shape = b_.ShapeOf(x);
+    if (shape.rank() == 0 || !shape.has_default_layout) return Unary(x);
+    for (size_t steps = 1 + Below(3); steps > 0; --steps) {
+      x = b_.Elementwise(kAdd, {b_.Elementwise(kRemainder, {Unary(x), x}), x});
+      const InstructionId down = Below(2) == 0 ? Shift(x) : Roll(x, 0, 1);
+      const InstructionId across = Roll(x, shape.rank() - 1, OneOf({1, 2}));
+      x = b_.Elementwise(kAdd, {b_.Elementwise(kSubtract, {down, across}), x});
+    }
+    return x;
   }
 
   // The update may read the window that it replaces, another window, or the same one backwards.
@@ -234,6 +260,7 @@ class Generator {
 
   std::mt19937 random_;
   Builder b_;
+  bool runnable_;
   int64_t side_;
   ElementType type_;
   bool odd_layouts_;
@@ -248,6 +275,8 @@ class Generator {
 
 }  // namespace
 
-Module RandomModule(uint32_t seed, size_t operations) { return Generator(seed).Generate(operations); }
+Module RandomModule(uint32_t seed, size_t operations) { return Generator(seed, false).Generate(operations); }
+
+Module RunnableRandomModule(uint32_t seed, size_t operations) { return Generator(seed, true).Generate(operations); }
 
 }  // namespace hlofuse

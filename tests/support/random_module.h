@@ -10,5 +10,7 @@ namespace hlofuse {
 
 // The same arguments give the same module, on every platform.
 Module RandomModule(uint32_t seed, size_t operations);
+// Small arrays of integers, and no library calls.
+Module RunnableRandomModule(uint32_t seed, size_t operations);
 
 }  // namespace hlofuse

@@ -1,0 +1,68 @@
+// Applies the matcher to groups of a graph's nodes. A model repeats its layers, so each kind of body is matched once.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+
+#include "hlofuse/fusion/kernel/graph.h"
+#include "hlofuse/fusion/native/match.h"
+
+namespace hlofuse::native {
+
+// Each list is sorted.
+struct Subgraph {
+  std::span<const NodeId> members;  // With their views.
+  std::span<const NodeId> inputs;
+  std::span<const NodeId> roots;
+};
+
+// What the matcher says of every subgraph with one structure.
+struct Outcome {
+  Verdict verdict;
+  Price price;
+  Cost cost;
+  int64_t registers_per_thread = 0;
+  // Whether its parts would stay as they are beside those of another kernel.
+  bool is_modest = false;
+  // Whether it writes a whole array where a root only updates an input.
+  bool copies_updated_input = false;
+  // Its plan names no instructions. These do, by their place among the inputs and then the members.
+  KernelPlan plan;
+  absl::InlinedVector<uint32_t, 2> heroes;
+  absl::InlinedVector<uint32_t, 2> updated_inputs;
+
+  KernelPlan PlanOf(const Graph& graph, const Subgraph& subgraph) const;
+};
+
+class GroupMatcher {
+ public:
+  explicit GroupMatcher(const Graph& graph) : graph_(graph), body_(graph.module()) {}
+
+  std::shared_ptr<const Outcome> Match(const Subgraph& subgraph);
+  // The ops of all the bodies that were not known before.
+  int64_t ops_matched() const { return ops_matched_; }
+
+ private:
+  // Returns false if the outcome depends on more than a key can hold.
+  bool WriteKey(const Subgraph& subgraph);
+  void WriteAttributes(const Instruction& instruction);
+  void WriteBody(const Subgraph& subgraph);
+  Outcome MatchAnew(const Subgraph& subgraph);
+
+  const Graph& graph_;
+  IdVector<NodeId, uint32_t> places_;
+  std::vector<uint64_t> key_;
+  absl::flat_hash_map<std::vector<uint64_t>, std::shared_ptr<const Outcome>> known_;
+  size_t known_words_ = 0;
+  int64_t ops_matched_ = 0;
+  Body body_;
+  std::vector<OpId> ops_;  // By place.
+  std::vector<OpId> operands_;
+  Matched matched_;
+};
+
+}  // namespace hlofuse::native

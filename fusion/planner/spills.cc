@@ -1,0 +1,121 @@
+// A cut stores one value. What lies behind it and is also needed after it is computed twice, and no longer held.
+#include "hlofuse/fusion/planner/spills.h"
+
+#include <algorithm>
+#include <iterator>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace hlofuse {
+namespace {
+
+// Fewer cannot hold enough values, even of four words each.
+constexpr int32_t kLeastMembersThatSpill = 64;
+constexpr size_t kCutsTried = 5;
+
+class SpillSplitter {
+ public:
+  explicit SpillSplitter(Moves& moves) : moves_(moves), groups_(moves.groups()), graph_(groups_.graph()) {}
+
+  void Run() {
+    std::vector<NodeId> work;
+    std::ranges::copy_if(groups_.nodes(), std::back_inserter(work), [&](NodeId each) { return MightSpill(each); });
+    std::vector<NodeId> pieces;
+    while (!work.empty() && !moves_.deadline().HasPassed()) {
+      const NodeId unit = work.back();
+      work.pop_back();
+      std::optional<Cut> cut = MightSpill(unit) ? BestCut(unit) : std::nullopt;
+      if (!cut) continue;
+      Store(unit, *cut);
+      work.insert(work.end(), {unit, cut->value});
+      pieces.insert(pieces.end(), {unit, cut->value});
+    }
+    for (const NodeId each : pieces) moves_.native().Adopt(groups_.group(each));
+    if (!pieces.empty()) groups_.RebuildUsers();
+  }
+
+ private:
+  struct Piece {
+    OpenGroup group;
+    std::vector<NodeId> members;
+  };
+  struct Cut {
+    NodeId value;
+    Piece before;
+    Piece after;
+  };
+
+  bool MightSpill(NodeId unit) {
+    return groups_.is_group(unit) && groups_.group(unit).native == nullptr &&
+           groups_.group(unit).summary.totals.members >= kLeastMembersThatSpill;
+  }
+
+  // The longest path through the members, without the values that cannot be stored.
+  std::vector<NodeId> Spine(const Summary& summary) {
+    std::vector<NodeId> members;
+    groups_.CollectMembers(summary, members);
+    std::ranges::sort(members);
+    std::vector<size_t> depths(members.size());
+    std::vector<size_t> deepest_operand(members.size());
+    for (size_t at = 0; at < members.size(); ++at) {
+      for (const Edge& each : graph_.edges(members[at])) {
+        const auto operand = static_cast<size_t>(std::ranges::lower_bound(members, each.source) - members.begin());
+        if (operand >= at || members[operand] != each.source || depths[operand] < depths[at]) continue;
+        depths[at] = depths[operand] + 1;
+        deepest_operand[at] = operand;
+      }
+    }
+    std::vector<NodeId> spine;
+    for (size_t at = members.size() - 1; depths[at] > 0;) spine.push_back(members[at = deepest_operand[at]]);
+    std::erase_if(spine, [&](NodeId each) { return groups_.was_copied(each) || groups_.IsInMemory(each); });
+    return spine;
+  }
+
+  std::optional<Cut> BestCut(NodeId unit) {
+    const Summary& whole = groups_.group(unit).summary;
+    const NativeMoves::Appraisal uncut = moves_.native().Appraise(whole);
+    if (uncut.registers_per_thread <= kMaxRegistersPerThread || whole.roots.size() > 1) return std::nullopt;
+    const std::vector<NodeId> spine = Spine(whole);
+    std::optional<Cut> best;
+    int64_t best_ps = uncut.price_ps;
+    for (size_t step = 1; step <= kCutsTried && !spine.empty(); ++step) {
+      Cut cut{.value = spine[spine.size() * step / (kCutsTried + 1)]};
+      if (!moves_.TryCut(unit, {&cut.value, 1}, {}, cut.before.members, cut.before.group) ||
+          !moves_.TryCut(unit, {&whole.roots.front().node, 1}, cut.value, cut.after.members, cut.after.group)) {
+        continue;
+      }
+      const int64_t price_ps = moves_.native().Appraise(cut.before.group.summary).price_ps +
+                               moves_.native().Appraise(cut.after.group.summary).price_ps;
+      if (price_ps >= best_ps) continue;
+      best_ps = price_ps;
+      best = std::move(cut);
+    }
+    return best;
+  }
+
+  void Store(NodeId unit, Cut& cut) {
+    std::vector<NodeId> shared;
+    std::ranges::set_intersection(cut.before.members, cut.after.members, std::back_inserter(shared));
+    for (Piece* piece : {&cut.before, &cut.after}) {
+      std::ranges::set_intersection(groups_.group(unit).copied, piece->members,
+                                    std::back_inserter(piece->group.copied));
+      for (const NodeId each : shared) groups_.MarkCopy(each, piece->group);
+    }
+    std::swap(groups_.group(unit), cut.after.group);
+    groups_.Revive(cut.value, cut.before.group);
+  }
+
+  Moves& moves_;
+  GroupGraph& groups_;
+  const Graph& graph_;
+};
+
+}  // namespace
+
+void SplitSpillingGroups(Moves& moves) {
+  // As in the retry of copies, a stored value needs its old position back.
+  if (!moves.groups().has_control_edges()) SpillSplitter(moves).Run();
+}
+
+}  // namespace hlofuse

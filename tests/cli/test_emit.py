@@ -1,0 +1,122 @@
+"""`hlofuse-emit` and `hlofuse-launch` as their users meet them."""
+
+import ctypes.util
+import json
+import os
+import struct
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+from reports import SOFTMAX, ReportTest
+
+PROGRAMS = Path(os.environ["HLOFUSE"]).parent
+FAKE_GPU = {"LD_LIBRARY_PATH": os.environ["FAKE_DRIVERS"]}
+NEGATE = "x = f32[2,3]{0,1} parameter(0)\nROOT y = f32[2,3]{0,1} negate(x)\n"
+CALLS_LIBRARY = 'x = f32[4] parameter(0)\nn = negate(x)\nROOT c = f32[4] custom-call(n), custom_call_target="f"\n'
+
+
+def run(program, *args, stdin="", env=None):
+    command = [PROGRAMS / program, *map(str, args)]
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False, env=env)
+
+
+def npy(values, shape="(2, 3)", descr="<f4", fortran=False):
+    header = f"{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': {shape}, }}".ljust(117) + "\n"
+    return b"\x93NUMPY\x01\x00" + struct.pack("<H", 118) + header.encode() + struct.pack(f"<{len(values)}f", *values)
+
+
+class Emit(ReportTest):
+    def setUp(self):
+        super().setUp()
+        self.argument = self.folder / "arg0.npy"
+        self.argument.write_bytes(npy(range(6)))
+        self.folders = ("--inputs", self.folder, "--outputs", self.folder / "out")
+
+    def result(self):
+        return struct.unpack("<6f", (self.folder / "out/out0.npy").read_bytes()[-24:])
+
+    def assert_fails(self, result, *words):
+        self.assertEqual(result.returncode, 1, result.stderr)
+        for word in words:
+            self.assertIn(word, result.stderr)
+
+    def emit(self, text, form="ptx"):
+        result = run("hlofuse-emit", form, "-", "-o", self.folder / "kernels", stdin=text)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return json.loads((self.folder / "kernels/manifest.json").read_text())
+
+    def test_each_fusion_gets_a_file_with_one_kernel(self):
+        for emitters, count in (("xla", 3), ("native", 2)):
+            kernels = self.emit(self.text("fuse", "-", "--emitters", emitters, stdin=SOFTMAX), "llvm")["kernels"]
+            self.assertEqual(len(kernels), count)
+            for kernel in kernels:
+                self.assertIn(f"@{kernel['symbol']}(", (self.folder / "kernels" / kernel["file"]).read_text())
+
+    def test_the_host_runs_row_major_files_whatever_the_layout(self):
+        self.assertEqual(run("hlofuse-emit", "run", "-", *self.folders, stdin=NEGATE).returncode, 0)
+        self.assertEqual(self.result(), (0, -1, -2, -3, -4, -5))
+
+    def test_a_file_in_fortran_order_is_the_same_array(self):
+        self.argument.write_bytes(npy([0, 3, 1, 4, 2, 5], fortran=True))
+        self.assertEqual(run("hlofuse-emit", "run", "-", *self.folders, stdin=NEGATE).returncode, 0)
+        self.assertEqual(self.result(), (0, -1, -2, -3, -4, -5))
+
+    def test_bad_arguments_are_named(self):
+        for content, word in (
+            (npy(range(6), shape="(3, 2)"), "(3,2)"),
+            (npy(range(6), descr="<i4"), "<i4"),
+            (npy(range(5)), "bytes"),
+            (b"0 1 2\n3 4 5\n", "npy"),
+        ):
+            self.argument.write_bytes(content)
+            self.assert_fails(run("hlofuse-emit", "run", "-", *self.folders, stdin=NEGATE), "arg0.npy", word)
+        self.argument.unlink()
+        self.assert_fails(run("hlofuse-emit", "run", "-", *self.folders, stdin=NEGATE), "arg0.npy")
+
+    def test_a_library_call_is_listed_but_cannot_be_run(self):
+        self.assertEqual([step["kind"] for step in self.emit(CALLS_LIBRARY)["steps"]], ["launch", "external"])
+        self.assert_fails(run("hlofuse-emit", "run", "-", *self.folders, stdin=CALLS_LIBRARY), "'c'", "library call")
+
+    def test_a_fusion_that_no_emitter_takes_is_named(self):
+        body = "body {\np = f32[4,4] parameter(0)\nROOT q = f32[4,4] cholesky(p)\n}\n"
+        text = body + "ENTRY e {\nx = f32[4,4] parameter(0)\nROOT f = f32[4,4] fusion(x), kind=kLoop, calls=body\n}"
+        self.assert_fails(run("hlofuse-emit", "ptx", "-", "-o", self.folder, stdin=text), "'f'", "cholesky")
+
+    def test_a_missing_libdevice_and_another_vendor_are_named(self):
+        sine = NEGATE.replace("negate", "sine")
+        write = ("hlofuse-emit", "ptx", "-", "-o", self.folder)
+        self.assert_fails(run(*write, "--libdevice", self.folder / "none.bc", stdin=sine), "libdevice", "none.bc")
+        self.assert_fails(run(*write, "--libdevice", self.argument, stdin=sine), "is not libdevice")
+        self.assert_fails(run(*write, "--device", "mi300x", stdin=sine), "NVIDIA")
+
+    @unittest.skipIf(ctypes.util.find_library("cuda"), "this machine has a driver")
+    def test_a_missing_driver_is_named_and_the_benchmark_skips(self):
+        self.emit(NEGATE)
+        self.assert_fails(run("hlofuse-launch", self.folder / "kernels", *self.folders), "driver")
+        self.assert_fails(run("hlofuse-emit", "run", "-", "--backend", "cuda", *self.folders, stdin=NEGATE), "driver")
+        script = Path(__file__).parents[2] / "benchmarks/on_gpu.py"
+        module = self.write("negate.hlo", NEGATE)
+        for step in (["prepare", self.folder / "bench", module], ["run", self.folder / "bench"]):
+            command = [sys.executable, script, "--programs", PROGRAMS, *step]
+            result = subprocess.run(command, capture_output=True, text=True, check=True)
+        self.assertIn("skipped", result.stdout)
+
+    def test_the_launcher_needs_only_the_folder_and_a_driver(self):
+        kernel = self.emit(NEGATE)["kernels"][0]
+        result = run("hlofuse-launch", self.folder / "kernels", *self.folders, env=FAKE_GPU)
+        self.assertEqual(result.stderr, f"launch {kernel['symbol']} {kernel['blocks']} {kernel['threads']}\n")
+        self.assertEqual(self.result(), (0, 1, 2, 3, 4, 5))  # The stand-in's kernels only copy.
+        report = json.loads(run("hlofuse-launch", self.folder / "kernels", "--benchmark", env=FAKE_GPU).stdout)
+        self.assertEqual([(each["kernel"], each["time_us"]) for each in report["launches"]], [("y", 100)])
+
+    def test_a_manifest_cannot_name_a_file_outside_its_folder(self):
+        manifest = self.emit(NEGATE)
+        manifest["kernels"][0]["file"] = "../arg0.npy"
+        (self.folder / "kernels/manifest.json").write_text(json.dumps(manifest))
+        self.assert_fails(run("hlofuse-launch", self.folder / "kernels", *self.folders, env=FAKE_GPU), "manifest")
+
+
+if __name__ == "__main__":
+    unittest.main()

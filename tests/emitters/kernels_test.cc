@@ -1,0 +1,73 @@
+// Each sample's kernels give the right values, do the work that their plans say, and use memory as a GPU likes it.
+#include "hlofuse/fusion/kernels.h"
+
+#include "gmock/gmock.h"
+
+#include "hlofuse/fusion/plan.h"
+#include "tests/support/execution.h"
+#include "tests/support/sample_kernels.h"
+
+namespace hlofuse {
+namespace {
+
+// Sums are taken in another order than the interpreter's, and rounding errors grow through what follows them.
+constexpr Tolerance kOfSums{.ulps = 64, .by_largest = true};
+constexpr Tolerance kOfNarrowSums{.ulps = 1, .by_largest = true};
+
+class Samples : public testing::TestWithParam<std::string> {};
+
+TEST_P(Samples, GiveTheInterpretersValuesInAnyOrderOfThreads) {
+  const Module module = Sample(GetParam());
+  const Arrays arguments = RandomArguments(module, 0);
+  const Arrays expected = Interpret(module, module.entry(), arguments).value();
+  for (const Target& target : {H100(), NativeH100()}) {
+    const Module fused = Fuse(module, target).value();
+    if (target.emitters() == Emitters::kXla && GetParam() == "triton_softmax") continue;
+    const Arrays found = RunOnHost(fused, target.device(), arguments);
+    for (size_t at = 0; at < found.size(); ++at) {
+      const Tolerance tolerance = BitWidth(found[at].shape->type) < 32 ? kOfNarrowSums : kOfSums;
+      EXPECT_EQ(FirstDifference({expected[at]}, {found[at]}, tolerance), "") << at;
+    }
+    if (GetParam() == "scatter") continue;
+    EXPECT_EQ(FirstDifference(found, RunOnHost(fused, target.device(), arguments, {.backwards = true})), "");
+  }
+}
+
+TEST_P(Samples, DoWhatTheirPlansSayWithCoalescedAccessAndFewBankConflicts) {
+  const Module fused = Fuse(Sample(GetParam()), NativeH100()).value();
+  std::vector<LaunchCounts> launches;
+  RunOnHost(fused, H100().device(), RandomArguments(fused, 0), {.counts = &launches});
+  const std::vector<Kernel> kernels = ListKernels(fused, NativeH100()).kernels;
+  ASSERT_EQ(launches.size(), kernels.size());
+  for (size_t at = 0; at < kernels.size(); ++at) {
+    const LaunchCounts& done = launches[at];
+    const Cost& planned = kernels[at].cost;
+    SCOPED_TRACE(done.instruction);
+    EXPECT_GT(done.bytes_stored, 0);
+    EXPECT_LE(done.bytes_loaded, 1.5 * planned.bytes_loaded);
+    EXPECT_LE(done.bytes_stored, 1.5 * planned.bytes_written);
+    EXPECT_LE(done.float_operations, 1.5 * planned.operations);
+    // Beside 128 bits of bf16, a thread takes its f32 in two loads that share their sectors.
+    EXPECT_LE(done.sectors, 1.4 * static_cast<double>(done.least_sectors));
+    // The boxes of a tile differ in width, so a warp that spans two rows meets a few banks twice.
+    EXPECT_LE(done.bank_conflicts, done.shared_turns / (kernels[at].emitter == Emitter::kTile ? 5 : 20));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Emitters, Samples, testing::ValuesIn(SampleNames()),
+                         [](const auto& each) { return each.param; });
+
+// The host runner poisons the results before each launch, so stale counters would leave them unwritten.
+TEST(Kernels, LeaveTheirScratchMemoryReadyForTheNextLaunch) {
+  for (const char* name : {"gradient_norm", "layer_norm_backward"}) {
+    const Module fused = Fuse(Sample(name), NativeH100()).value();
+    ASSERT_GT(ListKernels(fused, NativeH100()).kernels.front().plan->scratch_bytes, 0);
+    const Arrays arguments = RandomArguments(fused, 0);
+    EXPECT_EQ(FirstDifference(RunOnHost(fused, H100().device(), arguments),
+                              RunOnHost(fused, H100().device(), arguments, {}, /*repeats=*/2)),
+              "");
+  }
+}
+
+}  // namespace
+}  // namespace hlofuse
