@@ -11,6 +11,11 @@
 namespace hlofuse::emit {
 namespace {
 
+// A kernel that is estimated to need this few registers is held to 64, so that a core has room for 1024 threads.
+constexpr int64_t kLeanRegisters = 56;
+constexpr int64_t kLeanThreadsPerCore = 1024;
+constexpr int64_t kMostBlocksPerCore = 16;  // Hardware, on sm_75.
+
 using native::Part;
 using native::Sweep;
 
@@ -127,6 +132,10 @@ llvm::Function& DeclareKernel(const KernelPlan& plan, const std::string& name, l
   };
   annotate("kernel", 1);
   annotate("reqntidx", plan.threads_per_block);
+  // Left to itself, ptxas may spill to get under 32 registers. Told of no neighbours, it takes all that it can use.
+  const bool is_lean = plan.lowering->blueprint.registers_per_thread <= kLeanRegisters;
+  annotate("minctasm",
+           is_lean ? std::clamp<int64_t>(kLeanThreadsPerCore / plan.threads_per_block, 1, kMostBlocksPerCore) : 1);
   return function;
 }
 

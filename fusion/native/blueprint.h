@@ -137,6 +137,7 @@ struct Blueprint {
   std::vector<Part> tails;
   // For each result, the input whose buffer it overwrites, or none.
   std::vector<OpId> overwritten;
+  int64_t registers_per_thread = 0;  // An estimate.
 };
 
 // What the plan of a kernel for our own emitters carries.

@@ -123,14 +123,17 @@ Outcome GroupMatcher::MatchAnew(const Subgraph& subgraph) {
   ops_matched_ += std::ssize(subgraph.members);
   if (Verdict verdict = MatchBody(body_, graph_.device(), matched_); !verdict) return {.verdict = verdict};
 
-  Outcome outcome{.price = matched_.price,
-                  .cost = matched_.cost,
-                  .registers_per_thread = matched_.registers_per_thread,
-                  .is_modest = matched_.residency == Residency::kEverything &&
-                               matched_.plan.shared_memory_bytes <= kMostModestBytes &&
-                               matched_.registers_per_thread <= kMostModestRegisters,
-                  .copies_updated_input = CopiesUpdatedInput(body_, matched_.blueprint),
-                  .plan = std::move(matched_.plan)};
+  Outcome outcome{
+      .price = matched_.price,
+      .cost = matched_.cost,
+      .registers_per_thread = matched_.registers_per_thread,
+      .is_modest = matched_.residency == Residency::kEverything &&
+                   matched_.plan.shared_memory_bytes <= kMostModestBytes &&
+                   matched_.registers_per_thread <= kMostModestRegisters,
+      .keeps_values = std::ranges::any_of(matched_.blueprint.homes.ids(),
+                                          [&](HomeId each) { return matched_.blueprint.homes[each].any_index; }),
+      .copies_updated_input = CopiesUpdatedInput(body_, matched_.blueprint),
+      .plan = std::move(matched_.plan)};
   // The results of a variadic op count as the op itself.
   IdVector<OpId, uint32_t> places(body_.size(), kNoPlace);
   for (uint32_t place = 0; place < ops_.size(); ++place) {

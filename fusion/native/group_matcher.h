@@ -28,6 +28,8 @@ struct Outcome {
   int64_t registers_per_thread = 0;
   // Whether its parts would stay as they are beside those of another kernel.
   bool is_modest = false;
+  // Whether threads hand values to each other, where XLA's would each compute them again.
+  bool keeps_values = false;
   // Whether it writes a whole array where a root only updates an input.
   bool copies_updated_input = false;
   // Its plan names no instructions. These do, by their place among the inputs and then the members.

@@ -32,7 +32,7 @@ void Publish(Draft& draft, Matched& matched) {
                   .scratch_bytes = draft.scratch_bytes};
   matched.registers_per_thread = EstimateRegisters(draft);
   matched.residency = draft.residency;
-  matched.blueprint = {};
+  matched.blueprint = {.registers_per_thread = matched.registers_per_thread};
   for (PartDraft& each : draft.parts) {
     const Sweep& first = each.part.sweeps.front();
     if (!each.is_tail)

@@ -25,6 +25,7 @@ constexpr double kThreadsThatHideLatency = 512;  // For each core.
 constexpr double kFlopsOfCombining = 4;  // A shuffle and an operation.
 constexpr double kUnhiddenShare = 0.25;  // Of the shorter of computing and memory traffic.
 constexpr double kLargePartBytes = 1 << 20;
+constexpr double kCoresThatFill = 0.95;  // So that 128 blocks count as enough for 132 cores.
 constexpr double kLongestPriceNs = 1e10;
 
 // What threads do to combine their partial results, beyond one operation for each element.
@@ -160,8 +161,9 @@ Price PriceDraft(const Draft& draft, Cost& cost) {
     } else {
       // A block that takes many tiles waits for one while its neighbours work.
       const auto tiles = static_cast<double>(part.part.tiles_per_block);
+      const auto blocks = static_cast<double>(part.part.block_count);
       own.latency_ns = std::max(block_ns - own.throughput_ns, block_ns / tiles) + SpreadLatencyNs(draft, part.part);
-      own.starves_device = part.part.block_count < draft.device.core_count &&
+      own.starves_device = blocks < kCoresThatFill * static_cast<double>(draft.device.core_count) &&
                            total.bytes_from_memory + total.bytes_written > kLargePartBytes;
     }
     price = SideBySide(price, own);

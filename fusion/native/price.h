@@ -13,7 +13,7 @@ struct Price {
   double throughput_ns = 0;  // If the whole device worked on it.
   double latency_ns = 0;     // Of its slowest block, and of what the last block goes on to do.
   double code_size = 0;
-  bool starves_device = false;  // A large part has fewer blocks than the device has cores.
+  bool starves_device = false;  // A large part leaves cores without a block.
 
   int64_t time_ps() const;
 };

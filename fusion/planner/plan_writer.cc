@@ -42,8 +42,8 @@ std::span<const InstructionRef> PlanWriter::Refs(std::span<const NodeId> nodes) 
 
 std::optional<Emitter> PlanWriter::XlaEmitter(const OpenGroup& open, const GroupNodes& nodes,
                                               const KernelPlan& native) {
-  if (std::ranges::any_of(native.parts, [](const KernelPart& each) { return each.emitter >= Emitter::kResident; }))
-    return std::nullopt;
+  const auto is_ours_alone = [](const KernelPart& each) { return each.emitter >= Emitter::kResident; };
+  if (open.native->outcome->keeps_values || std::ranges::any_of(native.parts, is_ours_alone)) return std::nullopt;
   if (open.native->xla_emitter || native.parts.size() > 1) return open.native->xla_emitter;
   const Graph& graph = plan_.graph;
   if (std::ranges::any_of(nodes.members, [&](NodeId each) { return graph[each].native_only; })) return std::nullopt;
