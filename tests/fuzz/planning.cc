@@ -50,10 +50,13 @@ absl::Status CheckEachBoundaryHasAReason(const Module& module, const Target& tar
 }
 
 absl::Status CheckFusing(const Module& module, const Target& target) {
-  const absl::StatusOr<Module> fused = Fuse(module, target);
+  absl::StatusOr<Module> fused = Fuse(module, target);
   if (!fused.ok()) return fused.status();
   if (absl::Status status = CheckStillValid(*fused, "fusing"); !status.ok()) return status;
-  return CheckEachBoundaryHasAReason(*fused, target);
+  if (absl::Status status = CheckEachBoundaryHasAReason(*fused, target); !status.ok()) return status;
+  OutlineCalls(*fused);
+  StripDebugInfo(*fused);
+  return CheckStillValid(*fused, "outlining");
 }
 
 }  // namespace
