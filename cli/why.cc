@@ -49,7 +49,7 @@ class WhyWriter {
         line("", Concat("... ", path.size() - 2 * kStepsShownAtEachEnd, " more"));
       }
     }
-    line("Remedy", Remedy(reason()));
+    line("Remedy", Remedy(reason(), study_.target.emitters()));
     return out;
   }
 
@@ -57,21 +57,22 @@ class WhyWriter {
     nlohmann::json path = nlohmann::json::array();
     for (const InstructionRef each : answer_.explanation.path) path.push_back(module_[each].name());
     const Boundary* boundary = answer_.boundary;
-    return Dump({{"fused", answer_.fused()},
-                 {"reason", answer_.fused() ? "fused" : Code(reason())},
-                 {"message", Message()},
-                 {"remedy", answer_.fused() ? nlohmann::json() : nlohmann::json(Remedy(reason()))},
-                 {"a", PlaceAsJson(answer_.a)},
-                 {"b", PlaceAsJson(answer_.b)},
-                 {"path", std::move(path)},
-                 {"shared_kernels", answer_.shared_kernels},
-                 {"boundary", boundary == nullptr ? nlohmann::json()
-                                                  : nlohmann::json{{"runs", boundary->runs},
-                                                                   {"bytes", boundary->bytes},
-                                                                   {"time_us", boundary->time_us()}}},
-                 {"stage", Name(study_.stage)},
-                 {"device", study_.target.device().id},
-                 {"notes", study_.notes}});
+    return Dump(
+        {{"fused", answer_.fused()},
+         {"reason", answer_.fused() ? "fused" : Code(reason())},
+         {"message", Message()},
+         {"remedy", answer_.fused() ? nlohmann::json() : nlohmann::json(Remedy(reason(), study_.target.emitters()))},
+         {"a", PlaceAsJson(answer_.a)},
+         {"b", PlaceAsJson(answer_.b)},
+         {"path", std::move(path)},
+         {"shared_kernels", answer_.shared_kernels},
+         {"boundary",
+          boundary == nullptr
+              ? nlohmann::json()
+              : nlohmann::json{{"runs", boundary->runs}, {"bytes", boundary->bytes}, {"time_us", boundary->time_us()}}},
+         {"stage", Name(study_.stage)},
+         {"device", study_.target.device().id},
+         {"notes", study_.notes}});
   }
 
  private:

@@ -75,7 +75,7 @@ Explanation Explain(const Module& module, const Target& target, const KernelList
                     InstructionRef a, InstructionRef b, std::span<const NamedPair> forbidden = {});
 
 // What the author of the program could change.
-std::string_view Remedy(Reason reason);
+std::string Remedy(Reason reason, Emitters emitters);
 
 // What most of a kernel's estimated time goes to.
 enum class Bound : uint8_t {
@@ -87,7 +87,7 @@ enum class Bound : uint8_t {
 };
 
 std::string_view Name(Bound bound);
-std::string_view Remedy(Bound bound);
+std::string Remedy(Bound bound, Emitters emitters);
 Bound BoundOf(const Kernel& kernel, const Device& device);
 // The most operations a second that the cost model allows a kernel.
 double PeakFlopsPerSecond(const Device& device);

@@ -20,10 +20,10 @@ std::string AsHtml(const Report& report) {
   nlohmann::json remedies = nlohmann::json::object();  // By bound and by reason.
   for (const Kernel* each : report.kernels.shown) {
     const Bound bound = BoundOf(*each, report.device());
-    remedies[std::string(Name(bound))] = Remedy(bound);
+    remedies[std::string(Name(bound))] = Remedy(bound, report.emitters());
   }
   for (const Boundary* each : report.boundaries.shown)
-    remedies[std::string(Code(each->verdict.reason))] = Remedy(each->verdict.reason);
+    remedies[std::string(Code(each->verdict.reason))] = Remedy(each->verdict.reason, report.emitters());
   data["remedies"] = std::move(remedies);
   // Only a `<` can end the script element that holds the data.
   const std::string text = absl::StrReplaceAll(DumpWithRows(data, report, KernelDetail::kWithHlo), {{"<", "\\u003c"}});

@@ -100,6 +100,7 @@ Json SummaryAsJson(const Report& report) {
   Json out = {{"module", study.module.header().name},
               {"stage", Name(study.stage)},
               {"planned", study.planned},
+              {"target", report.emitters() == Emitters::kNative ? "native" : "xla"},
               {"device", report.device().id},
               {"notes", study.notes},
               {"totals", ToJson(report.totals)},

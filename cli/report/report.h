@@ -44,6 +44,7 @@ class Report {
   std::optional<bool> FitsInMemory() const;
   std::string DescribeMemory() const;
   const Device& device() const { return study.target.device(); }
+  Emitters emitters() const { return study.target.emitters(); }
 
   const Study& study;
   const Audit audit;

@@ -17,6 +17,9 @@ namespace hlofuse::cli {
 namespace {
 
 constexpr size_t kModulesOnAScreen = 5;
+constexpr const char* kConcatenateRemedy =
+    "Each element is copied, and warps diverge where a part is not a multiple of 32 long. Update only what changes, "
+    "in place.";
 
 class TextWriter {
  public:
@@ -112,11 +115,16 @@ class TextWriter {
     WriteBound(*report_.kernels.shown.front());
   }
 
+  bool IsBoundByConcatenate(const Kernel& kernel) const {
+    const auto heaviest = report_.audit.heaviest_ops.find(kernel.instruction);
+    return heaviest != report_.audit.heaviest_ops.end() && report_[heaviest->second].opcode() == Opcode::kConcatenate;
+  }
+
   void WriteBound(const Kernel& kernel) {
     const Bound bound = BoundOf(kernel, report_.device());
     const std::string heaviest = report_.DescribeHeaviestOp(kernel);
     Footnote(Concat("The first is bound by ", Name(bound), heaviest.empty() ? "" : ", above all ", heaviest, ". ",
-                    Remedy(bound)));
+                    IsBoundByConcatenate(kernel) ? kConcatenateRemedy : Remedy(bound, report_.emitters())));
   }
 
   void WriteBoundaries() {
@@ -136,7 +144,7 @@ class TextWriter {
                  from == to ? from : Concat(from.empty() ? "?" : from, " -> ", to.empty() ? "?" : to)});
       if (explained.insert(each->verdict.reason).second) legend.push_back(Concat(code, ": ", each->verdict.Message()));
     }
-    legend.front() += Concat(". ", Remedy(report_.boundaries.shown.front()->verdict.reason));
+    legend.front() += Concat(". ", Remedy(report_.boundaries.shown.front()->verdict.reason, report_.emitters()));
     out_ += table.Render(palette_);
     for (const std::string& each : legend) Footnote(each);
   }

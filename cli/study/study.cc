@@ -110,7 +110,8 @@ absl::StatusOr<Study> LoadStudy(const Options& options) {
 
 std::string DescribeModule(const Study& study) {
   return Concat(study.module.header().name, " (", Name(study.stage), ", ",
-                study.planned ? "fused by hlofuse" : "taken as it stands", ")");
+                study.planned ? "fused by hlofuse" : "taken as it stands",
+                study.target.emitters() == Emitters::kNative ? ", for native emitters)" : ")");
 }
 
 }  // namespace hlofuse::cli

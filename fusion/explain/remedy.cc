@@ -1,9 +1,17 @@
 // What the author of a program could change, for each reason and each bound.
 #include "hlofuse/fusion/explain.h"
+#include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse {
+namespace {
 
-std::string_view Remedy(Reason reason) {
+std::string OrTryNative(std::string_view remedy, Emitters emitters) {
+  return Concat(remedy, emitters == Emitters::kXla ? ", or try --emitters native." : ".");
+}
+
+}  // namespace
+
+std::string Remedy(Reason reason, Emitters emitters) {
   using enum Reason;
   switch (reason) {
     case kNotFusible:
@@ -31,9 +39,10 @@ std::string_view Remedy(Reason reason) {
     case kReadsUpdatedBuffer:
       return "Write into a second array, or read only the window that is replaced.";
     case kComputesUpdatedBuffer:
-      return "Carry the array from step to step and update it, in place of building it anew.";
+      return "Carry the array from step to step; or if it is the zeros under a gather's gradient, use a mask and a "
+             "sum.";
     case kDifferentReductions:
-      return "Reduce both over the same dimensions of one shape, or try --emitters native.";
+      return OrTryNative("Reduce both over the same dimensions of one shape", emitters);
     case kPhysicalTranspose:
     case kDifferentTransposes:
     case kUntiledTranspose:
@@ -41,12 +50,11 @@ std::string_view Remedy(Reason reason) {
     case kTilingLost:
       return "Keep the arrays in one dimension order, so that a transpose goes away.";
     case kDifferentLoopShapes:
-      return "Give the results one shape, by padding or stacking them, or try --emitters native.";
+      return OrTryNative("Give the results one shape, by padding or stacking them", emitters);
     case kReductionFeedsOutput:
     case kReductionWouldLoop:
     case kTwoLargeReductions:
-      return "Take the statistics in one pass, apply them after the next op if that is linear, or try --emitters "
-             "native.";
+      return OrTryNative("Take the statistics in one pass, apply them after the next op if that is linear", emitters);
     case kSharedMemory:
     case kTooManyReductions:
       return "Stack the operands, so that one reduction or transpose does the work of several.";
@@ -91,10 +99,10 @@ std::string_view Remedy(Reason reason) {
   return "None is needed.";
 }
 
-std::string_view Remedy(Bound bound) {
+std::string Remedy(Bound bound, Emitters emitters) {
   switch (bound) {
     case Bound::kLaunch:
-      return "It takes less time than its launch. Stack small arrays into large ones, or try --emitters native.";
+      return OrTryNative("It takes less time than its launch. Stack small arrays into large ones", emitters);
     case Bound::kMemory:
       return "It runs at the memory's speed. Remove a boundary, or use a narrower type.";
     case Bound::kCompute:

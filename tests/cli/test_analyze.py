@@ -46,6 +46,18 @@ class Report(ReportTest):
         costly = SOFTMAX.replace("f32", "f64").replace("divide(", "power(")
         self.assertIn("bound by compute, above all power at model.py:12", self.text("analyze", "-", stdin=costly))
 
+    def test_a_ragged_concatenate_has_its_own_remedy(self):
+        module = "a = f32[4096,1] parameter(0) b = f32[4096,1024] parameter(1) c = concatenate(a, b), dimensions={1}"
+        self.assertIn("warps diverge", " ".join(self.text("analyze", "-", stdin=module).split()))
+
+    def test_a_native_report_says_so_and_does_not_suggest_itself(self):
+        small = "a = f32[8] parameter(0) b = negate(a)"
+        for target in "xla", "native":
+            self.assertEqual(self.json("analyze", "-", "--emitters", target, stdin=small)["target"], target)
+            words = " ".join(self.text("analyze", "-", "--emitters", target, stdin=small).split())
+            self.assertEqual("for native emitters" in words, target == "native")
+            self.assertEqual("try --emitters native" in words, target == "xla")
+
     def test_a_wide_stencil_spills_if_its_ops_branch(self):
         for side, op, spills in [(16, "divide", True), (8, "divide", False), (16, "add", False)]:
             report = self.json("analyze", "-", stdin=stencil(side, op))

@@ -66,7 +66,8 @@ TEST(Reasons, EachHasACaseAndARowInTheManual) {
     EXPECT_NE(answers.find(Concat(" ", Code(each), ": ")), std::string::npos) << Code(each) << " has no case";
     const size_t row = manual.find(Concat("| `", Code(each), "` |"));
     ASSERT_NE(row, std::string::npos) << Code(each) << " is not in the manual";
-    EXPECT_THAT(manual.substr(row, manual.find('\n', row) - row), testing::EndsWith(Concat("| ", Remedy(each), " |")));
+    EXPECT_THAT(manual.substr(row, manual.find('\n', row) - row),
+                testing::EndsWith(Concat("| ", Remedy(each, Emitters::kXla), " |")));
   }
 }
 
