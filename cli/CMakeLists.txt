@@ -66,3 +66,9 @@ foreach(program IN LISTS programs)
 endforeach()
 # CLI11 is slow to compile, and gains nothing from being optimised.
 set_source_files_properties(main.cc kernels/emit.cc kernels/launch.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+# Instrumented, the rest takes longer to optimise than its tests take to run.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  foreach(program IN LISTS programs)
+    target_compile_options(${program} PRIVATE -O0)
+  endforeach()
+endif()
