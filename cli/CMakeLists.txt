@@ -60,7 +60,7 @@ foreach(program IN LISTS programs)
   hlofuse_configure(${program})
   target_link_libraries(${program} PRIVATE hlofuse_cli)
   # So that hlofuse-launch can be copied to another machine, and all of them start sooner.
-  if(NOT BUILD_SHARED_LIBS)
+  if(PROJECT_IS_TOP_LEVEL AND NOT BUILD_SHARED_LIBS AND NOT HLOFUSE_ABSEIL_IS_SHARED)
     target_link_options(${program} PRIVATE -static-libstdc++ LINKER:--gc-sections)
   endif()
 endforeach()

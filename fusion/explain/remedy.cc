@@ -70,6 +70,8 @@ std::string Remedy(Reason reason, Emitters emitters) {
       return "Analyze a smaller part of the program, where the search can finish.";
     case kTooFewBlocks:
       return "Give the arrays more rows, or leave the kernels apart: one launch would leave most cores idle.";
+    case kRepeatsWork:
+      return "Leave them apart, or lay the arrays out so that each block needs only its own rows of the first result.";
     case kForbidden:
       return "Leave out the --forbid.";
     case kSlower:

@@ -29,6 +29,7 @@ struct NativeFacts {
   std::shared_ptr<const native::Outcome> outcome;
   native::Price price;
   double bytes = 0;
+  double operations = 0;
   int64_t arguments = 0;
   bool is_modest = false;
   bool is_free = false;  // A lone bitcast or get-tuple-element, which launches nothing.

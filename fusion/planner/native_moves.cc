@@ -11,6 +11,10 @@ namespace {
 // A quarter of what the matcher allows, since a part's code grows if its neighbours make its vectors wider.
 constexpr int64_t kMaxPairedCodeSize = 2 * kMaxCodeSize;
 
+// The price hides arithmetic behind memory traffic, and no timing has shown how far that holds.
+constexpr double kMostOperationsGrowth = 1.5;
+constexpr double kFewOperations = 1e6;
+
 NativeFacts& Reset(OpenGroup& group) {
   if (group.native == nullptr) group.native = std::make_unique<NativeFacts>();
   group.native->members.clear();
@@ -59,6 +63,7 @@ Verdict NativeMoves::Match(OpenGroup& group) {
   if (!outcome.verdict) return outcome.verdict;
   facts.price = outcome.price;
   facts.bytes = outcome.cost.bytes();
+  facts.operations = outcome.cost.operations;
   facts.is_modest = outcome.is_modest;
   facts.arguments = std::ssize(inputs_);
   for (const NodeId each : roots_) facts.arguments += std::max<int64_t>(1, std::ssize(graph_[each].shape().elements));
@@ -126,7 +131,10 @@ Verdict NativeMoves::TryMerge(OpenGroup& producer, OpenGroup& consumer, std::spa
   if (facts.outcome->copies_updated_input) return Refuse(Reason::kReadsUpdatedBuffer);
   const bool starved = producer.native->price.starves_device || consumer.native->price.starves_device;
   if (facts.price.starves_device && !starved) return Refuse(Reason::kTooFewBlocks, graph_.device().core_count);
-  return Allow();
+  const double apart = producer.native->operations + consumer.native->operations;
+  if (facts.operations <= kMostOperationsGrowth * apart + kFewOperations) return Allow();
+  const auto whole = [](double count) { return static_cast<int64_t>(std::min(count, 1e18)); };
+  return Refuse(Reason::kRepeatsWork, whole(facts.operations), whole(apart));
 }
 
 // Takes time by the size of `small`. Scalars do not draw two parts together.
@@ -165,6 +173,7 @@ Verdict NativeMoves::TryPair(OpenGroup& a, OpenGroup& b, OpenGroup& merged) {
   NativeFacts& facts = Reset(merged);
   facts.price = price;
   facts.bytes = first.bytes + second.bytes;
+  facts.operations = first.operations + second.operations;
   facts.arguments = arguments;
   facts.is_modest = true;
   merged.emitter = a.emitter;

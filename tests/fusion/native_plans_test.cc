@@ -1,4 +1,6 @@
 // What holds of every plan for our own emitters. The emitters' tests go on to run such plans.
+#include <chrono>
+
 #include "gmock/gmock.h"
 
 #include "hlofuse/fusion/kernels.h"
@@ -73,6 +75,16 @@ TEST(NativePlans, HorizontalMergesAddAtMostFivePercentToPeakMemory) {
     EXPECT_LE(EstimatePeakMemoryBytes(Fuse(module, NativeH100()).value()),
               1.05 * EstimatePeakMemoryBytes(Fuse(module, NativeH100(), {.horizontal = false}).value()))
         << seed;
+  }
+}
+
+TEST(NativePlans, APassedDeadlineLeavesALegalPlanWithNoMerge) {
+  for (uint32_t seed = 0; seed < kNativeSeeds / 10; ++seed) {
+    const Module module = RandomModule(seed, kNativeOperations);
+    const Plan plan = PlanFusion(module, NativeH100(), {.deadline = std::chrono::steady_clock::now()}).value();
+    EXPECT_TRUE(plan.hit_deadline());
+    for (const Group& each : plan.groups()) EXPECT_EQ(each.roots().size(), 1);
+    ExpectFaithfulAndMatched(module, Apply(module, plan));
   }
 }
 
