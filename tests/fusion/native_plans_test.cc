@@ -44,7 +44,7 @@ TEST(NativePlans, ComputeTheSameInFewerKernelsAndCanBeFusedAgain) {
     EliminateDeadCode(again);
     const Module twice = Fuse(again, NativeH100()).value();
     ExpectFaithfulAndMatched(again, twice);
-    EXPECT_LE(CountNativeKernels(twice), CountKernels(fused));
+    EXPECT_LE(CountNativeKernels(twice), CountNativeKernels(fused));
     ours += CountNativeKernels(fused);
     xlas += CountNativeKernels(Fuse(module, H100()).value());
   }
