@@ -123,6 +123,14 @@ Pair Acosh(Pair z) {
           below.im.Apply(Opcode::kAtan2, above.re) * 2};
 }
 
+Pair Atanh(Pair z) { return (LogPlusOne(z) - LogPlusOne(-z)) * 0.5; }
+
+// The logarithm of a number near 1 would lose a small angle's digits.
+Pair Atan2(Pair y, Pair x) {
+  const Pair turn = Divide(x + y.TimesI(), Sqrt(x * x + y * y));
+  return Choose(x.re.Number(0.5) >= (turn + -1).Magnitude(), Atanh(Divide(y, x).TimesI()), Log(turn)).OverI();
+}
+
 Pair ApplyToPair(Opcode opcode, Pair x, Pair y) {
   using enum Opcode;
   switch (opcode) {
@@ -132,8 +140,8 @@ Pair ApplyToPair(Opcode opcode, Pair x, Pair y) {
     case kAdd: return x + y;
     case kAsin: return Asin(x);
     case kAsinh: return Asin(x.TimesI()).OverI();
-    case kAtan2: return Log(Divide(y + x.TimesI(), Sqrt(x * x + y * y))).OverI();
-    case kAtanh: return (LogPlusOne(x) - LogPlusOne(-x)) * 0.5;
+    case kAtan2: return Atan2(x, y);
+    case kAtanh: return Atanh(x);
     case kCbrt: return Power(x, x.Number(1.0 / 3));
     case kCosh: return Cosh(x);
     case kCosine: return Cosh(x.TimesI());

@@ -146,14 +146,23 @@ std::optional<double> RealOp(Opcode opcode, double a, double b) {
   }
 }
 
-std::optional<Complex> ComplexOp(Opcode opcode, Complex a, Complex b) {
+// Near zero the plain formulas would cancel.
+bool IsSmall(Complex z) { return std::abs(z) < 0.5; }
+
+Complex ComplexAtan2(Complex y, Complex x) {
   constexpr Complex kI(0, 1);
+  const Complex angle = -kI * std::log((x + kI * y) / std::sqrt(x * x + y * y));
+  return IsSmall(angle) ? std::atan(y / x) : angle;
+}
+
+std::optional<Complex> ComplexOp(Opcode opcode, Complex a, Complex b) {
+  using enum Opcode;
   switch (opcode) {
       // clang-format off
-    case Opcode::kAtan2: return -kI * std::log((b + kI * a) / std::sqrt(a * a + b * b));
-    case Opcode::kCbrt: return std::pow(a, 1.0 / 3);
-    case Opcode::kExponentialMinusOne: return std::exp(a) - 1.0;
-    case Opcode::kLogPlusOne: return std::log(a + 1.0);
+    case kAtan2: return ComplexAtan2(a, b);
+    case kCbrt: return std::pow(a, 1.0 / 3);
+    case kExponentialMinusOne: return IsSmall(a) ? 2.0 * std::exp(a / 2.0) * std::sinh(a / 2.0) : std::exp(a) - 1.0;
+    case kLogPlusOne: return IsSmall(a) ? 2.0 * std::atanh(a / (a + 2.0)) : std::log(a + 1.0);
     default: return FieldOp(opcode, a, b);
       // clang-format on
   }

@@ -35,7 +35,7 @@ std::vector<Element> EdgeValues(ElementType type) {
     }
   } else {
     for (const std::complex<double> each :
-         {std::complex(1.0, 0.0), {0.5, -2}, {-3, 0.25}, {0.125, 0.125}, {-0.5, -0.5}})
+         {std::complex(1.0, 0.0), {0.5, -2}, {-3, 0.25}, {0.125, 0.125}, {1e-3, 1e-3}, {-0.5, -0.5}})
       values.push_back(FromComplex(type, each));
   }
   return values;
