@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
 
 #include "nlohmann/json.hpp"
 
@@ -35,18 +36,31 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, module, device, architecture, kerne
 namespace {
 
 constexpr int kManifestFormat = 1;
+constexpr double kMaxArrayBits = 0x1p62;
 
 bool IsInFolder(const std::string& file) { return file.find('/') == std::string::npos; }
 
-bool IsSound(const Manifest& manifest, const ArrayEntry& array) {
-  const ArrayLayout& layout = array.layout;
+// An array with no elements must not overflow the product of its other dimensions either.
+bool IsSound(const ArrayLayout& layout) {
   double bits = layout.stored_bits;
-  for (const int64_t each : layout.dimensions) bits *= each < 0 ? INFINITY : static_cast<double>(each);
-  return Family(layout.type) != TypeFamily::kOther && std::has_single_bit(static_cast<unsigned>(layout.stored_bits)) &&
-         (layout.stored_bits >= BitWidth(layout.type) || layout.type == ElementType::kPred) &&
-         layout.dimensions.size() <= kMaxRank && IsPermutation(layout.minor_to_major, layout.dimensions.size()) &&
-         array.buffer < manifest.buffers.size() &&
-         bits <= 8 * static_cast<double>(manifest.buffers[array.buffer].bytes);
+  for (const int64_t each : layout.dimensions)
+    bits *= each < 0 ? INFINITY : static_cast<double>(std::max<int64_t>(each, 1));
+  const int least_bits = layout.type == ElementType::kPred ? 1 : BitWidth(layout.type);
+  return Family(layout.type) != TypeFamily::kOther && layout.stored_bits >= least_bits &&
+         std::has_single_bit(static_cast<unsigned>(layout.stored_bits)) && layout.dimensions.size() <= kMaxRank &&
+         IsPermutation(layout.minor_to_major, layout.dimensions.size()) && bits <= kMaxArrayBits;
+}
+
+bool IsSound(const Manifest& manifest, const ArrayEntry& array) {
+  return IsSound(array.layout) && array.buffer < manifest.buffers.size() &&
+         array.layout.byte_size() <= manifest.buffers[array.buffer].bytes;
+}
+
+bool IsSound(const Manifest& /*manifest*/, const BufferEntry& buffer) { return buffer.bytes >= 0; }
+
+bool IsSound(const Manifest& /*manifest*/, const KernelEntry& kernel) {
+  const auto is_count = [](int64_t count) { return count > 0 && count <= std::numeric_limits<int32_t>::max(); };
+  return is_count(kernel.blocks) && is_count(kernel.threads) && kernel.scratch_bytes >= 0;
 }
 
 bool IsSound(const Manifest& manifest, const Step& step) {
@@ -70,13 +84,15 @@ absl::StatusOr<Manifest> ParseManifest(std::string_view text) {
   Manifest manifest;
   try {
     const nlohmann::json json = nlohmann::json::parse(text);
-    if (json.at("format") != kManifestFormat)
-      return InvalidInput("its format is ", json.at("format").dump(), ", and this release reads ", kManifestFormat);
+    if (const auto format = json.at("format").get<int64_t>(); format != kManifestFormat)
+      return InvalidInput("its format is ", format, ", and this release reads ", kManifestFormat);
     json.get_to(manifest);
   } catch (const nlohmann::json::exception& error) {
     return InvalidInput(error.what());
   }
   const auto is_sound = [&](const auto& each) { return IsSound(manifest, each); };
+  if (!std::ranges::all_of(manifest.kernels, is_sound) || !std::ranges::all_of(manifest.buffers, is_sound))
+    return InvalidInput("the size of a launch or a buffer is out of range");
   if (!std::ranges::all_of(manifest.arguments, is_sound) || !std::ranges::all_of(manifest.results, is_sound))
     return InvalidInput("an argument or a result does not fit its buffer");
   if (!std::ranges::all_of(manifest.steps, is_sound))

@@ -117,6 +117,18 @@ class Emit(ReportTest):
         (self.folder / "kernels/manifest.json").write_text(json.dumps(manifest))
         self.assert_fails(run("hlofuse-launch", self.folder / "kernels", *self.folders, env=FAKE_GPU), "manifest")
 
+    def test_a_damaged_manifest_is_an_error(self):
+        text = json.dumps(self.emit(NEGATE))
+        for old, new in (
+            ('"format": 1', '"format": ' + "[" * 200_000 + "]" * 200_000),
+            ('"blocks": 1', '"blocks": 4294967297'),
+            ('"dimensions": [2, 3]', '"dimensions": [0, 9223372036854775807]'),
+            ('"stored_bits": 32, "type": "f32"', '"stored_bits": -2147483648, "type": "pred"'),
+        ):
+            self.assertIn(old, text)
+            (self.folder / "kernels/manifest.json").write_text(text.replace(old, new))
+            self.assert_fails(run("hlofuse-launch", self.folder / "kernels", *self.folders, env=FAKE_GPU), "manifest")
+
 
 if __name__ == "__main__":
     unittest.main()
