@@ -52,7 +52,7 @@ endif()
 
 add_subdirectory(hlo)
 add_subdirectory(fusion)
-if(HLOFUSE_BUILD_CLI OR HLOFUSE_BUILD_EMITTERS)
+if(HLOFUSE_BUILD_CLI OR HLOFUSE_BUILD_EMITTERS OR HLOFUSE_BUILD_TESTS)
   add_subdirectory(emitters)
 endif()
 if(HLOFUSE_BUILD_CLI)

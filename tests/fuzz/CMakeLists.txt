@@ -1,7 +1,7 @@
-add_library(hlofuse_fuzz_targets STATIC mutate.cc parsers.cc planning.cc)
+add_library(hlofuse_fuzz_targets STATIC launch_files.cc mutate.cc parsers.cc planning.cc)
 hlofuse_configure(hlofuse_fuzz_targets)
 target_compile_options(hlofuse_fuzz_targets PRIVATE -O0)
-target_link_libraries(hlofuse_fuzz_targets PUBLIC hlofuse_test_modules)
+target_link_libraries(hlofuse_fuzz_targets PUBLIC hlofuse_test_modules hlofuse::launch)
 
 target_sources(hlofuse-tests PRIVATE replay_test.cc)
 target_link_libraries(hlofuse-tests PRIVATE hlofuse_fuzz_targets)
@@ -16,6 +16,7 @@ endfunction()
 
 # `./dev fuzz` builds all the code for coverage, without which a fuzzer is blind.
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  hlofuse_add_fuzzer(launch-files FuzzLaunchFiles 100)
   hlofuse_add_fuzzer(parsers FuzzParsers 75)
   hlofuse_add_fuzzer(planning FuzzPlanning 10)
 endif()

@@ -13,20 +13,21 @@
 namespace hlofuse {
 namespace {
 
-// Returns how many files it ran.
-int Replay(std::string_view folder, std::string_view extension) {
+// Runs the files whose names end so, and returns how many there were.
+int Replay(std::string_view folder, std::string_view ending) {
   int count = 0;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(SourcePath(folder))) {
-    if (entry.path().extension() != extension) continue;
+    if (!entry.path().native().ends_with(ending)) continue;
     const std::string text = ReadText(entry.path());
     EXPECT_EQ(FuzzParsers(text), absl::OkStatus()) << entry.path();
+    EXPECT_EQ(FuzzLaunchFiles(text), absl::OkStatus()) << entry.path();
     EXPECT_EQ(FuzzPlanning(text), absl::OkStatus()) << entry.path();
     ++count;
   }
   return count;
 }
 
-TEST(Fuzz, TheKeptInputsPass) { EXPECT_GT(Replay("tests/fuzz/inputs", ".txt"), 0); }
+TEST(Fuzz, TheKeptInputsPass) { EXPECT_GT(Replay("tests/fuzz/inputs", ""), 0); }
 
 TEST(Fuzz, TheTestsOwnModulesPass) { EXPECT_GT(Replay("tests", ".hlo"), 100); }
 
