@@ -40,7 +40,8 @@ bool Branches(const native::Op& op) {
 // XLA computes a thread's elements one after another, and those of a stencil share their loads. Where branches keep
 // ptxas from interleaving them, a value of each window is held from one element to the next.
 int64_t RegistersUnderXla(const native::Body& body, int64_t vector_width) {
-  int64_t registers = native::RegistersFor(native::CountLiveWords(body), vector_width);
+  native::WorkingMemory memory;
+  int64_t registers = native::RegistersFor(native::CountLiveWords(body, memory), vector_width);
   if (vector_width == 1 || std::ranges::none_of(body.ids(), [&](native::OpId id) { return Branches(body[id]); }))
     return registers;
   for (const native::OpId id : body.ids()) {

@@ -1,13 +1,21 @@
-// Integer rounding.
+// Integer rounding and divisors.
 #pragma once
 
 #include <bit>
 #include <cstdint>
+#include <utility>
 
 namespace hlofuse {
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t RoundUp(int64_t a, int64_t multiple) { return CeilDiv(a, multiple) * multiple; }
+
+// Neither is negative. One is nearly always zero or a multiple of the other, where std::gcd is several times slower.
+constexpr int64_t Gcd(int64_t a, int64_t b) {
+  if (a == 0 || a == b) return b;
+  while (b != 0) a = std::exchange(b, a % b);
+  return a;
+}
 
 // Both are at least 1.
 constexpr int64_t PowerOfTwoAbove(int64_t a) {

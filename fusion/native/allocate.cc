@@ -29,12 +29,13 @@ int64_t BytesOf(const Home& home) {
 
 // First fit. Returns the end of the memory that is used.
 int64_t Settle(std::span<const Lease> leases, int64_t start) {
-  std::vector<const Lease*> live;  // By address.
+  absl::InlinedVector<const Lease*, 16> live;  // By address.
   int64_t end = start;
   for (const Lease& lease : leases) {
-    std::erase_if(live, [&](const Lease* each) { return each->last < lease.first; });
+    live.erase(std::ranges::remove_if(live, [&](const Lease* each) { return each->last < lease.first; }).begin(),
+               live.end());
     *lease.at = start;
-    auto next = live.begin();
+    auto* next = live.begin();
     for (; next != live.end() && *(*next)->at < *lease.at + lease.bytes; ++next)
       *lease.at = *(*next)->at + (*next)->bytes;
     live.insert(next, &lease);
@@ -45,7 +46,8 @@ int64_t Settle(std::span<const Lease> leases, int64_t start) {
 
 class Allocator {
  public:
-  explicit Allocator(Draft& draft) : draft_(draft), lease_of_(draft.homes.size(), kNoLease) {}
+  explicit Allocator(Draft& draft)
+      : draft_(draft), lease_of_(draft.homes.size(), kNoLease, &draft.memory), leases_(&draft.memory) {}
 
   void Run() {
     for (PartDraft& each : draft_.parts) {
@@ -72,7 +74,7 @@ class Allocator {
   }
 
   void Claim(HomeId id, int first, int last) {
-    lease_of_[id] = leases_.size();
+    lease_of_[id.index()] = leases_.size();
     leases_.push_back({&draft_.homes[id].at, BytesOf(draft_.homes[id]), first, last});
   }
 
@@ -82,7 +84,7 @@ class Allocator {
   }
 
   Lease* LeaseOf(HomeId id) {
-    const size_t at = lease_of_[draft_.homes[id].same_memory ? draft_.homes[id].same_memory : id];
+    const size_t at = lease_of_[(draft_.homes[id].same_memory ? draft_.homes[id].same_memory : id).index()];
     return at == kNoLease ? nullptr : &leases_[at];
   }
 
@@ -121,8 +123,8 @@ class Allocator {
   }
 
   Draft& draft_;
-  IdVector<HomeId, size_t> lease_of_;
-  std::vector<Lease> leases_;  // In order of their beginnings.
+  std::pmr::vector<size_t> lease_of_;  // By home.
+  std::pmr::vector<Lease> leases_;     // In order of their beginnings.
 };
 
 }  // namespace

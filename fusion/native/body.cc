@@ -16,6 +16,8 @@ std::optional<ReductionDimensions> AsColumn(const Op& op) {
   return shape.major == 1 ? std::optional<ReductionDimensions>({false, shape.middle, shape.minor, 1}) : std::nullopt;
 }
 
+uint8_t WordsOf(const Shape& array) { return static_cast<uint8_t>((BitWidth(array.type) + 31) / 32); }
+
 }  // namespace
 
 std::optional<Opcode> SimpleCombiner(const Module& module, const Instruction& caller) {
@@ -36,61 +38,84 @@ OpId Body::BehindBitcasts(OpId id) const {
   return id;
 }
 
-absl::InlinedVector<OpId, 2> Body::Leaves(OpId id) const {
-  if (!ops_[id].shape->is_tuple()) return {id};
-  absl::InlinedVector<OpId, 2> leaves;
-  for (size_t i = 1; i <= ops_[id].shape->elements.size(); ++i) leaves.emplace_back(id.index() + i);
-  return leaves;
-}
-
 void Body::Clear() {
   ops_.resize(0);
   links_.clear();
+  reduces_.clear();
   arguments_.clear();
   results_.clear();
+  has_concatenates_ = false;
 }
 
 OpId Body::AddInput(InstructionView source, const Shape& shape) {
   return arguments_.emplace_back(ops_.Add({.instruction = &*source,
                                            .shape = &shape,
                                            .ref = source.ref(),
+                                           .is_given = true,
+                                           .words = WordsOf(shape),
                                            .number = static_cast<uint32_t>(arguments_.size()),
                                            .size = shape.element_count}));
 }
 
 OpId Body::Add(InstructionView instruction, std::span<const OpId> operands, float flops) {
-  const Shape& shape = instruction->shape();
-  Op op{.instruction = &*instruction,
-        .shape = &shape,
-        .ref = instruction.ref(),
-        .opcode = instruction->opcode(),
-        .first_link = static_cast<uint32_t>(links_.size()),
-        .link_count = static_cast<uint32_t>(operands.size()),
-        .size = shape.first_array().element_count};
-  op.flops = flops / static_cast<float>(std::max<int64_t>(1, op.size));
-  if (op.opcode == Opcode::kReduce && ops_[operands.front()].size > 0) {
+  const Instruction& source = *instruction;
+  const Shape& array = source.shape().first_array();
+  const OpId id = ops_.Add({.instruction = &source,
+                            .shape = &source.shape(),
+                            .ref = instruction.ref(),
+                            .opcode = source.opcode(),
+                            .words = WordsOf(array),
+                            .first_link = static_cast<uint32_t>(links_.size()),
+                            .link_count = static_cast<uint32_t>(operands.size()),
+                            .flops = flops / static_cast<float>(std::max<int64_t>(1, array.element_count)),
+                            .size = array.element_count});
+  Op& op = ops_[id];
+  const bool is_elementwise = Category(op.opcode) == OpCategory::kElementwise;
+  for (size_t position = 0; position < operands.size(); ++position) {
+    Op& operand = ops_[operands[position]];
+    Link& link = links_.emplace_back(is_elementwise && operand.shape == &array
+                                         ? Link{.in_step = true, .granules = std::max<int64_t>(1, op.size)}
+                                         : DescribeLink(source, position, *operand.shape));
+    link.operand = operands[position];
+    ++operand.user_count;
+    operand.users_in_step += link.in_step ? 1 : 0;
+  }
+  if (op.opcode == Opcode::kConstant) {
+    op.is_given = op.is_immediate = op.size == 1;
+    op.words = 0;
+  } else if (op.opcode == Opcode::kBitcast || op.opcode == Opcode::kBroadcast) {
+    const Op& viewed = ops_[operands.front()];
+    op.is_given = viewed.is_given;
+    if (op.opcode == Opcode::kBroadcast && viewed.opcode == Opcode::kConstant) {
+      op.is_immediate = viewed.is_immediate;
+      op.words = 0;
+    }
+  } else if (op.opcode == Opcode::kReduce && ops_[operands.front()].size > 0) {
     op.reduction = NormalizeReduction(instruction);
     op.permutes_results = PermutesResults(instruction);
+    reduces_.push_back(id);
   }
-  for (size_t position = 0; position < operands.size(); ++position) {
-    links_.push_back(DescribeLink(*instruction, position, *ops_[operands[position]].shape));
-    links_.back().operand = operands[position];
-    ++ops_[operands[position]].user_count;
-  }
-  const OpId id = ops_.Add(op);
-  for (uint32_t number = 0; number < shape.elements.size(); ++number) {
+  has_concatenates_ |= op.opcode == Opcode::kConcatenate;
+  if (op.shape->is_tuple()) AddResultsOfVariadic(id);
+  return id;
+}
+
+void Body::AddResultsOfVariadic(OpId id) {
+  const Op op = ops_[id];
+  for (uint32_t number = 0; number < op.shape->elements.size(); ++number) {
     ops_.Add({.instruction = op.instruction,
-              .shape = shape.elements[number],
+              .shape = op.shape->elements[number],
               .ref = op.ref,
               .opcode = Opcode::kGetTupleElement,
+              .words = WordsOf(*op.shape->elements[number]),
               .number = number,
               .first_link = static_cast<uint32_t>(links_.size()),
               .link_count = 1,
               .size = op.size});
     links_.push_back({.operand = id, .in_step = true, .granules = std::max<int64_t>(1, op.size)});
     ++ops_[id].user_count;
+    ++ops_[id].users_in_step;
   }
-  return id;
 }
 
 void Body::AddResult(OpId id) {
@@ -102,6 +127,7 @@ void Body::JoinWithInnerReduce(OpId outer) {
   OpId inner = operand(outer, 0);
   while (ops_[inner].opcode == Opcode::kBitcast && ops_[inner].user_count == 1 && links(inner).front().in_step)
     inner = operand(inner, 0);
+  if (!ops_[inner].reduction) return;
   const std::optional<ReductionDimensions> first = AsColumn(ops_[inner]);
   const std::optional<ReductionDimensions> second = AsColumn(ops_[outer]);
   if (!first || !second || ops_[inner].user_count != 1 || ops_[inner].type() != ops_[outer].type()) return;
@@ -119,9 +145,7 @@ void Body::JoinWithInnerReduce(OpId outer) {
 }
 
 void Body::Finish() {
-  for (const OpId id : ids()) {
-    if (ops_[id].reduction) JoinWithInnerReduce(id);
-  }
+  for (const OpId each : reduces_) JoinWithInnerReduce(each);
 }
 
 }  // namespace hlofuse::native

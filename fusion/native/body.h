@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -37,11 +38,16 @@ struct Op {
   Opcode opcode = Opcode::kParameter;
   // Set if it is a reduce whose results lie in memory in another order than in its operand.
   bool permutes_results = false;
-  uint32_t number = 0;  // Of an input among the arguments, or of a variadic op's result.
+  // Set if it is an input or a scalar constant, or a bitcast or a broadcast of one: nothing worth keeping on chip.
+  bool is_given = false;
+  bool is_immediate = false;  // A scalar constant, or a broadcast of one. It costs nothing.
+  uint8_t words = 0;          // The 32-bit registers that hold an element. A constant is an immediate, and takes none.
+  uint32_t number = 0;        // Of an input among the arguments, or of a variadic op's result.
   uint32_t first_link = 0;
   uint32_t link_count = 0;
   uint32_t user_count = 0;  // Being a result counts as a use.
-  float flops = 0;          // For one element.
+  uint32_t users_in_step = 0;
+  float flops = 0;  // For one element.
   int64_t size = 0;
   std::optional<ReductionDimensions> reduction;
 
@@ -63,10 +69,17 @@ class Body {
   std::span<const OpId> arguments() const { return arguments_; }
   std::span<const OpId> results() const { return results_; }
 
+  bool has_concatenates() const { return has_concatenates_; }
+
   // The op whose memory this one only renames, or itself.
   OpId BehindBitcasts(OpId id) const;
   // The op itself, or each result of a variadic one.
-  absl::InlinedVector<OpId, 2> Leaves(OpId id) const;
+  auto Leaves(OpId id) const {
+    const Shape& shape = *ops_[id].shape;
+    const uint32_t first = id.index() + (shape.is_tuple() ? 1 : 0);
+    return std::views::iota(first, first + static_cast<uint32_t>(shape.is_tuple() ? shape.elements.size() : 1)) |
+           std::views::transform([](uint32_t index) { return OpId(index); });
+  }
 
   void Clear();
   OpId AddInput(InstructionView source, const Shape& shape);
@@ -78,13 +91,16 @@ class Body {
   void Finish();
 
  private:
+  void AddResultsOfVariadic(OpId id);
   void JoinWithInnerReduce(OpId outer);
 
   const Module* module_;
   IdVector<OpId, Op> ops_;
   std::vector<Link> links_;
+  std::vector<OpId> reduces_;
   std::vector<OpId> arguments_;
   std::vector<OpId> results_;
+  bool has_concatenates_ = false;
 };
 
 // The single op that a reduce or a scatter combines with, if its computation is no more than that.

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
+#include <span>
 
-#include "absl/container/inlined_vector.h"
-
-#include "hlofuse/fusion/native/body.h"
+#include "hlofuse/fusion/native/op_table.h"
 
 namespace hlofuse::native {
 
@@ -24,39 +24,35 @@ struct Demand {
 
 class Demands {
  public:
-  using List = absl::InlinedVector<Demand, 2>;
+  enum class Scope : uint8_t { kNoImmediates, kNoGivenOps };
 
-  explicit Demands(const Body& body) : body_(body), lists_(body.size()) {}
+  Demands(const Body& body, WorkingMemory& memory, Scope scope)
+      : body_(body), memory_(memory), scope_(scope), lists_(body, memory) {}
 
-  List& operator[](OpId id) { return lists_[id]; }
+  std::span<Demand> operator[](OpId id) const { return {lists_[id].items, lists_[id].size}; }
+  void Truncate(OpId id, size_t size) { lists_[id].size = static_cast<uint32_t>(size); }
 
   void Add(OpId id, const Demand& demand) {
-    Demand* last_other = nullptr;
-    int others = 0;
-    for (Demand& each : lists_[id]) {
-      if (each.sweep != demand.sweep) continue;
-      if (each.origin == demand.origin) return;
-      if (each.origin == Demand::kInStep) continue;
-      last_other = &each;
-      ++others;
-    }
-    if (others < kMaxOrigins || demand.origin == Demand::kInStep) return lists_[id].push_back(demand);
-    last_other->origin = 2 * id.index() + 2;
-    last_other->evaluations = std::min(last_other->evaluations + demand.evaluations, kCeiling);
-    last_other->copies = std::min(last_other->copies + demand.copies, kCeiling);
+    if (const Scan scan = Look(id, demand); scan.same == nullptr) AddNew(id, demand, scan);
   }
 
-  // Makes the op's demands on its operands.
+  // Makes the op's demands on its operands, and leaves its own unspecified.
   void PassOn(OpId id) {
+    const std::span<const Demand> own = (*this)[id];
     uint32_t origin = 2 * body_[id].first_link + 1;
     for (const Link& link : body_.links(id)) {
       origin += 2;
-      for (const Demand& each : lists_[id]) {
-        if (link.in_step) {
-          Add(link.operand, each);
-        } else {
-          AddThrough(id, link, origin, each);
-        }
+      const Op& operand = body_[link.operand];
+      if (scope_ == Scope::kNoGivenOps ? operand.is_given : operand.is_immediate) continue;
+      if (!link.in_step) {
+        for (const Demand& each : own) AddThrough(id, link, origin, each);
+      } else if (List& list = lists_[link.operand]; list.size > 0) {
+        for (const Demand& each : own) Add(link.operand, each);
+      } else if (body_[id].link_count == 1) {
+        std::swap(list, lists_[id]);
+      } else {
+        Reserve(list, own.size());
+        for (const Demand& each : own) std::construct_at(list.items + list.size++, each);
       }
     }
   }
@@ -65,6 +61,57 @@ class Demands {
   // Further origins of one sweep are counted as one, which keeps the walk linear.
   static constexpr int kMaxOrigins = 8;
   static constexpr float kCeiling = 1e18F;
+  static constexpr size_t kDemandsPerRefill = 128;
+
+  struct List {
+    Demand* items = nullptr;
+    uint32_t size = 0;
+    uint32_t capacity = 0;
+  };
+  // What a list holds of one sweep.
+  struct Scan {
+    Demand* same = nullptr;
+    Demand* last_other = nullptr;
+    int others = 0;
+  };
+
+  void Reserve(List& list, size_t capacity) {
+    if (capacity <= list.capacity) return;
+    if (spare_.size() < capacity) {
+      const size_t count = std::max(capacity, kDemandsPerRefill);
+      spare_ = {AllocateArray<Demand>(memory_, count), count};
+    }
+    for (uint32_t at = 0; at < list.size; ++at) std::construct_at(&spare_[at], list.items[at]);
+    list = {spare_.data(), list.size, static_cast<uint32_t>(capacity)};
+    spare_ = spare_.subspan(capacity);
+  }
+
+  Scan Look(OpId id, const Demand& demand) const {
+    Scan scan;
+    for (Demand& each : (*this)[id]) {
+      if (each.sweep != demand.sweep) continue;
+      if (each.origin == demand.origin) return {&each};
+      if (each.origin == Demand::kInStep) continue;
+      scan.last_other = &each;
+      ++scan.others;
+    }
+    return scan;
+  }
+
+  static void Accumulate(Demand& into, const Demand& demand) {
+    into.evaluations = std::min(into.evaluations + demand.evaluations, kCeiling);
+    into.copies = std::min(into.copies + demand.copies, kCeiling);
+  }
+
+  void AddNew(OpId id, const Demand& demand, const Scan& scan) {
+    if (scan.others >= kMaxOrigins && demand.origin != Demand::kInStep) {
+      scan.last_other->origin = 2 * id.index() + 2;
+      return Accumulate(*scan.last_other, demand);
+    }
+    List& list = lists_[id];
+    if (list.size == list.capacity) Reserve(list, 2 * list.size + 2);
+    std::construct_at(list.items + list.size++, demand);
+  }
 
   void AddThrough(OpId user, const Link& link, uint32_t origin, const Demand& demand) {
     const Op& operand = body_[link.operand];
@@ -76,17 +123,16 @@ class Demands {
                          .copies = demand.copies,
                          .strided = demand.strided || link.strided,
                          .shared_by_lanes = demand.shared_by_lanes || spreads_along_lanes};
-    List& list = lists_[link.operand];
-    auto* const same = std::ranges::find_if(
-        list, [&](const Demand& each) { return each.sweep == through.sweep && each.origin == through.origin; });
-    if (same == list.end()) return Add(link.operand, through);
-    if (operand.size == 1) return;
-    same->evaluations = std::min(same->evaluations + through.evaluations, kCeiling);
-    same->copies = std::min(same->copies + through.copies, kCeiling);
+    const Scan scan = Look(link.operand, through);
+    if (scan.same == nullptr) return AddNew(link.operand, through, scan);
+    if (operand.size != 1) Accumulate(*scan.same, through);
   }
 
   const Body& body_;
-  IdVector<OpId, List> lists_;
+  WorkingMemory& memory_;
+  Scope scope_;
+  OpTable<List> lists_;
+  std::span<Demand> spare_;
 };
 
 }  // namespace hlofuse::native

@@ -6,6 +6,7 @@
 
 #include "hlofuse/fusion/device.h"
 #include "hlofuse/fusion/native/blueprint.h"
+#include "hlofuse/fusion/native/op_table.h"
 
 namespace hlofuse::native {
 
@@ -30,9 +31,9 @@ struct Sink {
   bool in_tail = false;
   bool read_in_part = false;
   bool read_by_tail = false;
-  int level = 0;                            // The number of kept values on its longest path.
-  int64_t granules = 0;                     // As in a Link, from the kept values that it reads. Zero if there are none.
-  absl::InlinedVector<int64_t, 1> results;  // The numbers of those that it is.
+  int level = 0;                      // The number of kept values on its longest path.
+  int64_t granules = 0;               // As in a Link, from the kept values that it reads. Zero if there are none.
+  std::span<const uint32_t> results;  // The numbers of those that it is.
 };
 
 // Totals over all of a sweep's blocks.
@@ -56,23 +57,26 @@ struct Work {
 };
 
 struct PartDraft {
+  explicit PartDraft(WorkingMemory& memory) : work(&memory), shared(&memory) {}
+
   Part part;
-  std::vector<Work> work;  // One for each sweep.
+  std::pmr::vector<Work> work;  // One for each sweep.
   bool is_tail = false;
   bool has_boxes = false;  // If not, a tile is a whole number of granules.
   int64_t granules = 1;
-  std::vector<HomeId> shared;
+  std::pmr::vector<HomeId> shared;
 };
 
 struct Draft {
   const Body& body;
   const Device& device;
+  WorkingMemory& memory;
   Residency residency;
 
-  std::vector<Sink> sinks;      // Users come first.
-  IdVector<OpId, int> sink_of;  // Negative for other ops.
+  std::pmr::vector<Sink> sinks{&memory};   // Users come first.
+  OpTable<int> sink_of{body, memory, -1};  // Negative for other ops.
   bool wants_halos = false;
-  std::vector<PartDraft> parts;  // The tails come last.
+  std::pmr::vector<PartDraft> parts{&memory};  // The tails come last.
   IdVector<HomeId, Home> homes;
   std::vector<OpId> overwritten;
   double bytes_needed = 0;
@@ -109,11 +113,13 @@ Verdict FindSinks(Draft& draft);
 // Puts the sinks into parts, and takes each part through the next two steps.
 void FormParts(Draft& draft);
 // Gives the sinks sweeps and homes.
-void FormSweeps(Draft& draft, PartDraft& part, std::vector<const Sink*>& sinks);
+void FormSweeps(Draft& draft, PartDraft& part, std::span<const Sink*> sinks);
 // Gives a part with transposes its boxes, and sweeps that bring their operands into shared memory.
 void TileTransposes(Draft& draft, PartDraft& part);
-// For Residency::kHalos, in the place of the three above. Returns false if the results do not share one shape.
-bool TileWithHalos(Draft& draft);
+// Whether the results all have one shape, and no sink reduces or updates.
+bool CanTileWithHalos(const Draft& draft);
+// For Residency::kHalos, in the place of FormParts.
+void TileWithHalos(Draft& draft);
 // Counts each sweep's work, tells it which homes to read, and keeps what several sweeps would compute.
 void TallyWork(Draft& draft);
 // Sets the block size, and each part's tiles, vector widths and folds. Returns false if a tile would

@@ -1,7 +1,6 @@
 #include "hlofuse/fusion/native/folds.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "hlofuse/fusion/kernel/arithmetic.h"
 
@@ -44,12 +43,12 @@ int64_t ExchangeBytes(const Body& body, const Fold& fold, std::span<const OpId> 
 
 Fold PlanFold(const Draft& draft, const ReductionDimensions& shape, int64_t results, int64_t widest_vector,
               std::span<const OpId> reduces) {
-  Fold fold{.shape = shape, .vector_width = std::gcd(widest_vector, shape.minor)};
+  Fold fold{.shape = shape, .vector_width = Gcd(widest_vector, shape.minor)};
   if (shape.is_row) {
     PlanRows(draft, results, fold);
     return fold;
   }
-  for (fold.vector_width = std::gcd(fold.vector_width, results);; fold.vector_width /= 2) {
+  for (fold.vector_width = Gcd(fold.vector_width, results);; fold.vector_width /= 2) {
     PlanColumns(draft, results, fold);
     if (fold.vector_width == 1 || ExchangeBytes(draft.body, fold, reduces) <= kMaxExchangeBytes) return fold;
   }

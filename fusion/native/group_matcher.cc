@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "absl/hash/hash.h"
+
 namespace hlofuse::native {
 namespace {
 
@@ -47,67 +49,88 @@ KernelPlan Outcome::PlanOf(const Graph& graph, const Subgraph& subgraph) const {
   return named;
 }
 
-void GroupMatcher::WriteAttributes(const Instruction& instruction) {
-  for (const Attribute& each : instruction.attributes()) {
-    if (each.key() == AttributeKey::kToApply) {
-      key_.push_back(static_cast<uint64_t>(SimpleCombiner(graph_.module(), instruction).value_or(Opcode::kCall)));
-    } else if (!each.values().empty()) {
-      key_.push_back(each.values().size() << 8 | static_cast<uint64_t>(each.key()));
-      key_.insert(key_.end(), each.values().begin(), each.values().end());
-    }
-  }
-  key_.push_back(0);
+void GroupMatcher::Place(const Subgraph& subgraph) {
+  if (places_.size() < graph_.size()) places_.resize(graph_.size());
+  uint32_t place = 0;
+  for (const NodeId each : subgraph.inputs) places_[each] = place++;
+  for (const NodeId each : subgraph.members) places_[each] = place++;
 }
 
-bool GroupMatcher::WriteKey(const Subgraph& subgraph) {
-  if (places_.size() < graph_.size()) places_.resize(graph_.size());
-  key_.assign({subgraph.inputs.size(), subgraph.members.size()});
-  uint32_t place = 0;
-  for (const NodeId each : subgraph.inputs) {
-    places_[each] = place++;
-    key_.push_back(std::bit_cast<uintptr_t>(&graph_[each].shape()));
+void GroupMatcher::WriteAttributes(const Instruction& instruction) {
+  std::vector<uint64_t>& key = key_.words;
+  for (const Attribute& each : instruction.attributes()) {
+    if (each.values().empty()) continue;
+    key.push_back(each.values().size() << 8 | static_cast<uint64_t>(each.key()));
+    if (each.key() == AttributeKey::kToApply) {
+      key.push_back(static_cast<uint64_t>(SimpleCombiner(graph_.module(), instruction).value_or(Opcode::kCall)));
+    } else {
+      for (const int64_t value : each.values()) key.push_back(static_cast<uint64_t>(value));
+    }
   }
-  bool updates = false;
-  bool slices = false;
+  key.push_back(0);
+}
+
+// Whether such a slice reads the window that is replaced depends on the values of constants.
+bool GroupMatcher::SlicesAnUpdatedArray(const Subgraph& subgraph) const {
+  absl::InlinedVector<const Shape*, 4> updated;
   for (const NodeId each : subgraph.members) {
     const Node& node = graph_[each];
-    places_[each] = place++;
-    key_.push_back(std::bit_cast<uintptr_t>(&node.shape()));
-    key_.push_back(uint64_t{std::bit_cast<uint32_t>(node.flops)} << 32 | uint64_t{node.operand_count} << 8 |
-                   static_cast<uint8_t>(node.opcode));
-    for (const Edge& edge : graph_.edges(each)) key_.push_back(places_[edge.operand]);
-    if (Category(node.opcode) == OpCategory::kElementwise) continue;
-    WriteAttributes(*node.instruction);
-    if (node.opcode == Opcode::kScatter) return false;
-    updates |= node.opcode == Opcode::kDynamicUpdateSlice;
-    slices |= node.opcode == Opcode::kDynamicSlice || node.opcode == Opcode::kSlice;
+    if (node.opcode == Opcode::kDynamicUpdateSlice && std::ranges::count(updated, &node.shape()) == 0)
+      updated.push_back(&node.shape());
   }
-  for (const NodeId each : subgraph.roots) key_.push_back(places_[each]);
-  // Whether a slice reads the window that is replaced depends on the values of constants.
-  return !(updates && slices);
+  return std::ranges::any_of(subgraph.members, [&](NodeId each) {
+    return (graph_[each].opcode == Opcode::kSlice || graph_[each].opcode == Opcode::kDynamicSlice) &&
+           std::ranges::count(updated, &graph_[graph_.edges(each).front().operand].shape()) > 0;
+  });
+}
+
+void GroupMatcher::WriteKey(const Subgraph& subgraph) {
+  std::vector<uint64_t>& key = key_.words;
+  const auto shape_of = [&](NodeId node) { return std::bit_cast<uintptr_t>(&graph_[node].shape()); };
+  key.assign({subgraph.inputs.size(), subgraph.members.size(), subgraph.roots.size()});
+  for (const NodeId each : subgraph.inputs) key.push_back(shape_of(each));
+  for (const NodeId each : subgraph.roots) key.push_back(places_[each]);
+  bool updates = false;
+  bool scatters = false;
+  for (const NodeId each : subgraph.members) {
+    const Node& node = graph_[each];
+    key.push_back(shape_of(each));
+    key.push_back(uint64_t{std::bit_cast<uint32_t>(node.flops)} << 32 | uint64_t{node.operand_count} << 8 |
+                  static_cast<uint8_t>(node.opcode));
+    for (const Edge& edge : graph_.edges(each)) key.push_back(places_[edge.operand]);
+    if (node.opcode == Opcode::kConstant || Category(node.opcode) == OpCategory::kElementwise) continue;
+    WriteAttributes(*node.instruction);
+    scatters |= node.opcode == Opcode::kScatter;
+    updates |= node.opcode == Opcode::kDynamicUpdateSlice;
+  }
+  // Where more than the structure matters, only the very same instructions will do.
+  if (scatters || (updates && SlicesAnUpdatedArray(subgraph))) {
+    for (const std::span<const NodeId> nodes : {subgraph.inputs, subgraph.members}) {
+      for (const NodeId each : nodes) key.push_back(std::bit_cast<uintptr_t>(graph_[each].instruction));
+    }
+  }
+  key_.hash = absl::HashOf(key);
 }
 
 void GroupMatcher::WriteBody(const Subgraph& subgraph) {
   body_.Clear();
-  ops_.clear();
-  const auto place = [&](NodeId node, OpId op) {
-    places_[node] = static_cast<uint32_t>(ops_.size());
-    ops_.push_back(op);
-  };
-  for (const NodeId each : subgraph.inputs) place(each, body_.AddInput(graph_.view(each), graph_[each].shape()));
+  ops_.resize(subgraph.inputs.size() + subgraph.members.size());
+  auto place = ops_.begin();
+  for (const NodeId each : subgraph.inputs) *place++ = body_.AddInput(graph_.view(each), graph_[each].shape());
   for (const NodeId each : subgraph.members) {
     const Node& node = graph_[each];
-    operands_.clear();
-    for (const Edge& edge : graph_.edges(each)) operands_.push_back(ops_[places_[edge.operand]]);
+    const std::span<const Edge> edges = graph_.edges(each);
+    if (operands_.size() < edges.size()) operands_.resize(edges.size());
+    for (size_t at = 0; at < edges.size(); ++at) operands_[at] = ops_[places_[edges[at].operand]];
     // A scatter's array is an input, even if the body also computes it as a view.
     if (node.opcode == Opcode::kScatter) {
-      const auto input = std::ranges::find(subgraph.inputs, graph_.edges(each).front().operand);
+      const auto input = std::ranges::find(subgraph.inputs, edges.front().operand);
       if (input != subgraph.inputs.end())
         operands_.front() = OpId(static_cast<size_t>(input - subgraph.inputs.begin()));
     }
-    place(each, node.opcode == Opcode::kGetTupleElement
-                    ? body_.Leaves(operands_.front())[node.instruction->tuple_index()]
-                    : body_.Add(graph_.view(each), operands_, node.flops));
+    *place++ = node.opcode == Opcode::kGetTupleElement
+                   ? body_.Leaves(operands_.front())[node.instruction->tuple_index()]
+                   : body_.Add(graph_.view(each), {operands_.data(), edges.size()}, node.flops);
   }
   for (const NodeId root : subgraph.roots) {
     for (const OpId each : body_.Leaves(ops_[places_[root]])) body_.AddResult(each);
@@ -120,7 +143,6 @@ Outcome GroupMatcher::MatchAnew(const Subgraph& subgraph) {
     if (graph_[each].shape().is_tuple()) return {.verdict = Refuse(Reason::kVariadicProducer, graph_[each].shape())};
   }
   WriteBody(subgraph);
-  ops_matched_ += std::ssize(subgraph.members);
   if (Verdict verdict = MatchBody(body_, graph_.device(), matched_); !verdict) return {.verdict = verdict};
 
   Outcome outcome{
@@ -135,30 +157,28 @@ Outcome GroupMatcher::MatchAnew(const Subgraph& subgraph) {
       .copies_updated_input = CopiesUpdatedInput(body_, matched_.blueprint),
       .plan = std::move(matched_.plan)};
   // The results of a variadic op count as the op itself.
-  IdVector<OpId, uint32_t> places(body_.size(), kNoPlace);
-  for (uint32_t place = 0; place < ops_.size(); ++place) {
-    if (places[ops_[place]] != kNoPlace) continue;
-    places[ops_[place]] = place;
-    for (const OpId each : body_.Leaves(ops_[place])) places[each] = place;
-  }
-  for (const Part& each : matched_.blueprint.parts) outcome.heroes.push_back(places[each.sweeps.front().hero]);
-  if (outcome.heroes.empty()) outcome.heroes.push_back(places[body_.results().front()]);
+  places_of_ops_.assign(body_.size(), kNoPlace);
+  for (size_t place = ops_.size(); place-- > 0;) places_of_ops_[ops_[place]] = static_cast<uint32_t>(place);
+  const auto place_of = [&](OpId op) {
+    return places_of_ops_[body_[op].opcode == Opcode::kGetTupleElement ? body_.operand(op, 0) : op];
+  };
+  for (const Part& each : matched_.blueprint.parts) outcome.heroes.push_back(place_of(each.sweeps.front().hero));
+  if (outcome.heroes.empty()) outcome.heroes.push_back(place_of(body_.results().front()));
   for (const OpId each : std::span(matched_.blueprint.overwritten).first(outcome.plan.updated_inputs.size()))
-    outcome.updated_inputs.push_back(each ? places[each] : kNoPlace);
+    outcome.updated_inputs.push_back(each ? place_of(each) : kNoPlace);
   return outcome;
 }
 
 std::shared_ptr<const Outcome> GroupMatcher::Match(const Subgraph& subgraph) {
-  const bool has_key = WriteKey(subgraph);
-  if (const auto found = has_key ? known_.find(key_) : known_.end(); found != known_.end()) return found->second;
-  auto outcome = std::make_shared<const Outcome>(MatchAnew(subgraph));
-  if (!has_key) return outcome;
-  known_words_ += key_.size() + kWordsOfOutcome;
+  Place(subgraph);
+  WriteKey(subgraph);
+  if (const auto found = known_.find(key_); found != known_.end()) return found->second;
+  known_words_ += key_.words.size() + kWordsOfOutcome;
   if (known_words_ > kLeastKnownWords + graph_.size()) {
     known_.clear();
     known_words_ = 0;
   }
-  return known_.emplace(key_, std::move(outcome)).first->second;
+  return known_.emplace(key_, std::make_shared<const Outcome>(MatchAnew(subgraph))).first->second;
 }
 
 }  // namespace hlofuse::native

@@ -45,24 +45,33 @@ class GroupMatcher {
   explicit GroupMatcher(const Graph& graph) : graph_(graph), body_(graph.module()) {}
 
   std::shared_ptr<const Outcome> Match(const Subgraph& subgraph);
-  // The ops of all the bodies that were not known before.
-  int64_t ops_matched() const { return ops_matched_; }
 
  private:
-  // Returns false if the outcome depends on more than a key can hold.
-  bool WriteKey(const Subgraph& subgraph);
+  struct Key {
+    std::vector<uint64_t> words;
+    size_t hash = 0;
+
+    friend bool operator==(const Key& a, const Key& b) { return a.hash == b.hash && a.words == b.words; }
+  };
+  struct HashOfKey {
+    size_t operator()(const Key& key) const { return key.hash; }
+  };
+
+  void Place(const Subgraph& subgraph);
+  void WriteKey(const Subgraph& subgraph);
   void WriteAttributes(const Instruction& instruction);
+  bool SlicesAnUpdatedArray(const Subgraph& subgraph) const;
   void WriteBody(const Subgraph& subgraph);
   Outcome MatchAnew(const Subgraph& subgraph);
 
   const Graph& graph_;
-  IdVector<NodeId, uint32_t> places_;
-  std::vector<uint64_t> key_;
-  absl::flat_hash_map<std::vector<uint64_t>, std::shared_ptr<const Outcome>> known_;
+  IdVector<NodeId, uint32_t> places_;  // Among the inputs and then the members.
+  Key key_;
+  absl::flat_hash_map<Key, std::shared_ptr<const Outcome>, HashOfKey> known_;
   size_t known_words_ = 0;
-  int64_t ops_matched_ = 0;
   Body body_;
   std::vector<OpId> ops_;  // By place.
+  IdVector<OpId, uint32_t> places_of_ops_;
   std::vector<OpId> operands_;
   Matched matched_;
 };

@@ -26,36 +26,44 @@ struct Reach {
   int64_t high = 0;
   int64_t period = 0;  // If not zero, that holds only modulo this.
 };
-using Reaches = absl::InlinedVector<Reach, 4>;  // By dimension.
+using Reaches = std::span<Reach>;  // By dimension.
+
+DimensionList LongSizes(const Shape& shape) {
+  DimensionList sizes = MajorToMinor(shape);
+  for (int64_t& each : sizes) each = shape.size_of(each);
+  return sizes;
+}
 
 class HaloTiler {
  public:
-  explicit HaloTiler(Draft& draft) : draft_(draft), body_(draft.body), reaches_(body_.size()), levels_(body_.size()) {}
+  explicit HaloTiler(Draft& draft)
+      : draft_(draft), body_(draft.body), reaches_(body_, draft.memory), levels_(body_, draft.memory) {}
 
-  bool Run() {
-    const Shape& first = *body_[draft_.sinks.front().op].shape;
-    for (const int64_t each : MajorToMinor(first)) sizes_.push_back(first.size_of(each));
-    if (sizes_.empty() || !std::ranges::all_of(draft_.sinks, [&](const Sink& each) { return Start(each); }))
-      return false;
+  void Run() {
+    sizes_ = LongSizes(*body_[draft_.sinks.front().op].shape);
+    for (const Sink& each : draft_.sinks) Start(each);
     for (const OpId id : body_.ids() | std::views::reverse) PassOn(id);
     for (const OpId id : body_.ids()) Level(id);
     ChooseExtents();
     MakePart();
-    return true;
   }
 
  private:
   // Results have the tile's own indices.
-  bool Start(const Sink& sink) {
-    if (sink.kind != Sink::Kind::kElements) return false;
+  void Start(const Sink& sink) {
     if (sink.is_kept) kept_.push_back(sink.op);
-    if (sink.results.empty()) return true;
+    if (sink.results.empty()) return;
     const Shape& shape = *body_[sink.op].shape;
     const DimensionList order = MajorToMinor(shape);
-    Reaches own(shape.rank());
+    const Reaches own = Begin(sink.op);
     for (size_t axis = 0; axis < order.size(); ++axis) own[static_cast<size_t>(order[axis])].axis = axis;
-    reaches_[sink.op] = std::move(own);
-    return std::ranges::equal(order, sizes_, {}, [&](int64_t each) { return shape.size_of(each); });
+  }
+
+  Reaches Begin(OpId id) {
+    const size_t rank = body_[id].shape->first_array().rank();
+    const Reaches reaches(AllocateArray<Reach>(draft_.memory, rank), rank);
+    std::ranges::uninitialized_fill(reaches, Reach());
+    return reaches_[id].emplace(reaches);
   }
 
   // A roll is a concatenate of two slices, whose shifts differ by the dimension's size.
@@ -95,7 +103,9 @@ class HaloTiler {
     for (size_t position = 0; position < op.link_count; ++position) {
       const OpId operand = body_.operand(id, position);
       const Shape& shape = body_[operand].shape->first_array();
-      Reaches passed(shape.rank());
+      // An input needs no box, but in a concatenate it shifts those of the later operands.
+      if (body_[operand].is_given && op.opcode != Opcode::kConcatenate && draft_.SinkOf(operand) == nullptr) continue;
+      passed_.assign(shape.rank(), {});
       for (size_t d = 0; d < reaches_[id]->size(); ++d) {
         std::optional<DimensionSource> source =
             op.opcode == Opcode::kGetTupleElement ? DimensionSource{d} : SourceOf(*op.instruction, position, shape, d);
@@ -105,11 +115,11 @@ class HaloTiler {
         Reach reach = (*reaches_[id])[d];
         reach.low += source->shift;
         reach.high += source->shift;
-        passed[source->dimension] = Normalized(reach, shape.dimensions[source->dimension]);
+        passed_[source->dimension] = Normalized(reach, shape.dimensions[source->dimension]);
       }
-      std::optional<Reaches>& known = reaches_[operand];
-      for (size_t d = 0; known && d < passed.size(); ++d) passed[d] = Joined((*known)[d], passed[d]);
-      known = std::move(passed);
+      const bool is_known = reaches_[operand].has_value();
+      const Reaches known = is_known ? *reaches_[operand] : Begin(operand);
+      for (size_t d = 0; d < known.size(); ++d) known[d] = is_known ? Joined(known[d], passed_[d]) : passed_[d];
     }
   }
 
@@ -136,6 +146,14 @@ class HaloTiler {
     return box;
   }
 
+  int64_t VolumeOfBox(OpId id) const {
+    const std::span<const int64_t> sizes = body_[id].shape->dimensions;
+    int64_t volume = 1;
+    for (size_t d = 0; d < sizes.size(); ++d)
+      volume *= sizes[d] == 1 ? 1 : RangeOf((*reaches_[id])[d], sizes[d]).extent;
+    return volume;
+  }
+
   struct Footprint {
     double work;  // Elements computed, over all tiles.
     double bytes;
@@ -149,9 +167,9 @@ class HaloTiler {
       tiles *= static_cast<double>(CeilDiv(sizes_[axis], extents_[axis]));
       volume *= static_cast<double>(extents_[axis]);
     }
-    std::vector<double> bytes_by_level(kept_.size() + 1);
+    absl::InlinedVector<double, 16> bytes_by_level(kept_.size() + 1);
     for (const OpId each : kept_) {
-      const auto elements = static_cast<double>(Volume(BoxOf(each)));
+      const auto elements = static_cast<double>(VolumeOfBox(each));
       volume += elements;
       bytes_by_level[static_cast<size_t>(levels_[each])] += elements * ByteWidth(body_[each].type());
     }
@@ -187,7 +205,7 @@ class HaloTiler {
   }
 
   void MakePart() {
-    PartDraft& part = draft_.parts.emplace_back();
+    PartDraft& part = draft_.parts.emplace_back(draft_.memory);
     part.has_boxes = true;
     Sweep last{.hero = draft_.sinks.front().op};
     for (size_t axis = 0; axis < sizes_.size(); ++axis) {
@@ -211,8 +229,9 @@ class HaloTiler {
 
   Draft& draft_;
   const Body& body_;
-  IdVector<OpId, std::optional<Reaches>> reaches_;
-  IdVector<OpId, int> levels_;
+  OpTable<std::optional<Reaches>> reaches_;
+  OpTable<int> levels_;
+  std::vector<Reach> passed_;
   std::vector<OpId> kept_;
   DimensionList sizes_;
   DimensionList extents_;
@@ -220,6 +239,14 @@ class HaloTiler {
 
 }  // namespace
 
-bool TileWithHalos(Draft& draft) { return HaloTiler(draft).Run(); }
+bool CanTileWithHalos(const Draft& draft) {
+  const DimensionList sizes = LongSizes(*draft.body[draft.sinks.front().op].shape);
+  return !sizes.empty() && std::ranges::all_of(draft.sinks, [&](const Sink& each) {
+    return each.kind == Sink::Kind::kElements &&
+           (each.results.empty() || LongSizes(*draft.body[each.op].shape) == sizes);
+  });
+}
+
+void TileWithHalos(Draft& draft) { HaloTiler(draft).Run(); }
 
 }  // namespace hlofuse::native

@@ -1,7 +1,6 @@
 #include "hlofuse/fusion/native/links.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace hlofuse::native {
 namespace {
@@ -53,6 +52,30 @@ float ReadsPerElement(const Instruction& user, size_t position, const Shape& ope
     default:
       return 1;
   }
+}
+
+// Walks the dimensions that are longer than 1, the most major first.
+class LongDimensions {
+ public:
+  explicit LongDimensions(const Shape& shape) : shape_(shape), left_(shape.rank()) {}
+
+  std::optional<size_t> Next() {
+    while (left_ > 0) {
+      if (const size_t dimension = shape_.dimension_at(--left_); shape_.dimensions[dimension] != 1) return dimension;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  const Shape& shape_;
+  size_t left_;
+};
+
+// The shape has several elements.
+size_t MostMinorLongDimension(const Shape& shape) {
+  size_t at = 0;
+  while (shape.dimensions[shape.dimension_at(at)] == 1) ++at;
+  return shape.dimension_at(at);
 }
 
 }  // namespace
@@ -115,7 +138,6 @@ Link DescribeLink(const Instruction& user, size_t position, const Shape& operand
   const Shape& result = user.shape().first_array();
   const Opcode opcode = user.opcode();
   const int64_t size = std::max<int64_t>(1, result.element_count);
-  if (Category(opcode) == OpCategory::kElementwise && &operand == &result) return {.in_step = true, .granules = size};
   Link link{.reads = ReadsPerElement(user, position, operand)};
   const bool same_size = operand.element_count == result.element_count;
   if (operand.element_count == 0 || result.element_count == 0) return link;
@@ -126,25 +148,21 @@ Link DescribeLink(const Instruction& user, size_t position, const Shape& operand
     return link;
   }
 
-  const DimensionList result_order = MajorToMinor(result);
-  const DimensionList operand_order = MajorToMinor(operand);
-  const auto source = [&](int64_t dimension) {
-    return SourceOf(user, position, operand, static_cast<size_t>(dimension));
-  };
-  for (size_t at = 0; at < std::min(result_order.size(), operand_order.size()); ++at) {
-    const std::optional<DimensionSource> from = source(result_order[at]);
-    const int64_t length = result.size_of(result_order[at]);
-    if (!from || from->shift != 0 || std::cmp_not_equal(from->dimension, operand_order[at]) ||
-        operand.dimensions[from->dimension] != length) {
+  const bool are_long = operand.element_count > 1 && result.element_count > 1;
+  for (LongDimensions to(result), from(operand); are_long;) {
+    const std::optional<size_t> own = to.Next();
+    const std::optional<DimensionSource> source = own ? SourceOf(user, position, operand, *own) : std::nullopt;
+    if (!source || source->shift != 0 || source->dimension != from.Next() ||
+        operand.dimensions[source->dimension] != result.dimensions[*own]) {
       break;
     }
-    link.granules *= length;
+    link.granules *= result.dimensions[*own];
   }
   link.in_step = same_size && link.granules == size && opcode != Opcode::kReduce && opcode != Opcode::kReduceWindow &&
                  opcode != Opcode::kScatter;
-  if (!link.in_step && !result_order.empty() && !operand_order.empty()) {
-    const std::optional<DimensionSource> minor = source(result_order.back());
-    link.strided = minor && std::cmp_not_equal(minor->dimension, operand_order.back()) &&
+  if (!link.in_step && are_long) {
+    const std::optional<DimensionSource> minor = SourceOf(user, position, operand, MostMinorLongDimension(result));
+    link.strided = minor && minor->dimension != MostMinorLongDimension(operand) &&
                    (opcode != Opcode::kReduce || link.reads > kLongestSharedRun);
   }
   return link;
@@ -153,13 +171,13 @@ Link DescribeLink(const Instruction& user, size_t position, const Shape& operand
 bool PermutesResults(InstructionView reduce) {
   const Shape& operand = reduce.operand_shape(0);
   const DimensionSet reduced(reduce->dimensions());
-  DimensionList kept;
-  for (const int64_t each : MajorToMinor(operand)) {
-    if (!reduced.contains(static_cast<size_t>(each))) kept.push_back(each);
+  LongDimensions from(operand);
+  for (LongDimensions to(reduce->shape().first_array()); const std::optional<size_t> own = to.Next();) {
+    std::optional<size_t> kept = from.Next();
+    while (kept && reduced.contains(*kept)) kept = from.Next();
+    if (kept != SourceOf(*reduce, 0, operand, *own)->dimension) return true;
   }
-  return !std::ranges::equal(MajorToMinor(reduce->shape().first_array()), kept, {}, [&](int64_t each) {
-    return static_cast<int64_t>(SourceOf(*reduce, 0, operand, static_cast<size_t>(each))->dimension);
-  });
+  return false;
 }
 
 }  // namespace hlofuse::native

@@ -1,6 +1,7 @@
 #include "hlofuse/fusion/native/match.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "hlofuse/fusion/kernel/budget.h"
@@ -11,6 +12,7 @@ namespace {
 
 // Instructions are counted more coarsely here than in a summary, and all that a summary allows must pass.
 constexpr double kMaxNativeCodeSize = 8 * kMaxCodeSize;
+constexpr size_t kStackBytes = 32 << 10;  // Enough for a hundred ops.
 
 Emitter EmitterOf(const Draft& draft, const PartDraft& draft_part) {
   const Part& part = draft_part.part;
@@ -33,6 +35,7 @@ void Publish(Draft& draft, Matched& matched) {
   matched.registers_per_thread = EstimateRegisters(draft);
   matched.residency = draft.residency;
   matched.blueprint = {.registers_per_thread = matched.registers_per_thread};
+  matched.blueprint.parts.reserve(draft.parts.size());
   for (PartDraft& each : draft.parts) {
     const Sweep& first = each.part.sweeps.front();
     if (!each.is_tail)
@@ -54,8 +57,8 @@ void Publish(Draft& draft, Matched& matched) {
 Verdict Complete(Draft& draft, Cost& cost, Price& price) {
   if (draft.residency != Residency::kHalos) {
     FormParts(draft);
-  } else if (!TileWithHalos(draft)) {
-    return Refuse(Reason::kNoEmitter);
+  } else {
+    TileWithHalos(draft);
   }
   TallyWork(draft);
   if (!ChooseGeometry(draft)) return Refuse(Reason::kNoEmitter);
@@ -71,15 +74,17 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched) {
   const auto arguments = std::ssize(body.arguments()) + std::ssize(body.results());
   if (arguments > kMaxArguments) return Refuse(Reason::kTooManyBuffers, arguments, kMaxArguments);
   if (body.results().empty()) return Refuse(Reason::kNoEmitter);
-  const int live_words = CountLiveWords(body);
+  std::array<std::byte, kStackBytes> stack;
+  WorkingMemory memory(stack.data(), stack.size());
+  const int live_words = CountLiveWords(body, memory);
 
   Verdict verdict;
   bool wants_halos = false;
   for (const Residency residency :
        {Residency::kEverything, Residency::kInputs, Residency::kReductions, Residency::kNothing}) {
-    Draft draft{.body = body, .device = device, .residency = residency, .live_words = live_words};
+    Draft draft{.body = body, .device = device, .memory = memory, .residency = residency, .live_words = live_words};
     if (Verdict sinks = FindSinks(draft); !sinks) return sinks;
-    wants_halos |= draft.wants_halos;
+    wants_halos |= draft.wants_halos && CanTileWithHalos(draft);
     verdict = Complete(draft, matched.cost, matched.price);
     if (!verdict) continue;
     Publish(draft, matched);
@@ -87,10 +92,12 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched) {
   }
   if (!wants_halos) return verdict;
 
-  Draft tiled{.body = body, .device = device, .residency = Residency::kHalos, .live_words = live_words};
+  Draft tiled{
+      .body = body, .device = device, .memory = memory, .residency = Residency::kHalos, .live_words = live_words};
   Cost cost;
   Price price;
-  if (!FindSinks(tiled) || !Complete(tiled, cost, price) || (verdict && cost.time_ps >= matched.cost.time_ps))
+  if (!FindSinks(tiled) || !CanTileWithHalos(tiled) || !Complete(tiled, cost, price) ||
+      (verdict && cost.time_ps >= matched.cost.time_ps))
     return verdict;
   matched.cost = cost;
   matched.price = price;

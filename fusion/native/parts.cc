@@ -1,7 +1,7 @@
 // Sinks share a part if one reads the other's home, or if they gain by computing a value once for both.
 
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
 #include "hlofuse/fusion/native/draft.h"
 
@@ -25,13 +25,23 @@ struct Crew {
 class PartFormer {
  public:
   explicit PartFormer(Draft& draft)
-      : draft_(draft), body_(draft.body), sinks_(draft.sinks), states_(body_.size()), crews_(sinks_.size()) {}
+      : draft_(draft),
+        body_(draft.body),
+        sinks_(draft.sinks),
+        states_(body_, draft.memory),
+        crews_(sinks_.size(), &draft.memory) {}
 
   void Run() {
-    for (const OpId id : body_.ids()) FollowKeptValues(id);
-    for (const OpId id : body_.ids() | std::views::reverse) JoinDependents(id);
+    for (const OpId id : body_.ids()) {
+      if (!body_[id].is_given || draft_.sink_of[id] != kNoSink) FollowKeptValues(id);
+    }
+    if (std::ranges::any_of(sinks_, &Sink::is_kept)) {
+      for (const OpId id : body_.ids() | std::views::reverse) JoinDependents(id);
+    }
     for (const auto& [feeder, tail] : feeds_) Feed(Find(feeder), tail);
-    for (const OpId id : body_.ids() | std::views::reverse) JoinSiblings(id);
+    if (sinks_.size() > 1) {
+      for (const OpId id : body_.ids() | std::views::reverse) JoinSiblings(id);
+    }
     MakeParts();
   }
 
@@ -43,6 +53,7 @@ class PartFormer {
     int level = 0;
     bool after_blocks = false;  // It cannot be had until other blocks have finished.
     bool transposes = false;
+    bool is_tiled_transpose = false;
     // Sinks that compute it: one in a part, one in a tail, and one in step with its own loop.
     int user = kNoSink;
     int tail_user = kNoSink;
@@ -68,7 +79,7 @@ class PartFormer {
     const State& from = states_[link.operand];
     into.transposes |= link.in_step && from.transposes;
     if (from.granules == 0) return;
-    into.granules = std::gcd(into.granules, std::gcd(from.granules, granules));
+    into.granules = Gcd(into.granules, Gcd(from.granules, granules));
     into.elements = std::max(into.elements, from.elements);
     into.level = std::max(into.level, from.level);
     into.after_blocks |= from.after_blocks;
@@ -77,7 +88,8 @@ class PartFormer {
   void FollowKeptValues(OpId id) {
     State& state = states_[id];
     for (const Link& each : body_.links(id)) Absorb(state, each, each.granules);
-    state.transposes |= IsTiledTranspose(body_, id);
+    state.is_tiled_transpose = IsTiledTranspose(body_, id);
+    state.transposes |= state.is_tiled_transpose;
     if (draft_.sink_of[id] == kNoSink) return;
 
     Sink& own = sink(draft_.sink_of[id]);
@@ -92,7 +104,8 @@ class PartFormer {
     state = {.granules = body_[id].permutes_results ? 1 : body_[id].size,
              .elements = std::max(seen.elements, draft_.LoopSize(own)),
              .level = seen.level + 1,
-             .after_blocks = own.in_tail || own.kind == Sink::Kind::kSpread};
+             .after_blocks = own.in_tail || own.kind == Sink::Kind::kSpread,
+             .is_tiled_transpose = state.is_tiled_transpose};
   }
 
   void StartCrew(const Sink& own, Crew& crew) const {
@@ -100,8 +113,8 @@ class PartFormer {
     const bool reduces = own.kind == Sink::Kind::kReduce || own.kind == Sink::Kind::kSpread;
     crew.elements = draft_.LoopSize(own);
     const int64_t runs = reduces ? GranulesOfOperand(body_, own, body_.links(own.op).front()) : crew.elements;
-    crew.granules = own.in_tail ? 1 : std::gcd(own.granules, own.kind == Sink::Kind::kReduce ? op.size : runs);
-    crew.element_granules = std::gcd(crew.granules, runs);
+    crew.granules = own.in_tail ? 1 : Gcd(own.granules, own.kind == Sink::Kind::kReduce ? op.size : runs);
+    crew.element_granules = Gcd(crew.granules, runs);
     crew.reduction = op.reduction && reduces ? op.reduction : std::nullopt;
     const bool is_total = own.kind == Sink::Kind::kSpread && op.size == 1;
     crew.needs_runs = own.granules != 0 || (!is_total && (own.kind != Sink::Kind::kElements || own.is_kept));
@@ -115,8 +128,8 @@ class PartFormer {
     Crew& into = crew(a);
     Crew& from = crew(b);
     from.parent = a;
-    into.granules = std::gcd(into.granules, from.granules);
-    into.element_granules = std::gcd(into.element_granules, from.element_granules);
+    into.granules = Gcd(into.granules, from.granules);
+    into.element_granules = Gcd(into.element_granules, from.element_granules);
     into.elements = std::max(into.elements, from.elements);
     into.reduction = into.reduction ? into.reduction : from.reduction;
     into.needs_runs |= from.needs_runs;
@@ -141,9 +154,9 @@ class PartFormer {
   }
 
   void JoinDependents(OpId id) {
-    const State state = states_[id];
+    const State& state = states_[id];
     const int number = draft_.sink_of[id];
-    if (number == kNoSink || !sink(number).is_kept) {
+    if (state.granules != 0 && (number == kNoSink || !sink(number).is_kept)) {
       for (const Link& each : body_.links(id)) Use(each, state.user, state.tail_user);
     }
     if (number == kNoSink) return;
@@ -160,17 +173,19 @@ class PartFormer {
   void Offer(OpId id, int number) {
     int& owner = states_[id].owner;
     if (owner == kNoSink) owner = number;
-    const int a = Find(owner);
-    const int b = Find(number);
-    const Crew first = crew(a);
-    const Crew second = crew(b);
+    if (owner != number) UniteSiblings(Find(owner), Find(number));
+  }
+
+  void UniteSiblings(int a, int b) {
+    const Crew& first = crew(a);
+    const Crew& second = crew(b);
     if (a == b || (first.transposes && second.needs_runs && !first.needs_runs) ||
         (second.transposes && first.needs_runs && !second.needs_runs)) {
       return;
     }
     const bool differ = first.reduction && second.reduction && first.reduction != second.reduction;
     const int64_t granules =
-        differ ? std::gcd(first.element_granules, second.element_granules) : std::gcd(first.granules, second.granules);
+        differ ? Gcd(first.element_granules, second.element_granules) : Gcd(first.granules, second.granules);
     if (granules < std::min(first.granules, second.granules) &&
         !EnoughBlocks(granules, std::max(first.elements, second.elements), draft_.device)) {
       return;
@@ -181,7 +196,7 @@ class PartFormer {
 
   // A tile is a box of the results, so two different transposes of one array would each read a box of their own.
   bool SharesTile(OpId id, OpId operand) {
-    if (!IsTiledTranspose(body_, id)) return false;
+    if (!states_[id].is_tiled_transpose) return false;
     OpId& first = states_[operand].transpose;
     if (!first) first = id;
     return body_[first].shape == body_[id].shape &&
@@ -213,25 +228,30 @@ class PartFormer {
       int sink;
       auto operator<=>(const Key&) const = default;
     };
-    std::vector<Key> keys;
+    std::pmr::vector<Key> keys(&draft_.memory);
+    keys.reserve(sinks_.size());
     for (int number = 0; number < std::ssize(sinks_); ++number) {
       const int own = Find(number);
       const int tail = sink(number).in_tail ? own : crew(own).tail == kNoSink ? kNoSink : Find(crew(own).tail);
       keys.push_back({sink(number).in_tail, tail, -own, -number});
     }
     std::ranges::sort(keys);
-    std::vector<int> tails;
-    std::vector<const Sink*> members;
+    int last_tail = kNoSink;
+    size_t tail_count = 0;
+    std::pmr::vector<const Sink*> members(&draft_.memory);
+    members.reserve(sinks_.size());
+    draft_.parts.reserve(static_cast<size_t>(std::ranges::count(crews_, kNoSink, &Crew::parent)));
+    draft_.homes.reserve(2 * sinks_.size());
     for (size_t at = 0; at < keys.size(); ++at) {
       const Key& key = keys[at];
       members.push_back(&sink(-key.sink));
       if (at + 1 < keys.size() && keys[at + 1].crew == key.crew) continue;
-      PartDraft& part = draft_.parts.emplace_back();
+      PartDraft& part = draft_.parts.emplace_back(draft_.memory);
       part.is_tail = key.is_tail;
       part.granules = crew(-key.crew).granules;
       if (!key.is_tail && key.tail != kNoSink) {
-        if (tails.empty() || tails.back() != key.tail) tails.push_back(key.tail);
-        part.part.tail = tails.size() - 1;
+        if (std::exchange(last_tail, key.tail) != key.tail) ++tail_count;
+        part.part.tail = tail_count - 1;
       }
       FormSweeps(draft_, part, members);
       members.clear();
@@ -242,10 +262,10 @@ class PartFormer {
 
   Draft& draft_;
   const Body& body_;
-  std::vector<Sink>& sinks_;
-  IdVector<OpId, State> states_;
-  std::vector<Crew> crews_;  // By sink.
-  std::vector<std::pair<int, int>> feeds_;
+  std::span<Sink> sinks_;
+  OpTable<State> states_;
+  std::pmr::vector<Crew> crews_;  // By sink.
+  std::pmr::vector<std::pair<int, int>> feeds_{&draft_.memory};
 };
 
 }  // namespace

@@ -44,7 +44,9 @@ class BodyReader {
     }
     const std::optional<float> flops = costs_.Flops(instruction);
     if (!flops) return Fail(instruction, Refuse(Reason::kNoEmitter));
-    return body_.Leaves(body_.Add(instruction, flat, *flops));
+    Leaves results;
+    for (const OpId each : body_.Leaves(body_.Add(instruction, flat, *flops))) results.push_back(each);
+    return results;
   }
 
   Leaves Inline(ComputationId id, std::span<const Leaves> arguments, int depth) {

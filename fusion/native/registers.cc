@@ -5,36 +5,35 @@
 
 namespace hlofuse::native {
 
-int CountLiveWords(const Body& body) {
-  const auto words = [&](OpId id) { return (BitWidth(body[id].shape->first_array().type) + 31) / 32; };
-  // Constants are immediates.
-  const auto is_held = [&](OpId id) {
-    return body[body[id].opcode == Opcode::kBroadcast ? body.operand(id, 0) : id].opcode != Opcode::kConstant;
+int CountLiveWords(const Body& body, WorkingMemory& memory) {
+  struct Visit {
+    OpId user;  // The one that reached it first.
+    uint32_t next_link = 0;
+    uint32_t uses = 0;
+    bool is_reached = false;
   };
-  IdVector<OpId, uint32_t> uses_left(body.size());
-  for (const OpId id : body.ids()) {
-    for (const Link& each : body.links(id)) uses_left[each.operand] += each.in_step ? 1 : 0;
-  }
-  IdVector<OpId, uint8_t> visited(body.size());
-  std::vector<std::pair<OpId, size_t>> stack;
+  const OpTable<Visit> visits(body, memory);
   int live = 0;
   int most = 0;
   for (const OpId result : body.results()) {
-    if (std::exchange(visited[result], 1) == 0) stack.emplace_back(result, 0);
-    while (!stack.empty()) {
-      const OpId id = stack.back().first;
+    if (visits[result].is_reached) continue;
+    visits[result].is_reached = true;
+    for (OpId id = result; id;) {
+      Visit& visit = visits[id];
       const std::span<const Link> links = body.links(id);
-      if (const size_t next = stack.back().second++; next < links.size()) {
-        if (std::exchange(visited[links[next].operand], 1) == 0) stack.emplace_back(links[next].operand, 0);
+      while (visit.next_link < links.size() && visits[links[visit.next_link].operand].is_reached) ++visit.next_link;
+      if (visit.next_link < links.size()) {
+        const OpId operand = links[visit.next_link++].operand;
+        visits[operand] = {.user = std::exchange(id, operand), .is_reached = true};
         continue;
       }
-      stack.pop_back();
       for (const Link& each : links) {
-        if (each.in_step && --uses_left[each.operand] == 0 && is_held(each.operand)) live -= words(each.operand);
+        const Op& operand = body[each.operand];
+        if (each.in_step && ++visits[each.operand].uses == operand.users_in_step) live -= operand.words;
       }
-      if (!is_held(id)) continue;
-      most = std::max(most, live + words(id));
-      if (uses_left[id] > 0) live += words(id);
+      most = std::max(most, live + body[id].words);
+      live += body[id].users_in_step > 0 ? body[id].words : 0;
+      id = visit.user;
     }
   }
   return most;

@@ -3,12 +3,12 @@
 
 #include <cstdint>
 
-#include "hlofuse/fusion/native/body.h"
+#include "hlofuse/fusion/native/op_table.h"
 
 namespace hlofuse::native {
 
 // The most 32-bit values that one element keeps at once.
-int CountLiveWords(const Body& body);
+int CountLiveWords(const Body& body, WorkingMemory& memory);
 
 // For each thread, and not capped at what it can have.
 constexpr int64_t RegistersFor(int live_words, int64_t vector_width) {

@@ -1,7 +1,8 @@
 // Chooses the ops that sweeps exist for. Every other op is computed by each thread that needs it.
 
 #include <algorithm>
-#include <numeric>
+#include <functional>
+#include <utility>
 
 #include "hlofuse/fusion/kernel/arithmetic.h"
 #include "hlofuse/fusion/kernel/reduction.h"
@@ -19,19 +20,24 @@ constexpr float kLargestCone = 1e9F;
 // Elements, so that several values of one granule fit in shared memory.
 constexpr int64_t kMaxKeptGranule = 4096;
 constexpr int64_t kMaxSpreadWidth = 8192;
+constexpr size_t kUsualKeptValues = 8;
 
 class SinkFinder {
  public:
-  explicit SinkFinder(Draft& draft) : draft_(draft), body_(draft.body), facts_(body_.size()), demands_(body_) {}
+  explicit SinkFinder(Draft& draft)
+      : draft_(draft),
+        body_(draft.body),
+        facts_(body_, draft.memory),
+        demands_(body_, draft.memory, Demands::Scope::kNoGivenOps) {}
 
   Verdict Run() {
-    draft_.sink_of.assign(body_.size(), -1);
-    draft_.overwritten.assign(body_.results().size(), {});
-    for (size_t number = 0; number < body_.results().size(); ++number)
-      results_.emplace_back(body_.BehindBitcasts(body_.results()[number]), number);
-    std::ranges::sort(results_);
+    const size_t results = body_.results().size();
+    draft_.overwritten.assign(results, {});
+    draft_.sinks.reserve(results + kUsualKeptValues);
+    ListResults();
     SurveyUpstream();
     for (const OpId id : body_.ids() | std::views::reverse) {
+      if (facts_[id].result_count == 0 && (body_[id].is_given || demands_[id].empty())) continue;
       if (Verdict verdict = Visit(id); !verdict) return verdict;
     }
     return Allow();
@@ -39,55 +45,69 @@ class SinkFinder {
 
  private:
   struct Facts {
-    float cone = 0;          // The flops of computing one element from the inputs.
+    float cone = 0;          // The flops of computing one element from the inputs. A scalar is computed once.
     bool near_rows = false;  // It shares work with a row reduction, or follows one.
     // Of the sinks downstream that one block could not take: their granules from here, and the largest loop.
     int64_t granules = 0;
     int64_t reach = 0;
+    uint32_t result_count = 0;
+    bool is_shared = false;  // A reduction that threads share.
   };
 
-  bool IsShared(const Op& op) const {
-    return draft_.residency != Residency::kNothing && op.reduction && SuitsWarps(*op.reduction, draft_.device);
+  // Sorts the results' numbers in the order in which their ops are visited.
+  void ListResults() {
+    const std::span<const OpId> results = body_.results();
+    const std::span<uint32_t> numbers(AllocateArray<uint32_t>(draft_.memory, results.size()), results.size());
+    for (uint32_t number = 0; number < results.size(); ++number) {
+      numbers[number] = number;
+      ++facts_[body_.BehindBitcasts(results[number])].result_count;
+    }
+    std::ranges::reverse(numbers);
+    const auto key = [&](uint32_t number) { return std::pair(body_.BehindBitcasts(results[number]), number); };
+    if (!std::ranges::is_sorted(numbers, std::greater(), key)) std::ranges::sort(numbers, std::greater(), key);
+    unvisited_results_ = numbers;
   }
 
   void SurveyUpstream() {
     for (const OpId id : body_.ids() | std::views::reverse) {
       const Op& op = body_[id];
-      if (IsShared(op) && op.reduction->is_row && op.size > 1) facts_[body_.operand(id, 0)].near_rows = true;
-      if (!facts_[id].near_rows) continue;
+      Facts& facts = facts_[id];
+      facts.is_shared =
+          op.reduction && draft_.residency != Residency::kNothing && SuitsWarps(*op.reduction, draft_.device);
+      if (facts.is_shared && op.reduction->is_row && op.size > 1) facts_[body_.operand(id, 0)].near_rows = true;
+      if (!facts.near_rows) continue;
       for (const Link& each : body_.links(id)) facts_[each.operand].near_rows |= each.in_step;
     }
     for (const OpId id : body_.ids()) {
       Facts& facts = facts_[id];
-      facts.cone = body_[id].is_input() ? kFlopsOfLoad : body_[id].flops;
+      float cone = body_[id].is_input() ? kFlopsOfLoad : body_[id].flops;
       for (const Link& each : body_.links(id)) {
         facts.near_rows |= facts_[each.operand].near_rows;
-        if (body_[each.operand].size > 1) facts.cone += each.reads * facts_[each.operand].cone;
+        cone += each.reads * facts_[each.operand].cone;
       }
-      facts.cone = IsShared(body_[id]) ? kFlopsOfLoad : std::min(facts.cone, kLargestCone);
+      facts.cone = body_[id].size <= 1 ? 0 : facts.is_shared ? kFlopsOfLoad : std::min(cone, kLargestCone);
     }
   }
 
   Verdict Visit(OpId id) {
     const Op& op = body_[id];
-    Sink sink{.op = id, .looped = id};
-    for (; !results_.empty() && results_.back().first == id; results_.pop_back())
-      sink.results.push_back(static_cast<int64_t>(results_.back().second));
+    Sink sink{.op = id, .looped = id, .results = unvisited_results_.first(facts_[id].result_count)};
+    unvisited_results_ = unvisited_results_.subspan(sink.results.size());
     const bool is_used = !demands_[id].empty();
-    if ((sink.results.empty() && !is_used) || op.size == 0) return Allow();
+    if (op.size == 0) return Allow();
 
     if (op.opcode == Opcode::kScatter && (is_used || body_.results().size() > 1))
       return Refuse(Reason::kScatterAsProducer);
     if (!sink.results.empty() && (op.opcode == Opcode::kScatter || op.opcode == Opcode::kDynamicUpdateSlice)) {
       if (Verdict verdict = PlaceUpdate(sink); !verdict) return verdict;
     }
-    if (IsShared(op)) {
+    if (facts_[id].is_shared) {
       PlaceReduce(sink, is_used);
     } else if (is_used && IsWorthKeeping(id)) {
       sink.is_kept = draft_.residency == Residency::kHalos || CanKeepInRuns(id);
       draft_.wants_halos |= !sink.is_kept;
     }
-    if (sink.is_kept) demands_[id].clear();
+    if (sink.is_kept) demands_.Truncate(id, 0);
     if (is_used && !sink.is_kept) PassOn(id, facts_[id].granules, facts_[id].reach);
     if ((sink.is_kept || !sink.results.empty()) && draft_.LoopSize(sink) > 0) Add(sink);
     demands_.PassOn(id);
@@ -98,7 +118,7 @@ class SinkFinder {
     const bool is_scatter = body_[sink.op].opcode == Opcode::kScatter;
     const OpId buffer = BufferToOverwrite(body_, sink.op);
     if (buffer) {
-      draft_.overwritten[static_cast<size_t>(sink.results.front())] = buffer;
+      draft_.overwritten[sink.results.front()] = buffer;
       sink.kind = is_scatter ? Sink::Kind::kScatter : Sink::Kind::kWindow;
       sink.looped = body_.operand(sink.op, is_scatter ? 2 : 1);
     }
@@ -146,14 +166,16 @@ class SinkFinder {
 
   // Tells the operands what the sinks behind `id` ask of them.
   void PassOn(OpId id, int64_t granules, int64_t reach) {
-    for (const Link& each : body_.links(id))
-      Constrain(each.operand, granules == 0 ? 0 : std::gcd(granules, each.granules), reach);
+    if (granules == 0) return;
+    for (const Link& each : body_.links(id)) {
+      if (!body_[each.operand].is_given) Constrain(each.operand, Gcd(granules, each.granules), reach);
+    }
   }
 
   void Constrain(OpId id, int64_t granules, int64_t reach) {
     if (granules == 0) return;
     Facts& facts = facts_[id];
-    facts.granules = std::gcd(facts.granules, granules);
+    facts.granules = Gcd(facts.granules, granules);
     facts.reach = std::max(facts.reach, reach);
   }
 
@@ -170,18 +192,18 @@ class SinkFinder {
     const Demand own{.sweep = sweep, .evaluations = static_cast<float>(elements)};
     if (sink.kind == Sink::Kind::kElements) {
       demands_.Add(id, own);
-      if (!sink.ends_small) PassOn(id, std::gcd(downstream.granules, elements), reach);
+      if (!sink.ends_small) PassOn(id, Gcd(downstream.granules, elements), reach);
     } else {
       const bool is_update = sink.kind == Sink::Kind::kWindow || sink.kind == Sink::Kind::kScatter;
       for (const Link& each : body_.links(id).subspan(is_update ? 1 : 0)) {
         const bool is_looped = body_[each.operand].size == elements;
         demands_.Add(each.operand, is_looped ? own : Demand{sweep, 1, 1});
         if (!sink.ends_small)
-          Constrain(each.operand, std::gcd(downstream.granules, GranulesOfOperand(body_, sink, each)), reach);
+          Constrain(each.operand, Gcd(downstream.granules, GranulesOfOperand(body_, sink, each)), reach);
       }
     }
     draft_.sink_of[id] = static_cast<int>(draft_.sinks.size());
-    draft_.sinks.push_back(std::move(sink));
+    draft_.sinks.push_back(sink);
   }
 
   // A prime, to tell loop sizes apart by 32 bits.
@@ -189,9 +211,9 @@ class SinkFinder {
 
   Draft& draft_;
   const Body& body_;
-  IdVector<OpId, Facts> facts_;
+  OpTable<Facts> facts_;
   Demands demands_;
-  std::vector<std::pair<OpId, size_t>> results_;
+  std::span<const uint32_t> unvisited_results_;
 };
 
 }  // namespace

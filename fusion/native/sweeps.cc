@@ -10,10 +10,12 @@
 namespace hlofuse::native {
 namespace {
 
+constexpr size_t kUsualSweeps = 3;
 constexpr size_t kMaxHeroOperands = 4;  // A thread holds an element of each.
 
 // The one concatenate that an op's elements are in step with, or none.
 OpId OnlyConcatenate(const Body& body, OpId root) {
+  if (!body.has_concatenates()) return {};
   IdVector<OpId, uint8_t> in_step(root.index() + 1);
   in_step[root] = 1;
   OpId found;
@@ -29,12 +31,14 @@ class SweepFormer {
  public:
   SweepFormer(Draft& draft, PartDraft& part) : draft_(draft), body_(draft.body), part_(part) {}
 
-  void Run(std::vector<const Sink*>& sinks) {
+  void Run(std::span<const Sink*> sinks) {
     // Reductions and kept values fix the sweeps. The rest join those where they can, the latest first.
     std::ranges::sort(sinks, {}, [](const Sink* each) {
       const int rank = each->kind == Sink::Kind::kReduce ? 0 : each->read_in_part ? 1 : 2;
       return std::tuple(rank, -each->level, each->op);
     });
+    part_.part.sweeps.reserve(std::min(sinks.size(), kUsualSweeps));
+    part_.work.reserve(part_.part.sweeps.capacity());
     for (const Sink* each : sinks) Add(*each, SweepFor(*each));
     const Sink& only = *sinks.front();
     if (sinks.size() == 1 && only.kind == Sink::Kind::kElements && only.level == 0) {
@@ -103,6 +107,7 @@ class SweepFormer {
 
   void AddHomes(const Sink& sink, absl::InlinedVector<HomeId, 2>& writes) {
     for (const int64_t number : sink.results) writes.push_back(draft_.homes.Add({.op = sink.op, .at = number}));
+    if (!sink.read_in_part && !sink.read_by_tail) return;
     for (const OpId leaf : body_.Leaves(sink.op)) {
       Home home{.op = leaf, .place = Place::kShared, .any_index = true, .slot_bits = SlotBits(body_[leaf].type())};
       if (sink.read_in_part) writes.push_back(AddSharedHome(draft_, part_, home));
@@ -127,6 +132,6 @@ HomeId AddSharedHome(Draft& draft, PartDraft& part, Home home) {
   return part.shared.emplace_back(draft.homes.Add(std::move(home)));
 }
 
-void FormSweeps(Draft& draft, PartDraft& part, std::vector<const Sink*>& sinks) { SweepFormer(draft, part).Run(sinks); }
+void FormSweeps(Draft& draft, PartDraft& part, std::span<const Sink*> sinks) { SweepFormer(draft, part).Run(sinks); }
 
 }  // namespace hlofuse::native

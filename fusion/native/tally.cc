@@ -15,25 +15,30 @@ constexpr double kFlopsOfAccess = 2;
 
 class WorkTally {
  public:
-  explicit WorkTally(Draft& draft) : draft_(draft), body_(draft.body), demands_(body_), first_home_(body_.size()) {}
+  explicit WorkTally(Draft& draft)
+      : draft_(draft),
+        body_(draft.body),
+        demands_(body_, draft.memory, Demands::Scope::kNoImmediates),
+        first_home_(body_, draft.memory) {}
 
   void Run() {
+    sweeps_.reserve(draft_.sinks.size());
+    readable_.reserve(draft_.homes.size());
     for (PartDraft& part : draft_.parts) {
       for (size_t at = 0; at < part.work.size(); ++at)
         sweeps_.push_back({&part, &part.part.sweeps[at], &part.work[at]});
     }
     for (uint32_t number = 0; number < sweeps_.size(); ++number) Seed(number);
     for (const OpId id : body_.ids() | std::views::reverse) {
-      Demands::List& list = demands_[id];
-      if (list.empty()) continue;
-      if (list.size() > 1)
-        std::ranges::sort(list, {}, [](const Demand& each) { return std::pair(each.sweep, each.origin); });
-      if (first_home_[id] != 0) ServeFromHomes(id, list);
-      if (list.size() > 1 && IsWorthCaching(id)) Cache(id, list);
+      if (demands_[id].empty()) continue;
+      const auto key = [](const Demand& each) { return uint64_t{each.sweep} << 32 | each.origin; };
+      if (!std::ranges::is_sorted(demands_[id], {}, key)) std::ranges::sort(demands_[id], {}, key);
+      if (first_home_[id] != 0) ServeFromHomes(id);
+      if (demands_[id].size() > 1 && IsWorthCaching(id)) Cache(id);
       if (body_[id].is_input()) {
-        CountLoads(id, list);
+        CountLoads(id);
       } else {
-        for (const Demand& each : list) Count(id, each);
+        for (const Demand& each : demands_[id]) Count(id, each);
         demands_.PassOn(id);
       }
     }
@@ -128,8 +133,8 @@ class WorkTally {
     work->bytes_loaded += double{demand.evaluations} * draft_.homes[home].slot_bits / 8;
   }
 
-  void ServeFromHomes(OpId id, Demands::List& list) {
-    const auto served = std::ranges::remove_if(list, [&](const Demand& demand) {
+  void ServeFromHomes(OpId id) {
+    const auto served = std::ranges::remove_if(demands_[id], [&](const Demand& demand) {
       for (uint32_t at = first_home_[id]; at != 0; at = readable_[at - 1].next) {
         if (!Serves(readable_[at - 1], demand)) continue;
         Read(readable_[at - 1].home, demand);
@@ -137,7 +142,7 @@ class WorkTally {
       }
       return false;
     });
-    list.erase(served.begin(), served.end());
+    demands_.Truncate(id, demands_[id].size() - served.size());
   }
 
   // A cast or a view is cheaper to repeat than to keep, and what lies behind it is no wider.
@@ -151,10 +156,10 @@ class WorkTally {
   }
 
   // The first sweep of a part to compute the op in step keeps it for the others.
-  void Cache(OpId id, Demands::List& list) {
+  void Cache(OpId id) {
     const Site* writer = nullptr;
     HomeId home;
-    const auto served = std::ranges::remove_if(list, [&](const Demand& demand) {
+    const auto served = std::ranges::remove_if(demands_[id], [&](const Demand& demand) {
       const Site& site = sweeps_[demand.sweep];
       if (demand.origin != Demand::kInStep || !site.work->is_contiguous || site.part->has_boxes) return false;
       if (writer == nullptr || writer->part != site.part) {
@@ -170,7 +175,7 @@ class WorkTally {
       Read(home, demand);
       return true;
     });
-    list.erase(served.begin(), served.end());
+    demands_.Truncate(id, demands_[id].size() - served.size());
   }
 
   void Count(OpId id, const Demand& demand) {
@@ -187,14 +192,14 @@ class WorkTally {
   }
 
   // Each part draws an input from memory once. What it reads beyond that is in a cache.
-  void CountLoads(OpId id, const Demands::List& list) {
+  void CountLoads(OpId id) {
     const Shape& shape = *body_[id].shape;
     const auto whole = static_cast<double>(shape.byte_size);
     const double element_bytes = shape.stored_bits / 8.0;
     const PartDraft* part = nullptr;
     double unread = 0;
     double total = 0;
-    for (const Demand& each : list) {
+    for (const Demand& each : demands_[id]) {
       Work& work = *sweeps_[each.sweep].work;
       if (std::exchange(part, sweeps_[each.sweep].part) != sweeps_[each.sweep].part) unread = whole;
       const double loads = each.evaluations / (each.shared_by_lanes ? kTypicalVectorWidth : 1);
@@ -218,9 +223,9 @@ class WorkTally {
   Draft& draft_;
   const Body& body_;
   Demands demands_;
-  std::vector<Site> sweeps_;
-  std::vector<Readable> readable_;
-  IdVector<OpId, uint32_t> first_home_;  // Counting from 1.
+  std::pmr::vector<Site> sweeps_{&draft_.memory};
+  std::pmr::vector<Readable> readable_{&draft_.memory};
+  OpTable<uint32_t> first_home_;  // Counting from 1.
 };
 
 }  // namespace

@@ -25,15 +25,18 @@ struct Stride {
   int64_t in_operand;
 };
 
+using Strides = absl::InlinedVector<Stride, 4>;
+using AxisOrder = absl::InlinedVector<size_t, 4>;
+
 // The most minor first.
-std::vector<Stride> StridesOf(const Body& body, OpId id) {
+Strides StridesOf(const Body& body, OpId id) {
   const Shape& result = *body[id].shape;
   const Shape& operand = *body[body.operand(id, 0)].shape;
   DimensionList operand_strides(operand.rank());
   int64_t stride = 1;
   for (const int64_t each : operand.minor_to_major)
     operand_strides[static_cast<size_t>(each)] = std::exchange(stride, stride * operand.size_of(each));
-  std::vector<Stride> strides;
+  Strides strides;
   stride = 1;
   for (const int64_t each : result.minor_to_major) {
     const int64_t size = result.size_of(each);
@@ -53,7 +56,7 @@ std::vector<Stride> StridesOf(const Body& body, OpId id) {
 class TransposeTiler {
  public:
   TransposeTiler(Draft& draft, PartDraft& part)
-      : draft_(draft), body_(draft.body), part_(part), reads_hero_(body_.size()) {}
+      : draft_(draft), body_(draft.body), part_(part), reads_hero_(body_, draft.memory) {}
 
   void Run() {
     FindHeroes();
@@ -69,13 +72,13 @@ class TransposeTiler {
  private:
   struct Hero {
     OpId op;
-    std::vector<Stride> strides;
-    std::vector<size_t> order;  // The tile's dimensions as they lie in the operand, the most major first.
+    Strides strides;
+    AxisOrder order;  // The tile's dimensions as they lie in the operand, the most major first.
   };
 
   // All heroes must cut the result's memory into dimensions that one list can refine.
-  bool AddCuts(const std::vector<Stride>& strides) {
-    std::vector<int64_t> cuts = cuts_;
+  bool AddCuts(const Strides& strides) {
+    DimensionList cuts = cuts_;
     for (const Stride& each : strides) cuts.push_back(each.in_result * each.size);
     std::ranges::sort(cuts);
     cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
@@ -85,13 +88,13 @@ class TransposeTiler {
   }
 
   void FindHeroes() {
-    IdVector<OpId, uint8_t> in_step(body_.size());
+    const OpTable<uint8_t> in_step(body_, draft_.memory);
     for (const HomeId each : part_.part.sweeps.front().writes) in_step[draft_.homes[each].op] = 1;
     for (const OpId id : body_.ids() | std::views::reverse) {
       if (in_step[id] == 0) continue;
       for (const Link& each : body_.links(id)) in_step[each.operand] |= each.in_step ? 1 : 0;
       if (!IsTiledTranspose(body_, id)) continue;
-      if (std::vector<Stride> strides = StridesOf(body_, id); AddCuts(strides)) {
+      if (Strides strides = StridesOf(body_, id); AddCuts(strides)) {
         heroes_.push_back({id, std::move(strides), {}});
         reads_hero_[id] = 1;
         bytes_per_element_ += SlotBitsOf(id) / 8;
@@ -127,7 +130,7 @@ class TransposeTiler {
   void ChooseExtents(int64_t operand_run) {
     box_.clear();
     for (const int64_t size : sizes_) box_.push_back({.size = size, .axis = box_.size()});
-    std::vector<size_t> result_order(sizes_.size());
+    AxisOrder result_order(sizes_.size());
     std::iota(result_order.begin(), result_order.end(), 0);
     Widen(result_order, kTileRun);
     for (const Hero& each : heroes_) Widen(each.order, operand_run);
@@ -189,10 +192,10 @@ class TransposeTiler {
   Draft& draft_;
   const Body& body_;
   PartDraft& part_;
-  IdVector<OpId, uint8_t> reads_hero_;
-  std::vector<Hero> heroes_;
+  OpTable<uint8_t> reads_hero_;
+  absl::InlinedVector<Hero, 2> heroes_;
   int64_t bytes_per_element_ = 0;
-  std::vector<int64_t> cuts_ = {1};  // The strides of the tile's dimensions in the result, and its size.
+  DimensionList cuts_ = {1};  // The strides of the tile's dimensions in the result, and its size.
   DimensionList sizes_;
   Box box_;
 };
