@@ -18,7 +18,10 @@
 namespace hlofuse {
 namespace {
 
-std::string_view NativeKind(const KernelPlan& plan) {
+// The first word of a new fusion's name.
+std::string_view KindInName(const KernelPlan& plan, FusionKind kind) {
+  if (kind != FusionKind::kCustom) return kind == FusionKind::kLoop ? "loop" : "input";
+  if (!plan.matcher.empty()) return "custom";
   return plan.parts.size() > 1 ? "horizontal" : Name(plan.emitter());
 }
 
@@ -156,9 +159,7 @@ class Applier {
                                (key == AttributeKey::kBackendConfig && has_new_config);
       if (is_former ? !is_replaced : key == AttributeKey::kMetadata) attributes_.push_back(each);
     }
-    stem_ = !is_custom        ? nodes.kind == FusionKind::kLoop ? "loop" : "input"
-            : matcher.empty() ? NativeKind(group.kernel())
-                              : "custom";
+    stem_ = KindInName(group.kernel(), nodes.kind);
     if (is_custom) attributes_.push_back(ConfigFor(matcher.empty() ? Concat(kNativeKindPrefix, stem_) : matcher));
     stem_ += '_';
     stem_ += Name(hero.opcode());

@@ -115,6 +115,16 @@ struct Summary {
       visit(std::span(first, at));
     }
   }
+
+  // Each replaces what `nodes` holds with a sorted list.
+  void ListInputs(std::vector<NodeId>& nodes) const {
+    nodes.clear();
+    ForEachInput([&](std::span<const Access> reads) { nodes.push_back(reads.front().input); });
+  }
+  void ListRoots(std::vector<NodeId>& nodes) const {
+    nodes.clear();
+    for (const Root& each : roots) nodes.push_back(each.node);
+  }
 };
 
 // How many times over an access reads its input.

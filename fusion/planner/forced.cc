@@ -43,7 +43,6 @@ class ForcedFusion {
     std::vector<NodeId> producers;
     groups_.ForEachPredecessor(unit, [&](NodeId each) {
       if ((SidesIn(each) & ~own) != 0) producers.push_back(each);
-      return true;
     });
     for (const NodeId each : producers) {
       if (Merge(each, unit)) break;

@@ -122,7 +122,7 @@ void GroupGraph::CollectUsers(NodeId value, std::vector<NodeId>& users) {
 
 bool GroupGraph::HasUserOtherThan(NodeId value, NodeId unit) {
   auto is_that_unit = [&](NodeId user) { return user == unit; };
-  return is_pinned(value) || !ForEachUser(value, is_that_unit);
+  return is_pinned(value) || !AllUsers(value, is_that_unit);
 }
 
 void GroupGraph::CollectUnitsInOrder(std::vector<NodeId>& units) {

@@ -116,14 +116,22 @@ class GroupGraph {
   // Those members that `roots` need, if `stop` is taken as given.
   void CollectMembers(const Summary& summary, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members);
 
-  // These stop, and return false, when `visit` does. A unit may be visited more than once.
+  // A unit may be visited more than once.
   template <typename Visitor>
-  bool ForEachSuccessor(NodeId unit, Visitor visit);
+  void ForEachPredecessor(NodeId unit, Visitor visit) {
+    AllPredecessors(unit, [&](NodeId each) {
+      visit(each);
+      return true;
+    });
+  }
+  // These stop, and return false, when `visit` does.
   template <typename Visitor>
-  bool ForEachPredecessor(NodeId unit, Visitor visit);
+  bool AllSuccessors(NodeId unit, Visitor visit);
+  template <typename Visitor>
+  bool AllPredecessors(NodeId unit, Visitor visit);
   // Visits the two instructions of each control edge that leaves the unit.
   template <typename Visitor>
-  bool ForEachControlEdgeFrom(NodeId unit, Visitor visit);
+  bool AllControlEdgesFrom(NodeId unit, Visitor visit);
 
   // Each of these puts `merged` in the consumer's place, and leaves the old group in `merged` for its memory.
   // The producer stays as it is.
@@ -172,7 +180,7 @@ class GroupGraph {
     return was_copied(value) && is_group(unit) && !group(unit).summary.Reads(value) ? NodeId() : unit;
   }
   template <typename Visitor>
-  bool ForEachUser(NodeId value, Visitor& visit);
+  bool AllUsers(NodeId value, Visitor& visit);
   void ConnectLastGroup();
   uint32_t NewStamp();
   void CloseOverOperands(const Summary& summary, NodeId stop, size_t first, std::vector<NodeId>& members);
@@ -190,7 +198,7 @@ class GroupGraph {
 };
 
 template <typename Visitor>
-bool GroupGraph::ForEachUser(NodeId value, Visitor& visit) {
+bool GroupGraph::AllUsers(NodeId value, Visitor& visit) {
   for (uint32_t* link = &at(value).users; *link != kNone;) {
     UserLink& each = user_links_[*link];
     const NodeId user = ResolveUser(value, each.user);
@@ -205,7 +213,7 @@ bool GroupGraph::ForEachUser(NodeId value, Visitor& visit) {
 }
 
 template <typename Visitor>
-bool GroupGraph::ForEachControlEdgeFrom(NodeId unit, Visitor visit) {
+bool GroupGraph::AllControlEdgesFrom(NodeId unit, Visitor visit) {
   for (uint32_t link = at(unit).control_edges; link != kNone; link = control_links_[link].next) {
     const ControlLink& each = control_links_[link];
     const NodeId later = UnitOf(each.later);
@@ -215,15 +223,14 @@ bool GroupGraph::ForEachControlEdgeFrom(NodeId unit, Visitor visit) {
 }
 
 template <typename Visitor>
-bool GroupGraph::ForEachSuccessor(NodeId unit, Visitor visit) {
-  if (!ForEachControlEdgeFrom(unit, [&](NodeId, NodeId later) { return visit(UnitOf(later)); })) return false;
-  if (!is_group(unit)) return ForEachUser(unit, visit);
-  return std::ranges::all_of(group(unit).summary.roots,
-                             [&](const Root& root) { return ForEachUser(root.node, visit); });
+bool GroupGraph::AllSuccessors(NodeId unit, Visitor visit) {
+  if (!AllControlEdgesFrom(unit, [&](NodeId, NodeId later) { return visit(UnitOf(later)); })) return false;
+  if (!is_group(unit)) return AllUsers(unit, visit);
+  return std::ranges::all_of(group(unit).summary.roots, [&](const Root& root) { return AllUsers(root.node, visit); });
 }
 
 template <typename Visitor>
-bool GroupGraph::ForEachPredecessor(NodeId unit, Visitor visit) {
+bool GroupGraph::AllPredecessors(NodeId unit, Visitor visit) {
   for (uint32_t link = at(unit).control_edges; link != kNone; link = control_links_[link].next) {
     const NodeId earlier = UnitOf(control_links_[link].earlier);
     if (earlier != unit && is_unit(earlier) && !visit(earlier)) return false;

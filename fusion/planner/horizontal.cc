@@ -94,10 +94,7 @@ class HorizontalFusion {
   // The first position after all that the group waits for.
   uint32_t ReadyAt(NodeId unit) {
     uint32_t ready = 0;
-    groups_.ForEachPredecessor(unit, [&](NodeId each) {
-      ready = std::max(ready, groups_.position(each) + 1);
-      return true;
-    });
+    groups_.ForEachPredecessor(unit, [&](NodeId each) { ready = std::max(ready, groups_.position(each) + 1); });
     return ready;
   }
 
@@ -125,7 +122,7 @@ class HorizontalFusion {
   bool IsUnusedBefore(NodeId partner, uint32_t position) {
     constexpr int kMaxUsers = 256;
     int users = 0;
-    return groups_.ForEachSuccessor(
+    return groups_.AllSuccessors(
         partner, [&](NodeId each) { return ++users <= kMaxUsers && groups_.position(each) >= position; });
   }
 

@@ -47,10 +47,12 @@ Verdict CheckStaysInPlace(const Graph& graph, const OpenGroup& consumer, const O
 Verdict CheckRepeatsLittle(const Graph& graph, const OpenGroup& producer, const OpenGroup& consumer,
                            const OpenGroup& merged) {
   constexpr double kLittleNs = 50;
+  if (!graph.is_native()) return Allow();
   const Device& device = graph.device();
   const double flops_per_ns = 2 * static_cast<double>(device.fpus_per_core * device.core_count) * device.clock_ghz;
   const double repeated = merged.summary.flops - 2 * producer.summary.flops - consumer.summary.flops;
-  return AllowIf(!graph.is_native() || repeated <= kLittleNs * flops_per_ns, Reason::kSlower);
+  if (repeated <= kLittleNs * flops_per_ns) return Allow();
+  return RefuseRepeatedWork(merged.summary.flops, producer.summary.flops + consumer.summary.flops);
 }
 
 // Gives up, and says no, after as many nodes as a kernel can hold.
@@ -163,24 +165,42 @@ Verdict Moves::TryMerge(OpenGroup& producer, OpenGroup& consumer, std::span<cons
 }
 
 Verdict Moves::TryPair(NodeId a, NodeId b, OpenGroup& merged) {
-  if (is_native_) {
-    const Verdict allowed = UniteMarks(groups_.group(a), groups_.group(b), merged);
-    return allowed ? native_.TryPair(groups_.group(a), groups_.group(b), merged) : allowed;
-  }
-  kept_.clear();
-  for (const Root& each : groups_.group(a).summary.roots) kept_.push_back(each.node);
-  return TryMerge(groups_.group(a), groups_.group(b), kept_, merged);
+  OpenGroup& first = groups_.group(a);
+  OpenGroup& second = groups_.group(b);
+  first.summary.ListRoots(kept_);
+  if (!is_native_) return TryMerge(first, second, kept_, merged);
+  const Verdict allowed = UniteMarks(first, second, merged);
+  return allowed ? native_.TryPair(first, second, kept_, merged) : allowed;
 }
 
-Verdict Moves::TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members,
-                      OpenGroup& part) {
+Verdict Moves::TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, Piece& piece) {
   const Summary& whole = groups_.group(unit).summary;
   if (Verdict affordable = Afford(whole.emissions); !affordable) return affordable;
-  groups_.CollectMembers(whole, roots, stop, members);
-  std::ranges::sort(members);
-  Summarize(members, roots, part.summary);
-  part.marks = constraints_.Of(groups_.graph(), members);
-  return MatchAndPrice(groups_.graph(), part, plan_);
+  groups_.CollectMembers(whole, roots, stop, piece.members);
+  std::ranges::sort(piece.members);
+  Summarize(piece.members, roots, piece.group.summary);
+  piece.group.marks = constraints_.Of(groups_.graph(), piece.members);
+  return MatchAndPrice(groups_.graph(), piece.group, plan_);
+}
+
+void Moves::Store(NodeId value, Piece& own, std::span<const NodeId> holders, std::span<Piece> rests) {
+  const auto inherit_copies = [&](NodeId holder, Piece& piece) {
+    piece.group.copied.clear();
+    std::ranges::set_intersection(groups_.group(holder).copied, piece.members, std::back_inserter(piece.group.copied));
+  };
+  inherit_copies(holders.front(), own);
+  if (groups_.was_copied(value)) own.group.copied.pop_back();  // The value itself.
+  for (size_t at = 0; at < holders.size(); ++at) {
+    inherit_copies(holders[at], rests[at]);
+    members_.clear();
+    std::ranges::set_intersection(own.members, rests[at].members, std::back_inserter(members_));
+    for (const NodeId shared : members_) {
+      groups_.MarkCopy(shared, own.group);
+      groups_.MarkCopy(shared, rests[at].group);
+    }
+    std::swap(groups_.group(holders[at]), rests[at].group);
+  }
+  groups_.Revive(value, own.group);
 }
 
 Verdict Moves::TryInline(NodeId producer, NodeId consumer, OpenGroup& merged) {
@@ -189,7 +209,7 @@ Verdict Moves::TryInline(NodeId producer, NodeId consumer, OpenGroup& merged) {
 
 // Inside a kernel nothing but data orders two instructions.
 Verdict Moves::CheckControlEdges(NodeId earlier, NodeId later) {
-  const bool ordered = groups_.ForEachControlEdgeFrom(earlier, [&](NodeId from, NodeId to) {
+  const bool ordered = groups_.AllControlEdgesFrom(earlier, [&](NodeId from, NodeId to) {
     return groups_.UnitOf(to) != later || DependsOn(groups_.graph(), to, from);
   });
   return AllowIf(ordered, Reason::kControlEdge);

@@ -17,6 +17,12 @@
 
 namespace hlofuse {
 
+// A group as a cut would leave it.
+struct Piece {
+  OpenGroup group;
+  std::vector<NodeId> members;  // Sorted.
+};
+
 class Moves {
  public:
   explicit Moves(GroupGraph& groups, Constraints constraints = {}, Deadline deadline = {})
@@ -54,9 +60,11 @@ class Moves {
   // As TryJoin, for two groups that the caller knows to have no path between them, and will put in order itself.
   Verdict TryPair(NodeId a, NodeId b, OpenGroup& merged);
 
-  // The part of a group that `roots` need if `stop` is read from memory. Its members come back sorted.
-  Verdict TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members,
-                 OpenGroup& part);
+  // The part of a group that `roots` need if `stop` is read from memory.
+  Verdict TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, Piece& piece);
+  // Carries out such cuts: `own` writes the value, and each holder becomes its rest. Users are then stale until
+  // GroupGraph::RebuildUsers.
+  void Store(NodeId value, Piece& own, std::span<const NodeId> holders, std::span<Piece> rests);
 
  private:
   // `kept` are the producer's roots that stay roots.

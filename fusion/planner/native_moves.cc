@@ -46,6 +46,11 @@ int64_t PricePs(const native::Price& price, double bytes, const Device& device) 
 
 }  // namespace
 
+Verdict RefuseRepeatedWork(double merged_operations, double operations_apart) {
+  const auto whole = [](double count) { return static_cast<int64_t>(std::min(count, 1e18)); };
+  return Refuse(Reason::kRepeatsWork, whole(merged_operations), whole(operations_apart));
+}
+
 std::span<const NodeId> NativeMoves::Members(OpenGroup& group) {
   std::vector<NodeId>& members = group.native->members;
   if (members.empty()) groups_.CollectMembersAndViews(group.summary, members);
@@ -53,10 +58,8 @@ std::span<const NodeId> NativeMoves::Members(OpenGroup& group) {
 }
 
 Verdict NativeMoves::Match(OpenGroup& group) {
-  inputs_.clear();
-  roots_.clear();
-  group.summary.ForEachInput([&](std::span<const Access> accesses) { inputs_.push_back(accesses.front().input); });
-  for (const Root& each : group.summary.roots) roots_.push_back(each.node);
+  group.summary.ListInputs(inputs_);
+  group.summary.ListRoots(roots_);
   NativeFacts& facts = *group.native;
   facts.outcome = matcher_.Match({Members(group), inputs_, roots_});
   const native::Outcome& outcome = *facts.outcome;
@@ -133,8 +136,7 @@ Verdict NativeMoves::TryMerge(OpenGroup& producer, OpenGroup& consumer, std::spa
   if (facts.price.starves_device && !starved) return Refuse(Reason::kTooFewBlocks, graph_.device().core_count);
   const double apart = producer.native->operations + consumer.native->operations;
   if (facts.operations <= kMostOperationsGrowth * apart + kFewOperations) return Allow();
-  const auto whole = [](double count) { return static_cast<int64_t>(std::min(count, 1e18)); };
-  return Refuse(Reason::kRepeatsWork, whole(facts.operations), whole(apart));
+  return RefuseRepeatedWork(facts.operations, apart);
 }
 
 // Takes time by the size of `small`. Scalars do not draw two parts together.
@@ -149,9 +151,7 @@ bool NativeMoves::ShareWork(const OpenGroup& small, const OpenGroup& large) cons
                              [&](NodeId each) { return is_read(each) || (is_array(each) && is_held(each)); });
 }
 
-Verdict NativeMoves::TryPair(OpenGroup& a, OpenGroup& b, OpenGroup& merged) {
-  std::vector<NodeId> kept;
-  for (const Root& each : a.summary.roots) kept.push_back(each.node);
+Verdict NativeMoves::TryPair(OpenGroup& a, OpenGroup& b, std::span<const NodeId> kept, OpenGroup& merged) {
   const NativeFacts& first = *a.native;
   const NativeFacts& second = *b.native;
   if (!first.is_modest || !second.is_modest || ShareWork(b, a)) return TryMerge(a, b, kept, merged);

@@ -15,6 +15,8 @@
 
 namespace hlofuse {
 
+Verdict RefuseRepeatedWork(double merged_operations, double operations_apart);
+
 class NativeMoves {
  public:
   explicit NativeMoves(GroupGraph& groups) : groups_(groups), graph_(groups.graph()), matcher_(graph_) {}
@@ -35,8 +37,8 @@ class NativeMoves {
 
   // `kept` are the producer's roots that stay roots.
   Verdict TryMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged);
-  // For two groups with no path between them. Where their parts would stay as they are, no matcher is asked.
-  Verdict TryPair(OpenGroup& a, OpenGroup& b, OpenGroup& merged);
+  // The same for two groups with no path between them. Where their parts would stay as they are, no matcher is asked.
+  Verdict TryPair(OpenGroup& a, OpenGroup& b, std::span<const NodeId> kept, OpenGroup& merged);
 
   // The matcher's own word on the group.
   const native::Outcome& Settle(OpenGroup& group);

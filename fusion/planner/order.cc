@@ -17,15 +17,9 @@ void Order::IndexLongestPath() {
   std::vector<uint32_t> depths(groups_.node_count());
   const auto depth = [&](NodeId unit) -> uint32_t& { return depths[groups_.index(unit)]; };
   const auto reach = [&](NodeId unit) -> PathReach& { return path_reach_[groups_.index(unit)]; };
-  const auto for_each_predecessor = [&](NodeId unit, auto visit) {
-    groups_.ForEachPredecessor(unit, [&](NodeId each) {
-      visit(each);
-      return true;
-    });
-  };
   NodeId next;
   for (const NodeId unit : units) {
-    for_each_predecessor(unit, [&](NodeId each) { depth(unit) = std::max(depth(unit), depth(each)); });
+    groups_.ForEachPredecessor(unit, [&](NodeId each) { depth(unit) = std::max(depth(unit), depth(each)); });
     if (++depth(unit); !next || depth(unit) > depth(next)) next = unit;
   }
   longest_path_.resize(depth(next) + 1);
@@ -36,13 +30,13 @@ void Order::IndexLongestPath() {
       longest_path_[depth(unit)] = unit;
       reach(unit) = {depth(unit), depth(unit)};
     }
-    for_each_predecessor(unit, [&](NodeId each) {
+    groups_.ForEachPredecessor(unit, [&](NodeId each) {
       reach(each).first_reached = std::min(reach(each).first_reached, reach(unit).first_reached);
       if (on_path && depth(each) + 1 == depth(unit)) next = each;
     });
   }
   for (const NodeId unit : units) {
-    for_each_predecessor(unit, [&](NodeId each) {
+    groups_.ForEachPredecessor(unit, [&](NodeId each) {
       reach(unit).last_reaching = std::max(reach(unit).last_reaching, reach(each).last_reaching);
     });
   }
@@ -89,11 +83,11 @@ Verdict Order::CanMerge(NodeId earlier, NodeId later) {
   // The sides take turns, so that a path is found from whichever end it is easier to see.
   while (clear && !descendants_.stuck() && !ancestors_.stuck() && !(descendants_.done() && ancestors_.done())) {
     if (!ancestors_.done() && (descendants_.done() || ancestors_.expanded <= descendants_.expanded)) {
-      clear = groups_.ForEachPredecessor(ancestors_.reached[ancestors_.expanded++],
-                                         [&](NodeId each) { return Reach(each, ancestors_, descendants_); });
+      clear = groups_.AllPredecessors(ancestors_.reached[ancestors_.expanded++],
+                                      [&](NodeId each) { return Reach(each, ancestors_, descendants_); });
     } else {
-      clear = groups_.ForEachSuccessor(descendants_.reached[descendants_.expanded++],
-                                       [&](NodeId each) { return Reach(each, descendants_, ancestors_); });
+      clear = groups_.AllSuccessors(descendants_.reached[descendants_.expanded++],
+                                    [&](NodeId each) { return Reach(each, descendants_, ancestors_); });
     }
   }
   allowance_.Spend(limit - steps_left_);

@@ -62,11 +62,9 @@ void PlanWriter::RecordGroup(ComputationId computation, OpenGroup& open) {
   if (outcome == nullptr) groups_.CollectMembersAndViews(summary, nodes_);
   GroupNodes& nodes = plan_.group_nodes.emplace_back();
   nodes.members = plan_.arena.Copy<NodeId>(outcome == nullptr ? nodes_ : open.native->members);
-  nodes_.clear();
-  summary.ForEachInput([&](std::span<const Access> accesses) { nodes_.push_back(accesses.front().input); });
+  summary.ListInputs(nodes_);
   nodes.inputs = plan_.arena.Copy<NodeId>(nodes_);
-  nodes_.clear();
-  for (const Root& each : summary.roots) nodes_.push_back(each.node);
+  summary.ListRoots(nodes_);
   nodes.roots = plan_.arena.Copy<NodeId>(nodes_);
 
   Group& group = plan_.groups.emplace_back();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <iterator>
 #include <queue>
 #include <utility>
 #include <vector>
@@ -29,8 +28,9 @@ class CopyRetrial {
         const NodeId unit = copies_.top().second;
         if (std::ranges::binary_search(groups_.group(unit).copied, value)) holders_.push_back(unit);
       }
-      if (!MightPay(value) || !Pays(value)) continue;
-      Store(value);
+      if (holders_.size() < 2 || !MightPay(value) || !Pays(value)) continue;
+      moves_.Store(value, own_, holders_, rests_);
+      Enqueue(value);
       changed = true;
     }
     if (changed) groups_.RebuildUsers();
@@ -38,12 +38,6 @@ class CopyRetrial {
   }
 
  private:
-  // A group as it would be, with its members.
-  struct Part {
-    OpenGroup group;
-    std::vector<NodeId> members;
-  };
-
   void Enqueue(NodeId unit) {
     for (const NodeId each : groups_.group(unit).copied) copies_.emplace(each, unit);
   }
@@ -59,52 +53,29 @@ class CopyRetrial {
       most_saved += excess > kLaunchPs ? excess : 0;
     }
     // Storing costs a write, and much the same again for the reads.
-    return holders_.size() > 1 && most_saved > StreamingPricePs(3 * graph[value].bytes, graph.device());
+    return most_saved > StreamingPricePs(3 * graph[value].bytes, graph.device());
   }
 
-  // The last part is the value's own group.
   bool Pays(NodeId value) {
-    parts_.resize(holders_.size() + 1);
-    if (!moves_.TryCut(holders_.front(), {&value, 1}, {}, parts_.back().members, parts_.back().group)) return false;
-    int64_t saving = -parts_.back().group.price_ps;
+    if (!moves_.TryCut(holders_.front(), {&value, 1}, {}, own_)) return false;
+    int64_t saving = -own_.group.price_ps;
+    rests_.resize(holders_.size());
     for (size_t i = 0; i < holders_.size(); ++i) {
-      roots_.clear();
-      for (const Root& each : groups_.group(holders_[i]).summary.roots) roots_.push_back(each.node);
-      if (!moves_.TryCut(holders_[i], roots_, value, parts_[i].members, parts_[i].group)) return false;
-      saving += groups_.group(holders_[i]).price_ps - parts_[i].group.price_ps;
+      const OpenGroup& holder = groups_.group(holders_[i]);
+      holder.summary.ListRoots(roots_);
+      if (!moves_.TryCut(holders_[i], roots_, value, rests_[i])) return false;
+      saving += holder.price_ps - rests_[i].group.price_ps;
     }
     return saving > 0;
-  }
-
-  void Store(NodeId value) {
-    Part& own = parts_.back();
-    const auto inherit_marks = [&](NodeId holder, Part& part) {
-      part.group.copied.clear();
-      std::ranges::set_intersection(groups_.group(holder).copied, part.members, std::back_inserter(part.group.copied));
-    };
-    inherit_marks(holders_.front(), own);
-    own.group.copied.pop_back();  // The value itself.
-    for (size_t i = 0; i < holders_.size(); ++i) {
-      inherit_marks(holders_[i], parts_[i]);
-      shared_.clear();
-      std::ranges::set_intersection(own.members, parts_[i].members, std::back_inserter(shared_));
-      for (const NodeId each : shared_) {
-        groups_.MarkCopy(each, own.group);
-        groups_.MarkCopy(each, parts_[i].group);
-      }
-      std::swap(groups_.group(holders_[i]), parts_[i].group);
-    }
-    groups_.Revive(value, own.group);
-    Enqueue(value);
   }
 
   Moves& moves_;
   GroupGraph& groups_;
   std::priority_queue<std::pair<NodeId, NodeId>> copies_;  // A value, and a group that computes it.
   std::vector<NodeId> holders_;
-  std::vector<Part> parts_;
+  Piece own_;
+  std::vector<Piece> rests_;  // By holder.
   std::vector<NodeId> roots_;
-  std::vector<NodeId> shared_;
 };
 
 }  // namespace

@@ -47,10 +47,7 @@ void ScheduleGuard::HoistFreeUnits() {
     if (groups_.is_kernel(unit) || !LaunchesNothing(graph_[unit].opcode)) {
       list = ++launches;
     } else {
-      groups_.ForEachPredecessor(unit, [&](NodeId each) {
-        list = std::max(list, lists[groups_.index(each)]);
-        return true;
-      });
+      groups_.ForEachPredecessor(unit, [&](NodeId each) { list = std::max(list, lists[groups_.index(each)]); });
     }
     ++starts[list + 1];
   }
@@ -75,7 +72,6 @@ void ScheduleGuard::FindCollectives() {
     groups_.ForEachPredecessor(unit, [&](NodeId each) {
       NodeId& first = facts(each).awaiting_collective;
       if (!first || groups_.position(collective) < groups_.position(first)) first = collective;
-      return true;
     });
   }
 }

@@ -27,7 +27,7 @@ class SpillSplitter {
       work.pop_back();
       std::optional<Cut> cut = MightSpill(unit) ? BestCut(unit) : std::nullopt;
       if (!cut) continue;
-      Store(unit, *cut);
+      moves_.Store(cut->value, cut->before, {&unit, 1}, {&cut->after, 1});
       work.insert(work.end(), {unit, cut->value});
       pieces.insert(pieces.end(), {unit, cut->value});
     }
@@ -36,10 +36,6 @@ class SpillSplitter {
   }
 
  private:
-  struct Piece {
-    OpenGroup group;
-    std::vector<NodeId> members;
-  };
   struct Cut {
     NodeId value;
     Piece before;
@@ -47,8 +43,10 @@ class SpillSplitter {
   };
 
   bool MightSpill(NodeId unit) {
-    return groups_.is_group(unit) && groups_.group(unit).native == nullptr &&
-           groups_.group(unit).summary.totals.members >= kLeastMembersThatSpill;
+    if (!groups_.is_group(unit)) return false;
+    const OpenGroup& group = groups_.group(unit);
+    return group.native == nullptr && group.summary.roots.size() == 1 &&
+           group.summary.totals.members >= kLeastMembersThatSpill;
   }
 
   // The longest path through the members, without the values that cannot be stored.
@@ -75,14 +73,14 @@ class SpillSplitter {
   std::optional<Cut> BestCut(NodeId unit) {
     const Summary& whole = groups_.group(unit).summary;
     const NativeMoves::Appraisal uncut = moves_.native().Appraise(whole);
-    if (uncut.registers_per_thread <= kMaxRegistersPerThread || whole.roots.size() > 1) return std::nullopt;
+    if (uncut.registers_per_thread <= kMaxRegistersPerThread) return std::nullopt;
     const std::vector<NodeId> spine = Spine(whole);
     std::optional<Cut> best;
     int64_t best_ps = uncut.price_ps;
     for (size_t step = 1; step <= kCutsTried && !spine.empty(); ++step) {
       Cut cut{.value = spine[spine.size() * step / (kCutsTried + 1)]};
-      if (!moves_.TryCut(unit, {&cut.value, 1}, {}, cut.before.members, cut.before.group) ||
-          !moves_.TryCut(unit, {&whole.roots.front().node, 1}, cut.value, cut.after.members, cut.after.group)) {
+      if (!moves_.TryCut(unit, {&cut.value, 1}, {}, cut.before) ||
+          !moves_.TryCut(unit, {&whole.roots.front().node, 1}, cut.value, cut.after)) {
         continue;
       }
       const int64_t price_ps = moves_.native().Appraise(cut.before.group.summary).price_ps +
@@ -92,18 +90,6 @@ class SpillSplitter {
       best = std::move(cut);
     }
     return best;
-  }
-
-  void Store(NodeId unit, Cut& cut) {
-    std::vector<NodeId> shared;
-    std::ranges::set_intersection(cut.before.members, cut.after.members, std::back_inserter(shared));
-    for (Piece* piece : {&cut.before, &cut.after}) {
-      std::ranges::set_intersection(groups_.group(unit).copied, piece->members,
-                                    std::back_inserter(piece->group.copied));
-      for (const NodeId each : shared) groups_.MarkCopy(each, piece->group);
-    }
-    std::swap(groups_.group(unit), cut.after.group);
-    groups_.Revive(cut.value, cut.before.group);
   }
 
   Moves& moves_;

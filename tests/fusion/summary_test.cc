@@ -117,7 +117,7 @@ TEST(Summary, EqualsTheReferenceAfterRandomMoves) {
     }
     for (const NodeId unit : groups.nodes() | std::views::filter([&](NodeId node) { return groups.is_unit(node); })) {
       EXPECT_TRUE(
-          groups.ForEachPredecessor(unit, [&](NodeId each) { return groups.position(each) < groups.position(unit); }));
+          groups.AllPredecessors(unit, [&](NodeId each) { return groups.position(each) < groups.position(unit); }));
     }
   }
   EXPECT_GT(moves_made, 10'000);
