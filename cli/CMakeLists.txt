@@ -38,7 +38,7 @@ add_executable(hlofuse
   shape.cc
   study/answer.cc
   study/dump_folder.cc
-  study/kernel_matching.cc
+  study/kernel_pairing.cc
   study/lookup.cc
   study/near_matches.cc
   study/study.cc

@@ -9,7 +9,7 @@
 #include "cli/files.h"
 #include "cli/report/json.h"
 #include "cli/report/table.h"
-#include "cli/study/kernel_matching.h"
+#include "cli/study/kernel_pairing.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::cli {
@@ -49,7 +49,7 @@ class Comparison {
         new_totals_(AddUp(after.list)),
         old_sources_(before.module),
         new_sources_(after.module) {
-    for (Counterparts& each : MatchKernels(before, after)) {
+    for (Counterparts& each : PairKernels(before, after)) {
       KernelChange change{"", std::move(each), {}, {}, changes_.size()};
       for (auto [kernels, totals] :
            {std::pair(&change.kernels.before, &change.before), {&change.kernels.after, &change.after}}) {

@@ -7,6 +7,7 @@
 #include "hlofuse/emitters/packing.h"
 #include "hlofuse/fusion/kernel/arithmetic.h"
 #include "hlofuse/hlo/aliasing.h"
+#include "hlofuse/hlo/distinct.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/tuple_leaves.h"
 
@@ -94,8 +95,7 @@ class StepWriter {
   // A kernel overwrites its input only if nothing else needs that. Otherwise it is given a copy.
   void AssignStep(size_t number, Step step) {
     std::vector<size_t> ending = step.inputs;
-    std::ranges::sort(ending);
-    ending.erase(std::unique(ending.begin(), ending.end()), ending.end());
+    SortDistinct(ending);
     ending.insert(ending.end(), step.results.begin(), step.results.end());
     const std::vector<size_t> inputs = step.inputs;
     for (size_t& each : step.inputs) each = arrays_[each].buffer;

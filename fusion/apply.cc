@@ -12,6 +12,7 @@
 #include "hlofuse/fusion/planner/plan_details.h"
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/config_text.h"
+#include "hlofuse/hlo/distinct.h"
 #include "hlofuse/hlo/text/attribute_text.h"
 #include "hlofuse/hlo/text/concat.h"
 
@@ -84,8 +85,7 @@ class Applier {
         if (!std::ranges::binary_search(members, each)) control_.push_back(places_[each].computer);
       }
     }
-    std::ranges::sort(control_);
-    control_.erase(std::unique(control_.begin(), control_.end()), control_.end());
+    SortDistinct(control_);
     return control_;
   }
 

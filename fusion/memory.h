@@ -6,7 +6,7 @@
 namespace hlofuse {
 
 // The most bytes that are live at once if the instructions run in the order in which they stand. Arguments count
-// throughout, and donated ones hold their results. Padding and fragmentation are left out.
+// throughout, and donated ones hold their results. Alignment and fragmentation are left out.
 double EstimatePeakMemoryBytes(const Module& module);
 
 }  // namespace hlofuse

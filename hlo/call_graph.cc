@@ -54,4 +54,17 @@ std::vector<Launcher> FindLaunchers(const Module& module) {
   return launchers;
 }
 
+std::vector<ComputationId> ComputationsOutsideFusions(const Module& module) {
+  IdVector<ComputationId, uint8_t> in_fusion(module.computation_id_count());
+  std::vector<ComputationId> found;
+  for (const ComputationId id : module.computations() | std::views::reverse) {
+    for (const Instruction& each : module[id].instructions) {
+      if (each.wrapped_opcode() == Opcode::kFusion || in_fusion[id] != 0)
+        each.ForEachCallee([&](ComputationId callee) { in_fusion[callee] = 1; });
+    }
+    if (in_fusion[id] == 0) found.push_back(id);
+  }
+  return found;
+}
+
 }  // namespace hlofuse

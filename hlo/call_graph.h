@@ -19,4 +19,7 @@ struct Launcher {
 // The entry, and all that it reaches through while, conditional, call and async ops. Callers come first.
 std::vector<Launcher> FindLaunchers(const Module& module);
 
+// All but the bodies of fusions, and what those call. Callers come first.
+std::vector<ComputationId> ComputationsOutsideFusions(const Module& module);
+
 }  // namespace hlofuse

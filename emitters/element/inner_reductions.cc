@@ -1,7 +1,6 @@
 // A reduction's state, and the reductions that one thread loops over by itself.
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
 
 #include "hlofuse/emitters/element/evaluator.h"
@@ -14,10 +13,6 @@ namespace {
 // Elements in one turn of an inner loop, over all lanes.
 constexpr int64_t kMostPerTurn = 16;
 constexpr int64_t kLongestUnrolledWindow = 9;
-
-int64_t CountOf(const DimensionList& sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
-}
 
 }  // namespace
 
@@ -138,7 +133,7 @@ Values Evaluator::Reduce(OpId id, Offsets offsets) {
     }
     return Accumulate(id, states, sources);
   };
-  return Finish(id, code_.Loop(CountOf(sizes) / per_turn, InitialStates(id, offsets.size()), turn));
+  return Finish(id, code_.Loop(ProductOf(sizes) / per_turn, InitialStates(id, offsets.size()), turn));
 }
 
 Values Evaluator::ReduceWindow(OpId id, Offsets offsets) {
@@ -180,7 +175,7 @@ Values Evaluator::ReduceWindow(OpId id, Offsets offsets) {
   };
 
   Values states = InitialStates(id, offsets.size());
-  const int64_t count = operand.element_count == 0 ? 0 : CountOf(sizes);
+  const int64_t count = operand.element_count == 0 ? 0 : ProductOf(sizes);
   // Unrolled, neighbouring lanes share the elements where their windows overlap. Only an input is sure to stay small.
   const bool unrolls = count <= kLongestUnrolledWindow &&
                        body_[body_.BehindBitcasts(body_.operand(id, 0))].is_input() && leaf_count == 1;

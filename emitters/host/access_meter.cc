@@ -4,6 +4,7 @@
 
 #include "absl/container/inlined_vector.h"
 
+#include "hlofuse/hlo/distinct.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::emit {
@@ -20,8 +21,7 @@ absl::InlinedVector<uintptr_t, 32> UnitsOf(std::span<const uintptr_t> addresses,
   for (const uintptr_t each : addresses) {
     if (each != 0) units.push_back(each / unit);
   }
-  std::ranges::sort(units);
-  units.erase(std::unique(units.begin(), units.end()), units.end());
+  SortDistinct(units);
   return units;
 }
 

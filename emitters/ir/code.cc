@@ -1,18 +1,11 @@
 #include "hlofuse/emitters/ir/code.h"
 
 #include <algorithm>
-#include <functional>
 #include <limits>
-#include <numeric>
+
+#include "hlofuse/fusion/kernel/arithmetic.h"
 
 namespace hlofuse::emit {
-namespace {
-
-int64_t Product(std::span<const int64_t> sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
-}
-
-}  // namespace
 
 // Forgets what was computed while it lived, since that does not dominate what follows.
 class Code::Scope {
@@ -129,13 +122,13 @@ Condition Code::Below(Index index, int64_t limit) {
 Index Code::OffsetOf(std::span<const Index> coordinates, std::span<const int64_t> sizes) {
   const Index offset = algebra_.Linearize(coordinates, sizes);
   if (sizes.size() > 1)
-    coordinates_.Add({offset, Product(sizes)},
+    coordinates_.Add({offset, ProductOf(sizes)},
                      {{coordinates.begin(), coordinates.end()}, {sizes.begin(), sizes.end()}});
   return offset;
 }
 
 Indices Code::CoordinatesOf(Index offset, std::span<const int64_t> sizes) {
-  const KnownCoordinates* known = coordinates_.Find({offset, Product(sizes)});
+  const KnownCoordinates* known = coordinates_.Find({offset, ProductOf(sizes)});
   return known == nullptr ? algebra_.Delinearize(offset, sizes)
                           : algebra_.Regroup(known->coordinates, known->sizes, sizes);
 }

@@ -10,6 +10,7 @@
 #include "hlofuse/fusion/explain/judge.h"
 #include "hlofuse/fusion/explain/warnings.h"
 #include "hlofuse/fusion/kernel/cost.h"
+#include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {
 namespace {
@@ -54,8 +55,7 @@ class BoundaryFinder {
         reads_.emplace_back(producer, flow_.ValueOf(operand));
       }
     }
-    std::ranges::sort(reads_);
-    reads_.erase(std::unique(reads_.begin(), reads_.end()), reads_.end());
+    SortDistinct(reads_);
   }
 
   Boundary Measure(std::span<const Read> reads, InstructionId consumer) const {

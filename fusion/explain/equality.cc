@@ -18,7 +18,7 @@ constexpr size_t kMaxComparesChecked = 16;
 
 bool IsFloatEquality(const Computation& body, const Instruction& instruction) {
   if (instruction.opcode() != Opcode::kCompare) return false;
-  const auto direction = static_cast<ComparisonDirection>(instruction.attributes().Integer(AttributeKey::kDirection));
+  const ComparisonDirection direction = instruction.comparison_direction();
   return (direction == ComparisonDirection::kEq || direction == ComparisonDirection::kNe) &&
          IsFloating(body.operand_shape(instruction, 0).type);
 }

@@ -1,14 +1,21 @@
-// Integer rounding and divisors.
+// Integer rounding, products and divisors.
 #pragma once
 
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <utility>
 
 namespace hlofuse {
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t RoundUp(int64_t a, int64_t multiple) { return CeilDiv(a, multiple) * multiple; }
+
+constexpr int64_t ProductOf(std::span<const int64_t> sizes) {
+  int64_t product = 1;
+  for (const int64_t each : sizes) product *= each;
+  return product;
+}
 
 // Neither is negative. One is nearly always zero or a multiple of the other, where std::gcd is several times slower.
 constexpr int64_t Gcd(int64_t a, int64_t b) {

@@ -68,31 +68,7 @@ Verdict MatchEmitter(const Candidate& candidate, KernelPlan& plan) {
   }
 }
 
-}  // namespace
-
-int Candidate::NarrowestInput() const {
-  int bits = 0;
-  for (const Access& each : summary.accesses) {
-    const int input_bits = graph[each.input].element_bits;
-    bits = bits == 0 ? input_bits : std::min(bits, input_bits);
-  }
-  return bits;
-}
-
-int Candidate::NarrowestOutput() const {
-  int bits = graph[summary.roots.front().node].element_bits;
-  for (const Root& each : summary.roots) bits = std::min<int>(bits, graph[each.node].element_bits);
-  return bits;
-}
-
-NodeId UpdatedInput(const Graph& graph, const Summary& summary, NodeId root) {
-  const Opcode opcode = graph[root].opcode;
-  if (opcode != Opcode::kScatter && opcode != Opcode::kDynamicUpdateSlice) return {};
-  const Edge& buffer = graph.edges(root).front();
-  return buffer.source && !buffer.broadcast && summary.Reads(buffer.source) ? buffer.source : NodeId();
-}
-
-static Verdict MatchXlaEmitter(const Graph& graph, const Summary& summary, KernelPlan& plan) {
+Verdict MatchXlaEmitter(const Graph& graph, const Summary& summary, KernelPlan& plan) {
   const Totals& totals = summary.totals;
   if (Verdict on_chip = FitsOnChip(totals.shared_memory_bytes, totals.unnested_reduces, graph.device()); !on_chip)
     return on_chip;
@@ -124,6 +100,30 @@ static Verdict MatchXlaEmitter(const Graph& graph, const Summary& summary, Kerne
   plan.shared_memory_bytes = 0;
   plan.updated_inputs.clear();
   return MatchEmitter({graph, summary, outputs, lead_node}, plan);
+}
+
+}  // namespace
+
+int Candidate::NarrowestInput() const {
+  int bits = 0;
+  for (const Access& each : summary.accesses) {
+    const int input_bits = graph[each.input].element_bits;
+    bits = bits == 0 ? input_bits : std::min(bits, input_bits);
+  }
+  return bits;
+}
+
+int Candidate::NarrowestOutput() const {
+  int bits = graph[summary.roots.front().node].element_bits;
+  for (const Root& each : summary.roots) bits = std::min<int>(bits, graph[each.node].element_bits);
+  return bits;
+}
+
+NodeId UpdatedInput(const Graph& graph, const Summary& summary, NodeId root) {
+  const Opcode opcode = graph[root].opcode;
+  if (opcode != Opcode::kScatter && opcode != Opcode::kDynamicUpdateSlice) return {};
+  const Edge& buffer = graph.edges(root).front();
+  return buffer.source && !buffer.broadcast && summary.Reads(buffer.source) ? buffer.source : NodeId();
 }
 
 Verdict Match(const Graph& graph, const Summary& summary, KernelPlan& plan) {

@@ -164,6 +164,12 @@ bool OverwritesTarget(InstructionView scatter) {
   return callee.root == callee.parameters.back();
 }
 
+size_t UserCount(InstructionView used) {
+  return static_cast<size_t>(std::ranges::count_if(used.computation().instructions, [&](const Instruction& each) {
+    return std::ranges::count(each.operands(), used.id()) > 0;
+  }));
+}
+
 InstructionView BehindBitcasts(InstructionView instruction) {
   while (instruction->opcode() == Opcode::kBitcast) instruction = instruction.operand(0);
   return instruction;

@@ -27,6 +27,9 @@ bool IsNativelyEmittable(InstructionView instruction);
 // Whether a scatter's computation returns the update, whatever was there.
 bool OverwritesTarget(InstructionView scatter);
 
+// This searches the whole computation.
+size_t UserCount(InstructionView used);
+
 // The instruction at the start of a chain of bitcasts.
 InstructionView BehindBitcasts(InstructionView instruction);
 

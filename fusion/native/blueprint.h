@@ -37,6 +37,13 @@ inline int64_t Volume(const Box& box) {
   return volume;
 }
 
+// The strides of a box that is held without gaps.
+inline DimensionList DenseStrides(const Box& box) {
+  DimensionList strides(box.size(), 1);
+  for (size_t d = box.size(); d-- > 1;) strides[d - 1] = strides[d] * box[d].extent;
+  return strides;
+}
+
 enum class Place : uint8_t {
   kResult,
   kWindow,       // The part of a result that a dynamic-update-slice replaces.
@@ -124,11 +131,7 @@ struct Part {
   size_t tail = kNoTail;
   int64_t counter_at = 0;  // Of a tail: where in the scratch memory its blocks count themselves.
 
-  int64_t tile_count() const {
-    int64_t count = 1;
-    for (const int64_t each : grid) count *= each;
-    return count;
-  }
+  int64_t tile_count() const { return ProductOf(grid); }
 };
 
 struct Blueprint {

@@ -103,9 +103,6 @@ int64_t GranulesOfOperand(const Body& body, const Sink& sink, const Link& link);
 // Whether the op moves elements so far that they should pass through shared memory.
 bool IsTiledTranspose(const Body& body, OpId id);
 HomeId AddSharedHome(Draft& draft, PartDraft& part, Home home);
-// The strides of a box that is held without gaps.
-DimensionList DenseStrides(const Box& box);
-
 // The input that a dynamic-update-slice or a scatter, which is a result, can overwrite. None if that would be a race.
 OpId BufferToOverwrite(const Body& body, OpId update);
 // Finds the results, the reductions that threads share, and the values that are worth keeping.

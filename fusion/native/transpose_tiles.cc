@@ -9,6 +9,7 @@
 #include "hlofuse/fusion/kernel/arithmetic.h"
 #include "hlofuse/fusion/native/draft.h"
 #include "hlofuse/fusion/native/links.h"
+#include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse::native {
 namespace {
@@ -80,8 +81,7 @@ class TransposeTiler {
   bool AddCuts(const Strides& strides) {
     DimensionList cuts = cuts_;
     for (const Stride& each : strides) cuts.push_back(each.in_result * each.size);
-    std::ranges::sort(cuts);
-    cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+    SortDistinct(cuts);
     if (std::ranges::adjacent_find(cuts, [](int64_t a, int64_t b) { return b % a != 0; }) != cuts.end()) return false;
     cuts_ = std::move(cuts);
     return true;
@@ -212,12 +212,6 @@ bool IsTiledTranspose(const Body& body, OpId id) {
   const Stride minor = StridesOf(body, id).front();
   return source != Opcode::kBroadcast && source != Opcode::kIota &&
          (minor.in_operand != 1 || minor.size * op.shape->stored_bits < kSectorBits);
-}
-
-DimensionList DenseStrides(const Box& box) {
-  DimensionList strides(box.size(), 1);
-  for (size_t d = box.size(); d-- > 1;) strides[d - 1] = strides[d] * box[d].extent;
-  return strides;
 }
 
 void TileTransposes(Draft& draft, PartDraft& part) { TransposeTiler(draft, part).Run(); }

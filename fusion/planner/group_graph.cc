@@ -5,6 +5,7 @@
 
 #include "hlofuse/fusion/kernel/cost.h"
 #include "hlofuse/fusion/kernel/match.h"
+#include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {
 
@@ -164,8 +165,7 @@ void GroupGraph::CollectMembersAndViews(const Summary& summary, std::vector<Node
       }
     }
   }
-  std::ranges::sort(members);
-  members.erase(std::unique(members.begin(), members.end()), members.end());
+  SortDistinct(members);
 }
 
 void GroupGraph::CollectMembers(const Summary& summary, std::span<const NodeId> roots, NodeId stop,

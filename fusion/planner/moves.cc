@@ -8,6 +8,7 @@
 
 #include "hlofuse/fusion/kernel/budget.h"
 #include "hlofuse/fusion/kernel/cost.h"
+#include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {
 namespace {
@@ -132,8 +133,7 @@ void Moves::SummarizeFromMembers(const Summary& producer, const Summary& consume
   roots_.assign(kept.begin(), kept.end());
   for (const Root& each : consumer.roots) roots_.push_back(each.node);
   std::ranges::sort(roots_);
-  std::ranges::sort(members_);
-  members_.erase(std::unique(members_.begin(), members_.end()), members_.end());
+  SortDistinct(members_);
   Summarize(members_, roots_, result);
 }
 

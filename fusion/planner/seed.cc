@@ -9,6 +9,7 @@
 
 #include "hlofuse/hlo/aliasing.h"
 #include "hlofuse/hlo/config_text.h"
+#include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {
 namespace {
@@ -93,8 +94,7 @@ class Seeder {
       const NodeId operand = graph_[each].native_only ? graph_.edges(each).front().operand : NodeId();
       if (operand && graph_[operand].role == Role::kView) (operand < first_own_ ? outside : held).push_back(operand);
     }
-    std::ranges::sort(held);
-    held.erase(std::unique(held.begin(), held.end()), held.end());
+    SortDistinct(held);
     OpenGroup group;
     if (!native_.Seed(held, roots, group)) return false;
     for (const NodeId each : outside) Materialize(each);

@@ -10,6 +10,7 @@
 #include "hlofuse/fusion/kernel/hero.h"
 #include "hlofuse/fusion/kernel/op_traits.h"
 #include "hlofuse/hlo/data_movement.h"
+#include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {
 namespace {
@@ -50,8 +51,7 @@ IdVector<InstructionId, double> EmissionCounts(InstructionView fusion) {
   as_origin[body.root] = 1;
   for (const InstructionId id : body.ids() | std::views::reverse) {
     std::vector<InstructionId> own = std::move(origins[id]);
-    std::ranges::sort(own);
-    own.erase(std::unique(own.begin(), own.end()), own.end());
+    SortDistinct(own);
     for (const InstructionId origin : own) counts[id] += as_origin[origin];
     const bool shares_index = SharesIndexWithOperands(fusion.fused_root().sibling(id));
     for (const InstructionId operand : body[id].operands()) {

@@ -117,12 +117,6 @@ bool CanShareUpdatedBuffer(InstructionView producer, InstructionView consumer) {
          std::ranges::all_of(reached, [&](InstructionView each) { return each == update || IsElementwise(each); });
 }
 
-size_t UserCount(InstructionView used) {
-  return static_cast<size_t>(std::ranges::count_if(used.computation().instructions, [&](const Instruction& each) {
-    return std::ranges::count(each.operands(), used.id()) > 0;
-  }));
-}
-
 Verdict ReadsOnlyWhatItWrites(InstructionView update) {
   InstructionView buffer = update.operand(0);
   if (buffer->opcode() == Opcode::kBitcast) buffer = buffer.operand(0);

@@ -26,12 +26,8 @@ Verdict IsBasicallyFusible(InstructionView instruction) {
     case Opcode::kParameter:
     case Opcode::kWhile:
       return Refuse(Reason::kNotFusible);
-    case Opcode::kRng: {
-      const auto uses_it = [&](const Instruction& each) {
-        return std::ranges::count(each.operands(), instruction.id()) > 0;
-      };
-      return AllowIf(std::ranges::count_if(instruction.computation().instructions, uses_it) <= 1, Reason::kNotFusible);
-    }
+    case Opcode::kRng:
+      return AllowIf(UserCount(instruction) <= 1, Reason::kNotFusible);
     default:
       return AllowIf(!HasOwnSideEffect(*instruction), Reason::kNotFusible);
   }

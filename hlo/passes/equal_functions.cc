@@ -21,8 +21,7 @@ namespace {
 
 // The callee of an instruction that says nothing about its operands' positions, or none.
 ComputationId CalleeTakingAnyOrder(const Instruction& instruction) {
-  if (IsPlainFusion(instruction) || FusionBackendKind(instruction).starts_with("__hlofuse"))
-    return instruction.fused_computation();
+  if (IsPlainFusion(instruction) || IsNativeFusion(instruction)) return instruction.fused_computation();
   const bool is_bare_call = instruction.opcode() == Opcode::kCall && IsInlineableCall(instruction) &&
                             instruction.attributes().Find(AttributeKey::kFrontendAttributes) == nullptr;
   return is_bare_call ? instruction.to_apply() : ComputationId();

@@ -9,6 +9,7 @@
 
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/config_text.h"
+#include "hlofuse/hlo/distinct.h"
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/passes/rewriter.h"
@@ -135,8 +136,7 @@ class Inliner {
     for (const InstructionId each : instruction.operands()) operands_.push_back(frame.new_ids[each]);
     waits_for_ = frame.waits_for;
     for (const InstructionId each : instruction.control_predecessors()) waits_for_.push_back(frame.new_ids[each]);
-    std::ranges::sort(waits_for_);
-    waits_for_.erase(std::unique(waits_for_.begin(), waits_for_.end()), waits_for_.end());
+    SortDistinct(waits_for_);
 
     // A callee's results come back in a tuple, which would stand between them and their users.
     if (instruction.opcode() == Opcode::kGetTupleElement && writer_[operands_.front()].opcode() == Opcode::kTuple &&

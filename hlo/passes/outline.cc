@@ -9,7 +9,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 
+#include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/computation_writer.h"
+#include "hlofuse/hlo/distinct.h"
 #include "hlofuse/hlo/frontend_attributes.h"
 #include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/passes/call_order.h"
@@ -123,8 +125,7 @@ class Outliner {
   }
 
   static std::vector<InstructionId> WithoutRepeats(std::vector<InstructionId> ids) {
-    std::ranges::sort(ids);
-    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+    SortDistinct(ids);
     return ids;
   }
 
@@ -216,21 +217,6 @@ class Outliner {
   std::vector<InstructionId> operands_;
 };
 
-// A kernel can hold no call, so nothing is put back in a fusion's body or in what that calls.
-std::vector<ComputationId> ComputationsToOutline(const Module& module) {
-  IdVector<ComputationId, uint8_t> in_kernel(module.computation_id_count());
-  std::vector<ComputationId> found;
-  for (const ComputationId id : module.computations() | std::views::reverse) {
-    for (const Instruction& each : module[id].instructions) {
-      if (each.wrapped_opcode() == Opcode::kFusion || in_kernel[id] != 0)
-        each.ForEachCallee([&](ComputationId callee) { in_kernel[callee] = 1; });
-    }
-    if (in_kernel[id] == 0) found.push_back(id);
-  }
-  std::ranges::reverse(found);
-  return found;
-}
-
 }  // namespace
 
 std::vector<CallLeftInline> OutlineCalls(Module& module) {
@@ -239,7 +225,9 @@ std::vector<CallLeftInline> OutlineCalls(Module& module) {
     absl::flat_hash_set<std::string_view> function_names;
     for (const ComputationId id : module.computations()) function_names.insert(module[id].name);
     CallOrderer orderer(module.call_sites());
-    for (const ComputationId id : ComputationsToOutline(module))
+    // A kernel can hold no call.
+    const std::vector<ComputationId> computations = ComputationsOutsideFusions(module);
+    for (const ComputationId id : computations | std::views::reverse)
       module.Replace(id, Outliner(module, id, function_names).Run(orderer));
     left_inline = orderer.left_inline();
     module.RemoveUnreachableComputations();

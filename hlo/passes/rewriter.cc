@@ -4,6 +4,7 @@
 #include <memory>
 #include <ranges>
 
+#include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/data_movement.h"
 #include "hlofuse/hlo/dimension_set.h"
 #include "hlofuse/hlo/text/attribute_text.h"
@@ -72,17 +73,12 @@ InstructionId Rewriter::Tuple(std::span<const InstructionId> elements) {
 void RewriteInstructions(Module& module, absl::FunctionRef<bool(InstructionView)> wanted,
                          absl::FunctionRef<InstructionId(InstructionView, Rewriter&)> rewrite) {
   ComputationWriter writer(module);
-  IdVector<ComputationId, uint8_t> in_fusion(module.computation_id_count());
   IdVector<InstructionId, InstructionId> new_ids;
   std::vector<InstructionId> edges;
-  for (const ComputationId id : module.computations() | std::views::reverse) {
+  for (const ComputationId id : ComputationsOutsideFusions(module)) {
     const Computation& computation = module[id];
-    for (const Instruction& each : computation.instructions) {
-      if (each.wrapped_opcode() == Opcode::kFusion || in_fusion[id] != 0)
-        each.ForEachCallee([&](ComputationId body) { in_fusion[body] = 1; });
-    }
     const auto is_wanted = [&](InstructionId each) { return wanted({module, {id, each}}); };
-    if (in_fusion[id] != 0 || std::ranges::none_of(computation.ids(), is_wanted)) continue;
+    if (std::ranges::none_of(computation.ids(), is_wanted)) continue;
     new_ids.assign(computation.size());
     for (const InstructionId each : computation.ids()) {
       const Instruction& old = computation[each];

@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "hlofuse/hlo/text/concat.h"
-#include "hlofuse/hlo/verify/outline.h"
+#include "hlofuse/hlo/verify/infer.h"
 
 namespace hlofuse {
 namespace {
@@ -21,7 +21,7 @@ Inferred Call(const Operation& op, ComputationId id, size_t first, size_t count)
                           "', which is ", WithoutLayout(wanted));
     }
   }
-  return Outline::Of(callee.result_shape());
+  return Sketch::Of(callee.result_shape());
 }
 
 Inferred InferWhile(const Operation& op) {
@@ -60,7 +60,7 @@ Inferred InferConditional(const Operation& op) {
       return InvalidInput("its branches return ", WithoutLayout(first), " and ", WithoutLayout(*result->whole));
     }
   }
-  return Outline::Of(first);
+  return Sketch::Of(first);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
+#include "hlofuse/hlo/element.h"
 #include "hlofuse/hlo/text/concat.h"
-#include "hlofuse/hlo/verify/outline.h"
+#include "hlofuse/hlo/verify/infer.h"
 
 namespace hlofuse {
 namespace {
@@ -20,18 +21,13 @@ bool Accepts(OperandTypes wanted, ElementType type) {
   return true;
 }
 
-ElementType ComponentType(ElementType type) {
-  if (!IsComplex(type)) return type;
-  return type == ElementType::kC64 ? ElementType::kF32 : ElementType::kF64;
-}
-
 Inferred InferBitcastConvert(const Shape& from, ElementType to) {
   const int from_bits = BitWidth(from.type);
   const int to_bits = BitWidth(to);
   if (IsComplex(from.type) != IsComplex(to) || (from_bits % to_bits != 0 && to_bits % from_bits != 0)) {
     return InvalidInput("the bits of ", Name(from.type), " cannot be read as ", Name(to));
   }
-  Outline result = Outline::Array(to, from.dimensions);
+  Sketch result = Sketch::Array(to, from.dimensions);
   if (from_bits > to_bits) result.dimensions.push_back(from_bits / to_bits);
   if (from_bits < to_bits) {
     if (from.rank() == 0 || from.dimensions.back() != to_bits / from_bits) {
@@ -71,22 +67,22 @@ Inferred InferElementwise(const Operation& op) {
   switch (op.opcode()) {
     case Opcode::kCompare:
     case Opcode::kIsFinite:
-      return Outline::Array(ElementType::kPred, data.dimensions);
+      return Sketch::Array(ElementType::kPred, data.dimensions);
     case Opcode::kAbs:
     case Opcode::kImag:
     case Opcode::kReal:
-      return Outline::Array(ComponentType(data.type), data.dimensions);
+      return Sketch::Array(PartType(data.type), data.dimensions);
     case Opcode::kComplex:
-      return Outline::Array(data.type == ElementType::kF64 ? ElementType::kC128 : ElementType::kC64, data.dimensions);
+      return Sketch::Array(data.type == ElementType::kF64 ? ElementType::kC128 : ElementType::kC64, data.dimensions);
     case Opcode::kBitcastConvert:
     case Opcode::kConvert:
     case Opcode::kStochasticConvert:
       if (op.declared == nullptr || !op.declared->is_array())
         return InvalidInput("it needs the array type to convert to");
       if (op.opcode() == Opcode::kBitcastConvert) return InferBitcastConvert(data, op.declared->type);
-      return Outline::Array(op.declared->type, data.dimensions);
+      return Sketch::Array(op.declared->type, data.dimensions);
     default:
-      return Outline::Of(data);
+      return Sketch::Of(data);
   }
 }
 

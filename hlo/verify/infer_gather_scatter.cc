@@ -3,7 +3,7 @@
 
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/concat.h"
-#include "hlofuse/hlo/verify/outline.h"
+#include "hlofuse/hlo/verify/infer.h"
 
 namespace hlofuse {
 namespace {
@@ -106,7 +106,7 @@ Inferred InferGather(const Operation& op) {
       return InvalidInput("slice_sizes ", Braced(sizes), " must be 1 in each of ", Name(key));
     }
   }
-  return Outline::Array(operand.type, Interleave(*windows, sizes));
+  return Sketch::Array(operand.type, Interleave(*windows, sizes));
 }
 
 Inferred InferScatter(const Operation& op) {
@@ -120,7 +120,7 @@ Inferred InferScatter(const Operation& op) {
                                                        kScatterIndicesBatchingDims, kScatterDimsToOperandDims});
   if (!windows.ok()) return windows.status();
   const DimensionList largest = Interleave(*windows, operand.dimensions);
-  Outline results;
+  Sketch results;
   for (size_t i = 0; i < count; ++i) {
     const Shape& updates = op.operand(count + 1 + i);
     bool fits = updates.rank() == largest.size() && SameDimensions(op.operand(i).dimensions, operand.dimensions);
@@ -132,7 +132,7 @@ Inferred InferScatter(const Operation& op) {
     if (!fits)
       return InvalidInput("updates ", WithoutLayout(updates), " do not fit the indices and ",
                           WithoutLayout(op.operand(i)));
-    results.elements.push_back(Outline::Of(op.operand(i)));
+    results.elements.push_back(Sketch::Of(op.operand(i)));
   }
   if (absl::Status status = CheckCombiner(op, count + 1, count); !status.ok()) return status;
   return count == 1 ? results.elements.front() : results;

@@ -3,7 +3,7 @@
 #include "absl/numeric/int128.h"
 
 #include "hlofuse/hlo/text/concat.h"
-#include "hlofuse/hlo/verify/outline.h"
+#include "hlofuse/hlo/verify/infer.h"
 
 namespace hlofuse {
 namespace {
@@ -25,7 +25,7 @@ Inferred InferBitcast(const Shape& from, const Shape& to) {
       (from.dynamic_dimensions | to.dynamic_dimensions) == 0) {
     return InvalidInput("it changes the size, from ", from.byte_size, " bytes to ", to.byte_size);
   }
-  return Outline::Of(to);
+  return Sketch::Of(to);
 }
 
 Inferred InferBroadcast(const Operation& op) {
@@ -36,7 +36,7 @@ Inferred InferBroadcast(const Operation& op) {
   if (!DimensionSet::Checked(dimensions, to.rank())) {
     return InvalidInput(Braced(dimensions), " are not distinct dimensions of ", WithoutLayout(to));
   }
-  Outline result = Outline::Array(from.type, to.dimensions);
+  Sketch result = Sketch::Array(from.type, to.dimensions);
   for (size_t d = 0; d < from.rank(); ++d) result.dimensions[static_cast<size_t>(dimensions[d])] = from.dimensions[d];
   return result;
 }
@@ -45,7 +45,7 @@ Inferred InferReshape(const Shape& from, const Shape& to) {
   if (from.element_count != to.element_count && !IsUnbounded(from) && !IsUnbounded(to)) {
     return InvalidInput("it changes the number of elements, from ", from.element_count, " to ", to.element_count);
   }
-  return Outline::Array(from.type, to.dimensions);
+  return Sketch::Array(from.type, to.dimensions);
 }
 
 Inferred InferIota(const Operation& op) {
@@ -53,7 +53,7 @@ Inferred InferIota(const Operation& op) {
   if (!DimensionSet::Checked({&dimension, 1}, op.declared->rank())) {
     return InvalidInput(WithoutLayout(*op.declared), " has no dimension ", dimension);
   }
-  return Outline::Of(*op.declared);
+  return Sketch::Of(*op.declared);
 }
 
 Inferred InferTranspose(const Operation& op) {
@@ -62,7 +62,7 @@ Inferred InferTranspose(const Operation& op) {
     return InvalidInput(Braced(permutation), " is not a permutation of the dimensions of ",
                         WithoutLayout(op.operand(0)));
   }
-  Outline result = Outline::Array(op.operand(0).type, {});
+  Sketch result = Sketch::Array(op.operand(0).type, {});
   for (const int64_t each : permutation) result.dimensions.push_back(op.operand(0).size_of(each));
   return result;
 }
@@ -72,7 +72,7 @@ Inferred InferReverse(const Operation& op) {
     return InvalidInput(Braced(op.instruction.dimensions()), " are not distinct dimensions of ",
                         WithoutLayout(op.operand(0)));
   }
-  return Outline::Of(op.operand(0));
+  return Sketch::Of(op.operand(0));
 }
 
 Inferred InferConcatenate(const Operation& op) {
@@ -82,7 +82,7 @@ Inferred InferConcatenate(const Operation& op) {
     return InvalidInput(Braced(axes), " is not one dimension of ", WithoutLayout(first));
   }
   const auto axis = static_cast<size_t>(axes.front());
-  Outline result = Outline::Array(first.type, first.dimensions);
+  Sketch result = Sketch::Array(first.type, first.dimensions);
   int64_t total = 0;
   bool unbounded = false;
   for (size_t i = 0; i < op.operands.size(); ++i) {
@@ -102,7 +102,7 @@ Inferred InferConcatenate(const Operation& op) {
 Inferred InferSlice(const Operation& op) {
   const Shape& from = op.operand(0);
   if (op.attributes().SliceRank() != from.rank()) return WrongRank("'slice'", op.attributes().SliceRank(), from);
-  Outline result = Outline::Array(from.type, {});
+  Sketch result = Sketch::Array(from.type, {});
   for (size_t d = 0; d < from.rank(); ++d) {
     const auto [start, limit, stride] = op.attributes().SliceAt(d);
     if (start < 0 || start > limit || Exceeds(limit, from.dimensions[d]) || stride < 1) {
@@ -120,7 +120,7 @@ Inferred InferPad(const Operation& op) {
     return InvalidInput("its padding value is ", WithoutLayout(op.operand(1)), ", not a scalar ", Name(from.type));
   }
   if (op.attributes().PaddingRank() != from.rank()) return WrongRank("'padding'", op.attributes().PaddingRank(), from);
-  Outline result = Outline::Array(from.type, from.dimensions);
+  Sketch result = Sketch::Array(from.type, from.dimensions);
   for (size_t d = 0; d < from.rank(); ++d) {
     if (from.dimensions[d] == kUnboundedSize) continue;
     const auto [low, high, interior] = op.attributes().PaddingAt(d);
@@ -160,7 +160,7 @@ Inferred InferDynamicSlice(const Operation& op) {
   if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; }))
     return InvalidInput("a slice size is negative");
   if (absl::Status status = CheckDynamicWindow(op, 1, sizes); !status.ok()) return status;
-  return Outline::Array(op.operand(0).type, sizes);
+  return Sketch::Array(op.operand(0).type, sizes);
 }
 
 Inferred InferDynamicUpdateSlice(const Operation& op) {
@@ -169,7 +169,7 @@ Inferred InferDynamicUpdateSlice(const Operation& op) {
     return InvalidInput("it writes ", Name(op.operand(1).type), " into ", WithoutLayout(op.operand(0)));
   }
   if (absl::Status status = CheckDynamicWindow(op, 2, op.operand(1).dimensions); !status.ok()) return status;
-  return Outline::Of(op.operand(0));
+  return Sketch::Of(op.operand(0));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include "absl/numeric/int128.h"
 
 #include "hlofuse/hlo/text/concat.h"
-#include "hlofuse/hlo/verify/outline.h"
+#include "hlofuse/hlo/verify/infer.h"
 
 namespace hlofuse {
 namespace {
@@ -30,11 +30,11 @@ absl::Status CheckInputsAndInitialValues(const Operation& op) {
 }
 
 // An array for each input, in a tuple if the combiner returns one.
-Outline Results(const Operation& op, std::span<const int64_t> dimensions) {
+Sketch Results(const Operation& op, std::span<const int64_t> dimensions) {
   const Shape& combined = op.module[op.instruction.to_apply()].result_shape();
-  if (!combined.is_tuple()) return Outline::Array(combined.type, dimensions);
-  Outline tuple;
-  for (const Shape* each : combined.elements) tuple.elements.push_back(Outline::Array(each->type, dimensions));
+  if (!combined.is_tuple()) return Sketch::Array(combined.type, dimensions);
+  Sketch tuple;
+  for (const Shape* each : combined.elements) tuple.elements.push_back(Sketch::Array(each->type, dimensions));
   return tuple.elements.size() == 1 ? tuple.elements.front() : tuple;
 }
 
@@ -109,7 +109,7 @@ Inferred InferMap(const Operation& op) {
                           function.name, "'");
     }
   }
-  return Outline::Array(result.type, op.operand(0).dimensions);
+  return Sketch::Array(result.type, op.operand(0).dimensions);
 }
 
 }  // namespace hlofuse

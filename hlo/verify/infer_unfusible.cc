@@ -1,6 +1,6 @@
 // The ops that never fuse, but whose shapes people leave out when they write HLO by hand.
 #include "hlofuse/hlo/text/concat.h"
-#include "hlofuse/hlo/verify/outline.h"
+#include "hlofuse/hlo/verify/infer.h"
 
 namespace hlofuse {
 namespace {
@@ -25,7 +25,7 @@ Inferred InferDot(const Operation& op) {
       !AppendFreeSizes(op.operand(1), attributes.List(kRhsBatchDims), attributes.List(kRhsContractingDims), free)) {
     return InvalidInput("its batch and contracting dimensions do not fit its operands");
   }
-  Outline result = Outline::Array(op.operand(0).type, {});
+  Sketch result = Sketch::Array(op.operand(0).type, {});
   for (const int64_t each : attributes.List(kLhsBatchDims)) result.dimensions.push_back(op.operand(0).size_of(each));
   result.dimensions.insert(result.dimensions.end(), free.begin(), free.end());
   return result;
@@ -34,31 +34,31 @@ Inferred InferDot(const Operation& op) {
 }  // namespace
 
 Inferred InferUnfusible(const Operation& op) {
-  const Outline token = Outline::Array(ElementType::kToken, {});
+  const Sketch token = Sketch::Array(ElementType::kToken, {});
   switch (op.opcode()) {
     case Opcode::kDot:
       return InferDot(op);
     case Opcode::kCholesky:
     case Opcode::kSelectAndScatter:
-      return Outline::Of(op.operand(0));
+      return Sketch::Of(op.operand(0));
     case Opcode::kTriangularSolve:
-      return Outline::Of(op.operand(1));
+      return Sketch::Of(op.operand(1));
     case Opcode::kSort: {
-      Outline results;
-      for (size_t i = 0; i < op.operands.size(); ++i) results.elements.push_back(Outline::Of(op.operand(i)));
+      Sketch results;
+      for (size_t i = 0; i < op.operands.size(); ++i) results.elements.push_back(Sketch::Of(op.operand(i)));
       return results.elements.size() == 1 ? results.elements.front() : results;
     }
     case Opcode::kGetDimensionSize:
-      return Outline::Array(ElementType::kS32, {});
+      return Sketch::Array(ElementType::kS32, {});
     case Opcode::kPartitionId:
     case Opcode::kReplicaId:
-      return Outline::Array(ElementType::kU32, {});
+      return Sketch::Array(ElementType::kU32, {});
     case Opcode::kOutfeed:
     case Opcode::kSendDone:
       return token;
     case Opcode::kRecvDone:
       if (op.operand(0).elements.empty()) break;
-      return Outline{.elements = {Outline::Of(*op.operand(0).elements.front()), token}};
+      return Sketch{.elements = {Sketch::Of(*op.operand(0).elements.front()), token}};
     default:
       break;
   }

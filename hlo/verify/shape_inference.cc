@@ -7,7 +7,7 @@
 
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/concat.h"
-#include "hlofuse/hlo/verify/outline.h"
+#include "hlofuse/hlo/verify/infer.h"
 
 namespace hlofuse {
 namespace {
@@ -86,9 +86,9 @@ Inferred Infer(const Operation& op) {
   if (absl::Status status = CheckForm(op); !status.ok()) return status;
   switch (op.opcode()) {
     case Opcode::kTuple: {
-      Outline tuple;
+      Sketch tuple;
       tuple.elements.reserve(op.operands.size());
-      for (size_t i = 0; i < op.operands.size(); ++i) tuple.elements.push_back(Outline::Of(op.operand(i)));
+      for (size_t i = 0; i < op.operands.size(); ++i) tuple.elements.push_back(Sketch::Of(op.operand(i)));
       return tuple;
     }
     case Opcode::kGetTupleElement:
@@ -96,14 +96,14 @@ Inferred Infer(const Operation& op) {
         return InvalidInput("its operand ", WithoutLayout(op.operand(0)), " has no element ",
                             op.attributes().Integer(AttributeKey::kIndex));
       }
-      return Outline::Of(*op.operand(0).elements[op.instruction.tuple_index()]);
+      return Sketch::Of(*op.operand(0).elements[op.instruction.tuple_index()]);
     case Opcode::kAddDependency:
     case Opcode::kCopy:
     case Opcode::kDomain:
     case Opcode::kOptimizationBarrier:
-      return Outline::Of(op.operand(0));
+      return Sketch::Of(op.operand(0));
     case Opcode::kAfterAll:
-      return Outline::Array(ElementType::kToken, {});
+      return Sketch::Array(ElementType::kToken, {});
     case Opcode::kMap:
       return InferMap(op);
     default:
@@ -117,33 +117,33 @@ Inferred Infer(const Operation& op) {
     case OpCategory::kControl:
       return InferControlFlow(op);
     default:
-      return op.declared == nullptr ? InferUnfusible(op) : Outline::Of(*op.declared);
+      return op.declared == nullptr ? InferUnfusible(op) : Sketch::Of(*op.declared);
   }
 }
 
 enum class Precision : uint8_t { kExact, kMayDiffer };
 
-bool Matches(const Outline& outline, const Shape& shape, Precision precision) {
+bool Matches(const Sketch& sketch, const Shape& shape, Precision precision) {
   const auto same_type = [&](ElementType type) {
     return precision == Precision::kExact ? type == shape.type : SameTypeIgnoringPrecision(type, shape.type);
   };
-  if (const Shape* whole = outline.whole) {
+  if (const Shape* whole = sketch.whole) {
     return whole == &shape || (same_type(whole->type) && SameDimensions(whole->dimensions, shape.dimensions) &&
                                std::ranges::equal(whole->elements, shape.elements, [&](const Shape* a, const Shape* b) {
-                                 return Matches(Outline::Of(*a), *b, precision);
+                                 return Matches(Sketch::Of(*a), *b, precision);
                                }));
   }
-  return same_type(outline.type) && SameDimensions(outline.dimensions, shape.dimensions) &&
-         std::ranges::equal(outline.elements, shape.elements,
-                            [&](const Outline& a, const Shape* b) { return Matches(a, *b, precision); });
+  return same_type(sketch.type) && SameDimensions(sketch.dimensions, shape.dimensions) &&
+         std::ranges::equal(sketch.elements, shape.elements,
+                            [&](const Sketch& a, const Shape* b) { return Matches(a, *b, precision); });
 }
 
-std::string Describe(const Outline& outline) {
-  if (outline.whole != nullptr) return WithoutLayout(*outline.whole);
-  if (outline.type != ElementType::kTuple)
-    return Concat(Name(outline.type), "[", absl::StrJoin(outline.dimensions, ","), "]");
+std::string Describe(const Sketch& sketch) {
+  if (sketch.whole != nullptr) return WithoutLayout(*sketch.whole);
+  if (sketch.type != ElementType::kTuple)
+    return Concat(Name(sketch.type), "[", absl::StrJoin(sketch.dimensions, ","), "]");
   return Concat(
-      "(", absl::StrJoin(outline.elements, ", ", [](std::string* out, const Outline& each) { *out += Describe(each); }),
+      "(", absl::StrJoin(sketch.elements, ", ", [](std::string* out, const Sketch& each) { *out += Describe(each); }),
       ")");
 }
 
@@ -153,17 +153,17 @@ int NestingDepth(const Shape& shape) {
   return deepest;
 }
 
-absl::StatusOr<const Shape*> Intern(const Outline& outline, Module& module) {
-  if (outline.whole != nullptr) return outline.whole;
-  if (outline.type != ElementType::kTuple) {
-    ArraySpec spec{.type = outline.type, .dimensions = outline.dimensions};
+absl::StatusOr<const Shape*> Intern(const Sketch& sketch, Module& module) {
+  if (sketch.whole != nullptr) return sketch.whole;
+  if (sketch.type != ElementType::kTuple) {
+    ArraySpec spec{.type = sketch.type, .dimensions = sketch.dimensions};
     for (size_t d = 0; d < std::min<size_t>(spec.dimensions.size(), kMaxRank); ++d) {
       if (spec.dimensions[d] == kUnboundedSize) spec.dynamic_dimensions |= uint64_t{1} << d;
     }
     return module.ArrayShape(spec);
   }
   std::vector<const Shape*> elements;
-  for (const Outline& each : outline.elements) {
+  for (const Sketch& each : sketch.elements) {
     const absl::StatusOr<const Shape*> element = Intern(each, module);
     if (!element.ok()) return element;
     elements.push_back(*element);
@@ -190,20 +190,20 @@ std::string Braced(std::span<const int64_t> list) { return Concat("{", absl::Str
 
 absl::StatusOr<const Shape*> InferShape(const ComputationWriter& writer, const Instruction& instruction,
                                         std::span<const InstructionId> operands) {
-  const Inferred outline = Infer({writer.module(), writer.view(), instruction, operands, nullptr});
-  if (!outline.ok()) return outline.status();
-  return Intern(*outline, writer.module());
+  const Inferred sketch = Infer({writer.module(), writer.view(), instruction, operands, nullptr});
+  if (!sketch.ok()) return sketch.status();
+  return Intern(*sketch, writer.module());
 }
 
 absl::Status CheckShape(const Module& module, const Computation& computation, const Instruction& instruction) {
-  const Inferred outline = Infer({module, computation, instruction, instruction.operands(), &instruction.shape()});
-  if (!outline.ok()) return outline.status();
+  const Inferred sketch = Infer({module, computation, instruction, instruction.operands(), &instruction.shape()});
+  if (!sketch.ok()) return sketch.status();
   const OpCategory category = Category(instruction.opcode());
   const bool computes = category == OpCategory::kElementwise || category == OpCategory::kIndexing;
-  if (Matches(*outline, instruction.shape(), computes ? Precision::kMayDiffer : Precision::kExact))
+  if (Matches(*sketch, instruction.shape(), computes ? Precision::kMayDiffer : Precision::kExact))
     return absl::OkStatus();
   return InvalidInput("it is declared ", WithoutLayout(instruction.shape()), ", but its operands give ",
-                      Describe(*outline));
+                      Describe(*sketch));
 }
 
 }  // namespace hlofuse

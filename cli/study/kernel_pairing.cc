@@ -1,6 +1,6 @@
 // Whole kernels are paired first, by ever looser keys. The rest are linked through their single ops: each goes with the
 // kernel that has most of them.
-#include "cli/study/kernel_matching.h"
+#include "cli/study/kernel_pairing.h"
 
 #include <array>
 #include <cstdint>
@@ -62,9 +62,9 @@ void AddFingerprints(const Study& study, std::vector<Fingerprint>& prints) {
 }
 
 // The old module's kernels are numbered first, and then the new one's.
-class KernelMatcher {
+class KernelPairer {
  public:
-  KernelMatcher(const Study& before, const Study& after) : first_new_(before.list.kernels.size()) {
+  KernelPairer(const Study& before, const Study& after) : first_new_(before.list.kernels.size()) {
     AddFingerprints(before, prints_);
     AddFingerprints(after, prints_);
   }
@@ -153,8 +153,8 @@ class KernelMatcher {
 
 }  // namespace
 
-std::vector<Counterparts> MatchKernels(const Study& before, const Study& after) {
-  return KernelMatcher(before, after).Run();
+std::vector<Counterparts> PairKernels(const Study& before, const Study& after) {
+  return KernelPairer(before, after).Run();
 }
 
 }  // namespace hlofuse::cli

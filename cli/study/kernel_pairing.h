@@ -15,6 +15,6 @@ struct Counterparts {
 };
 
 // Each kernel of either module is in exactly one.
-std::vector<Counterparts> MatchKernels(const Study& before, const Study& after);
+std::vector<Counterparts> PairKernels(const Study& before, const Study& after);
 
 }  // namespace hlofuse::cli

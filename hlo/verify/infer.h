@@ -13,19 +13,19 @@
 
 namespace hlofuse {
 
-struct Outline {
-  static Outline Of(const Shape& shape) { return {.whole = &shape}; }
-  static Outline Array(ElementType type, std::span<const int64_t> dimensions) {
+struct Sketch {
+  static Sketch Of(const Shape& shape) { return {.whole = &shape}; }
+  static Sketch Array(ElementType type, std::span<const int64_t> dimensions) {
     return {.type = type, .dimensions = DimensionList(dimensions.begin(), dimensions.end())};
   }
 
   const Shape* whole = nullptr;  // If set, this is the shape and the other fields are unused.
   ElementType type = ElementType::kTuple;
   DimensionList dimensions = {};
-  std::vector<Outline> elements = {};
+  std::vector<Sketch> elements = {};
 };
 
-using Inferred = absl::StatusOr<Outline>;
+using Inferred = absl::StatusOr<Sketch>;
 
 struct Operation {
   const Module& module;
