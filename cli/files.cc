@@ -74,12 +74,15 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most_bytes)
   return InvalidInput("'", Printable(path), "' is larger than the limit of ", most_bytes, " bytes");
 }
 
-absl::Status WriteFile(const std::string& path, absl::FunctionRef<absl::Status(Sink)> produce) {
+PendingFiles::~PendingFiles() {
+  for (const File& each : files_) unlink(each.temporary.c_str());
+}
+
+absl::Status PendingFiles::Write(const std::string& path, absl::FunctionRef<absl::Status(Sink)> produce) {
   std::signal(SIGXFSZ, SIG_IGN);  // Past `ulimit -f`, a write then fails as on a full disk.
   if (path == "-") return WriteAndClose(dup(STDOUT_FILENO), "standard output", produce);
   struct stat info{};
   const bool exists = stat(path.c_str(), &info) == 0;
-  // A pipe or a device cannot be replaced.
   if (exists && !S_ISREG(info.st_mode)) return WriteAndClose(open(path.c_str(), O_WRONLY), path, produce);
   if (exists && access(path.c_str(), W_OK) != 0) return Failure("write", path);
   std::error_code ignored;
@@ -87,19 +90,36 @@ absl::Status WriteFile(const std::string& path, absl::FunctionRef<absl::Status(S
   std::string temporary = (target.parent_path() / ".hlofuse-XXXXXX").string();
   const int descriptor = mkstemp(temporary.data());
   if (descriptor < 0) return Failure("write", path);
-  absl::Cleanup remover = [&] { unlink(temporary.c_str()); };
+  files_.push_back({std::move(temporary), target.string()});
   fchmod(descriptor, exists ? info.st_mode & ACCESSPERMS : NewFileMode());  // Some file systems have no modes.
-  if (absl::Status status = WriteAndClose(descriptor, path, produce); !status.ok()) return status;
-  if (rename(temporary.c_str(), target.c_str()) != 0) return Failure("write", path);
-  std::move(remover).Cancel();
-  return absl::OkStatus();
+  return WriteAndClose(descriptor, path, produce);
 }
 
-absl::Status WriteFile(const std::string& path, std::string_view contents) {
-  return WriteFile(path, [&](Sink sink) {
+absl::Status PendingFiles::Write(const std::string& path, std::string_view contents) {
+  return Write(path, [&](Sink sink) {
     sink(contents);
     return absl::OkStatus();
   });
+}
+
+absl::Status PendingFiles::Commit() {
+  for (; !files_.empty(); files_.pop_front()) {
+    const auto& [temporary, destination] = files_.front();
+    if (rename(temporary.c_str(), destination.c_str()) != 0) return Failure("write", destination);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteFile(const std::string& path, absl::FunctionRef<absl::Status(Sink)> produce) {
+  PendingFiles file;
+  const absl::Status status = file.Write(path, produce);
+  return status.ok() ? file.Commit() : status;
+}
+
+absl::Status WriteFile(const std::string& path, std::string_view contents) {
+  PendingFiles file;
+  const absl::Status status = file.Write(path, contents);
+  return status.ok() ? file.Commit() : status;
 }
 
 }  // namespace hlofuse::cli

@@ -63,11 +63,13 @@ absl::StatusOr<std::vector<std::string>> ReadArguments(const launch::Manifest& m
 
 absl::Status WriteProgram(const launch::Program& program, const std::string& folder) {
   const absl::StatusOr<launch::Manifest> earlier = ReadManifest(folder);
+  PendingFiles files;
   absl::Status status = MakeFolder(folder);
   for (const auto& [name, contents] : program.files) {
-    if (status.ok()) status = WriteFile(PathIn(folder, name), contents);
+    if (status.ok()) status = files.Write(PathIn(folder, name), contents);
   }
-  if (status.ok()) status = WriteFile(PathIn(folder, launch::kManifestFile), launch::ToJson(program.manifest));
+  if (status.ok()) status = files.Write(PathIn(folder, launch::kManifestFile), launch::ToJson(program.manifest));
+  if (status.ok()) status = files.Commit();
   if (!status.ok() || !earlier.ok()) return status;
   for (const std::string& each : FilesOf(*earlier)) {
     if (std::error_code ignored; !program.files.contains(each)) std::filesystem::remove(PathIn(folder, each), ignored);
@@ -96,15 +98,16 @@ absl::Status RunOnFolders(const launch::Program& program, const std::string& inp
   if (!executor.ok()) return executor.status();
   const absl::StatusOr<std::vector<std::string>> results = launch::Run(program, *arguments, **executor);
   if (!results.ok() || outputs.empty()) return results.status();
+  PendingFiles files;
   absl::Status status = MakeFolder(outputs);
   for (size_t at = 0; status.ok() && at < results->size(); ++at) {
-    status = WriteFile(PathIn(outputs, Concat("out", at, ".npy")), [&](Sink sink) {
+    status = files.Write(PathIn(outputs, Concat("out", at, ".npy")), [&](Sink sink) {
       sink(launch::NpyHeader(program.manifest.results[at].layout));
       sink((*results)[at]);
       return absl::OkStatus();
     });
   }
-  return status;
+  return status.ok() ? files.Commit() : status;
 }
 
 }  // namespace hlofuse::cli

@@ -3,6 +3,7 @@
 import ctypes.util
 import json
 import os
+import resource
 import struct
 import subprocess
 import sys
@@ -17,9 +18,9 @@ NEGATE = "x = f32[2,3]{0,1} parameter(0)\nROOT y = f32[2,3]{0,1} negate(x)\n"
 CALLS_LIBRARY = 'x = f32[4] parameter(0)\nn = negate(x)\nROOT c = f32[4] custom-call(n), custom_call_target="f"\n'
 
 
-def run(program, *args, stdin="", env=None):
+def run(program, *args, stdin="", **options):
     command = [PROGRAMS / program, *map(str, args)]
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False, env=env)
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False, **options)
 
 
 def npy(values, shape="(2, 3)", descr="<f4", fortran=False):
@@ -110,6 +111,27 @@ class Emit(ReportTest):
         self.assertEqual(self.result(), (0, 1, 2, 3, 4, 5))  # The stand-in's kernels only copy.
         report = json.loads(run("hlofuse-launch", self.folder / "kernels", "--benchmark", env=FAKE_GPU).stdout)
         self.assertEqual([(each["kernel"], each["time_us"]) for each in report["launches"]], [("y", 100)])
+
+    def test_a_full_disk_leaves_the_whole_folder_as_it_was(self):
+        def cap_file_size():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+        def contents(folder):
+            return {each.name: each.read_bytes() for each in folder.iterdir()}
+
+        self.emit(NEGATE)
+        run("hlofuse-emit", "run", "-", *self.folders, stdin=NEGATE)
+        small_then_large = "x = f32[2,3] parameter(0)\na = abs(x)\nc = f32[9000] constant(1)\nROOT t = tuple(a, c)"
+        kernels = self.folder / "kernels"
+        for folder, args in (
+            (kernels, ("ptx", "-", "-o", kernels)),
+            (self.folder / "out", ("run", "-", *self.folders)),
+        ):
+            before = contents(folder)
+            self.assert_fails(
+                run("hlofuse-emit", *args, stdin=small_then_large, preexec_fn=cap_file_size), "cannot write"
+            )
+            self.assertEqual(contents(folder), before)
 
     def test_a_manifest_cannot_name_a_file_outside_its_folder(self):
         manifest = self.emit(NEGATE)
