@@ -77,6 +77,7 @@ struct Cost {
   // Only for our own emitters: arithmetic on elements, unweighted; and the bytes of all loads, cached or not.
   double operations = 0;
   double bytes_loaded = 0;
+  int64_t launch_ps = 1'000'000;  // The part of the time that even an empty kernel takes.
 
   double time_us() const { return static_cast<double>(time_ps) * 1e-6; }
   double bytes() const { return bytes_read + bytes_written; }

@@ -9,7 +9,6 @@
 
 #include "cli/report/report.h"
 #include "cli/report/table.h"
-#include "hlofuse/fusion/kernel/cost.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/diagnostic.h"
 
@@ -66,7 +65,7 @@ class TextWriter {
     std::string shares;
     for (const Share& each : report_.by_emitter)
       shares += Concat(shares.empty() ? "" : ", ", each.name, " ", percent(each.totals.time_us));
-    Line("Time", Concat(shares, "; ", percent(totals.launches * 1e-6 * kLaunchPs), " of it is launching"));
+    Line("Time", Concat(shares, "; ", percent(totals.launching_us), " of it is launching"));
     if (report_.floor_bytes == 0) return;
     // Library calls and updates in place can leave the kernels less to move.
     const double ratio = totals.bytes / report_.floor_bytes;

@@ -89,6 +89,7 @@ void Totals::Add(const Kernel& kernel) {
   launches += kernel.runs;
   bytes += kernel.runs * kernel.cost.bytes();
   time_us += TotalUs(kernel);
+  launching_us += kernel.runs * 1e-6 * static_cast<double>(kernel.cost.launch_ps);
 }
 
 Totals AddUp(const KernelList& list) {

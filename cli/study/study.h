@@ -18,6 +18,7 @@ struct Totals {
   double launches = 0;
   double bytes = 0;
   double time_us = 0;
+  double launching_us = 0;  // Of that time.
 
   void Add(const Kernel& kernel);
 };

@@ -72,12 +72,12 @@ class BoundaryFinder {
     const Kernel* reader = judge_.KernelAt(consumer);
     if (writer != nullptr) written = std::min(written, writer->cost.bytes_written);
     if (reader != nullptr) read = std::min(read, reader->cost.bytes_read);
-    const bool saves_launch = writer != nullptr && reader != nullptr;
+    const int64_t launch_ps = writer != nullptr && reader != nullptr ? reader->cost.launch_ps : 0;
     return {.producer = {launcher_.computation, producer},
             .consumer = {launcher_.computation, consumer},
             .runs = launcher_.runs,
             .bytes = std::max(read, written),
-            .time_ps = StreamingTimePs(read + written, device_) - (saves_launch ? 0 : kLaunchPs),
+            .time_ps = StreamingTimePs(read + written, device_) - kLaunchPs + launch_ps,
             .verdict = {}};
   }
 

@@ -16,8 +16,8 @@ double PeakFlopsPerSecond(const Device& device) {
 }
 
 Bound BoundOf(const Kernel& kernel, const Device& device) {
-  const auto work_ps = static_cast<double>(kernel.cost.time_ps - kLaunchPs);
-  if (work_ps < kLaunchPs) return Bound::kLaunch;
+  if (kernel.cost.time_ps < 2 * kernel.cost.launch_ps) return Bound::kLaunch;
+  const auto work_ps = static_cast<double>(kernel.cost.time_ps - kernel.cost.launch_ps);
   const auto memory_ps = static_cast<double>(StreamingTimePs(kernel.cost.bytes(), device) - kLaunchPs);
   const double compute_ps = 1e12 * kernel.cost.flops / PeakFlopsPerSecond(device);
   if (2 * std::max(memory_ps, compute_ps) >= work_ps) return compute_ps > memory_ps ? Bound::kCompute : Bound::kMemory;

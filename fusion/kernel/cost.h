@@ -9,7 +9,7 @@
 
 namespace hlofuse {
 
-inline constexpr int64_t kLaunchPs = 1'000'000;  // XLA parity.
+inline constexpr int64_t kLaunchPs = Cost().launch_ps;  // XLA parity.
 
 Cost EstimateCost(const Graph& graph, const Summary& summary, const KernelPlan& plan);
 

@@ -145,7 +145,7 @@ int64_t EstimateRegisters(const Draft& draft) {
 }
 
 Price PriceDraft(const Draft& draft, Cost& cost) {
-  cost = {.bytes_read = draft.bytes_needed};
+  cost = {.bytes_read = draft.bytes_needed, .launch_ps = static_cast<int64_t>(1000 * kLaunchNs)};
   Price price;
   double tail_ns = 0;
   for (const PartDraft& part : draft.parts) {

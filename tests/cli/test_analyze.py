@@ -42,6 +42,18 @@ class Report(ReportTest):
         self.assertLessEqual(max(map(len, lines)), 140)
         self.assertGreater(len(self.text("analyze", MODEL, "--top", 0).splitlines()), 1000)
 
+    def test_each_target_counts_its_own_launch_time(self):
+        tiny = "x = f32[4] parameter(0)\nROOT y = negate(x)"
+        for emitters, launch_us in (("xla", 1), ("native", 3)):
+            args = ("analyze", "-", "--emitters", emitters)
+            (kernel,) = self.json(*args, stdin=tiny)["kernels"]
+            self.assertEqual(kernel["bound"], "launch")
+            share = 100 * launch_us / kernel["time_us"]
+            self.assertIn(f"{share:.0f}% of it is launching", self.text(*args, stdin=tiny))
+            barred = "x = f32[4] parameter(0)\ny = negate(x)\nb = opt-barrier(y)\nROOT z = abs(b)"
+            (boundary,) = self.json(*args, stdin=barred)["boundaries"]
+            self.assertAlmostEqual(boundary["time_us"], launch_us, places=2)
+
     def test_a_kernel_that_arithmetic_bounds_names_its_heaviest_op(self):
         costly = SOFTMAX.replace("f32", "f64").replace("divide(", "power(")
         self.assertIn("bound by compute, above all power at model.py:12", self.text("analyze", "-", stdin=costly))
