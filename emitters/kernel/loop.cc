@@ -13,10 +13,12 @@ void ForEachVector(Block& block, const native::Sweep& sweep, absl::FunctionRef<v
     extents.push_back(each.extent);
     sizes.push_back(each.size);
   }
+  extents.back() += sweep.row_padding;
   const auto turn = [&](Index vector, const Values&) {
     // A vector never straddles the end of a row, so its first element speaks for it.
     Indices coordinates = algebra.Delinearize(algebra.Times(vector, sweep.vector_width), extents);
     Condition is_inside;
+    if (sweep.row_padding > 0) algebra.RequireBelow(coordinates.back(), sweep.box.back().extent, is_inside);
     for (size_t d = 0; d < sizes.size(); ++d) {
       coordinates[d] = algebra.Add(coordinates[d], block.StartOf(sweep.box[d]));
       if (sweep.box[d].wraps) coordinates[d] = algebra.Remainder(coordinates[d], sizes[d]);
@@ -30,7 +32,7 @@ void ForEachVector(Block& block, const native::Sweep& sweep, absl::FunctionRef<v
     });
     return Values();
   };
-  code.StridedLoop(block.thread(), block.thread_count(), native::Volume(sweep.box) / sweep.vector_width, {}, turn);
+  code.StridedLoop(block.thread(), block.thread_count(), ProductOf(extents) / sweep.vector_width, {}, turn);
 }
 
 void EmitLoop(Block& block, const native::Sweep& sweep) {

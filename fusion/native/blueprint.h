@@ -88,7 +88,8 @@ struct Sweep {
   OpId hero;
   Box box;  // Of a reduction, its results.
   int64_t vector_width = 1;
-  bool waits = false;  // For a barrier.
+  int64_t row_padding = 0;  // Elements after each row of the box, whose threads sit idle.
+  bool waits = false;       // For a barrier.
   absl::InlinedVector<HomeId, 2> reads;
   absl::InlinedVector<HomeId, 2> writes;
 

@@ -16,6 +16,7 @@ constexpr int64_t kFirstMinorExtent = 8;  // Elements: a sector of f32.
 constexpr int64_t kWholeLineExtent = 32;
 constexpr int64_t kMaxHaloTile = 8192;
 constexpr int64_t kHaloAlignment = 4;  // Along the most minor dimension, so that vectors stay whole.
+constexpr double kMostIdleShare = 0.125;
 
 // Along one dimension of an op: the indices that a tile needs are its own along `axis`, shifted by `low` to `high`.
 struct Reach {
@@ -204,6 +205,25 @@ class HaloTiler {
     }
   }
 
+  bool HasTileRows(const Box& box) const {
+    return !box.empty() && box.back().step > 0 && box.back().axis + 1 == sizes_.size();
+  }
+
+  // If homes and sweeps all have rows of one length, a warp that spans two rows still meets each bank once. Zero where
+  // too many threads would sit idle for that.
+  int64_t CommonPitch(std::span<const Box> boxes) const {
+    int64_t pitch = 0;
+    int64_t used = 0;
+    int64_t rows = 0;
+    for (const Box& each : boxes) {
+      if (!HasTileRows(each)) continue;
+      pitch = std::max(pitch, each.back().extent);
+      used += each.back().extent;
+      ++rows;
+    }
+    return static_cast<double>(rows * pitch - used) <= kMostIdleShare * static_cast<double>(used) ? pitch : 0;
+  }
+
   void MakePart() {
     PartDraft& part = draft_.parts.emplace_back(draft_.memory);
     part.has_boxes = true;
@@ -213,12 +233,23 @@ class HaloTiler {
       last.box.push_back({sizes_[axis], extents_[axis], axis, extents_[axis]});
     }
     std::ranges::sort(kept_, {}, [&](OpId each) { return std::pair(levels_[each], each); });
-    for (const OpId each : kept_) {
-      Home home{.op = each, .place = Place::kShared, .any_index = true, .slot_bits = SlotBits(body_[each].type())};
-      home.box = BoxOf(each);
-      home.strides = DenseStrides(home.box);
-      part.work.push_back({.elements = part.part.tile_count() * Volume(home.box)});
-      part.part.sweeps.push_back({.hero = each, .box = home.box, .writes = {AddSharedHome(draft_, part, home)}});
+    std::pmr::vector<Box> boxes(&draft_.memory);
+    for (const OpId each : kept_) boxes.push_back(BoxOf(each));
+    const int64_t pitch = CommonPitch(boxes);
+    for (size_t at = 0; at < kept_.size(); ++at) {
+      const OpId op = kept_[at];
+      Box padded = boxes[at];
+      const int64_t padding = pitch > 0 && HasTileRows(padded) ? pitch - padded.back().extent : 0;
+      if (padding > 0) padded.back().extent = pitch;
+      const HomeId home = AddSharedHome(draft_, part,
+                                        {.op = op,
+                                         .place = Place::kShared,
+                                         .any_index = true,
+                                         .slot_bits = SlotBits(body_[op].type()),
+                                         .box = boxes[at],
+                                         .strides = DenseStrides(padded)});
+      part.work.push_back({.elements = part.part.tile_count() * Volume(boxes[at])});
+      part.part.sweeps.push_back({.hero = op, .box = boxes[at], .row_padding = padding, .writes = {home}});
     }
     for (const Sink& sink : draft_.sinks) {
       for (const int64_t number : sink.results) last.writes.push_back(draft_.homes.Add({.op = sink.op, .at = number}));

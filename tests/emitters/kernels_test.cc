@@ -49,8 +49,7 @@ TEST_P(Samples, DoWhatTheirPlansSayWithCoalescedAccessAndFewBankConflicts) {
     EXPECT_LE(done.float_operations, 1.5 * planned.operations);
     // Beside 128 bits of bf16, a thread takes its f32 in two loads that share their sectors.
     EXPECT_LE(done.sectors, 1.4 * static_cast<double>(done.least_sectors));
-    // The boxes of a tile differ in width, so a warp that spans two rows meets a few banks twice.
-    EXPECT_LE(done.bank_conflicts, done.shared_turns / (kernels[at].emitter == Emitter::kTile ? 5 : 20));
+    EXPECT_LE(done.bank_conflicts, done.shared_turns / 20);
   }
 }
 
