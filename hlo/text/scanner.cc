@@ -30,6 +30,10 @@ void Scanner::FailExpecting(std::string_view what) {
     Fail(text_.find_last_not_of(" \t\r\n") + 1, Concat("expected ", what, ", but the text ends here"));
     return;
   }
+  if (rest().starts_with("\x1b[")) {
+    Fail(at_, Concat("expected ", what, ", found a terminal's colour code; save the text without colours"));
+    return;
+  }
   const std::string_view found = rest().substr(0, std::min(rest().find_first_of(" \t\r\n"), kMaxQuotedBytes));
   Fail(at_, Concat("expected ", what, ", found '", found, "'"));
 }

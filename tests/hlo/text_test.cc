@@ -83,6 +83,7 @@ TEST(Text, OtherFormatsAreNamed) {
   EXPECT_THAT(ErrorOf(std::string("\xFF\xFEH\0l\0o\0", 8)), HasSubstr("UTF-16"));
   EXPECT_THAT(ErrorOf("\n\x05jit_f\x12\x06main.1"), HasSubstr("binary"));
   EXPECT_THAT(ErrorOf(R"('HloModule m\n\nENTRY e {}')"), HasSubstr("print()"));
+  EXPECT_THAT(ErrorOf("\x1b[32mHloModule m\x1b[0m"), HasSubstr("colour"));
   EXPECT_THAT(ErrorOf(""), HasSubstr("no computation"));
 }
 
