@@ -160,7 +160,9 @@ std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<cons
     if (needs[id] == kDead || !complete) continue;
     if (body[id].opcode() == Opcode::kParameter) {
       nodes[id] = operands[body[id].parameter_number()];
-      complete = needs[id] != kOutput;
+      // The body's ops are judged by its parameters, whose layouts need not be those of the operands.
+      const Shape& operand = nodes_[nodes[id]].shape();
+      complete = needs[id] != kOutput && (&operand == &body[id].shape() || IsPlainArray(operand));
       continue;
     }
     node_operands.clear();

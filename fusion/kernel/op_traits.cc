@@ -7,7 +7,9 @@
 
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/data_movement.h"
+#include "hlofuse/hlo/element.h"
 #include "hlofuse/hlo/passes.h"
+#include "hlofuse/hlo/tuple_leaves.h"
 
 namespace hlofuse {
 namespace {
@@ -56,10 +58,32 @@ bool MovesData(InstructionView instruction) {
           !TransposeIsBitcast(instruction.operand_shape(0), instruction->shape(), instruction->dimensions()));
 }
 
-// Emitters index by the static sizes, and run on the device.
-bool IsPlainArray(const Shape& shape) {
-  return shape.is_array() && shape.dynamic_dimensions == 0 && shape.memory_space != kHostMemorySpace &&
-         std::has_single_bit(shape.stored_bits);
+bool DiffersFromCallee(InstructionView op) {
+  const Computation& callee = op.module()[op->to_apply()];
+  const auto results = ArrayShapes(op->shape());
+  if (!std::ranges::equal(results, ArrayShapes(callee.result_shape()), {}, &Shape::type, &Shape::type)) return true;
+  for (size_t at = 0; at < callee.parameters.size(); ++at) {
+    const ElementType type = callee[callee.parameters[at]].shape().type;
+    // A scatter's indices lie between its array and its updates.
+    if (type != op.operand_shape(op->opcode() == Opcode::kScatter ? 2 * at : at).type) return true;
+    if (op->opcode() != Opcode::kMap && type != results[at % results.size()]->type) return true;
+  }
+  return false;
+}
+
+// HLO lets floats of different widths meet without a convert, until a compiler has added those. No emitter does.
+bool MixesPrecisions(InstructionView op) {
+  const Opcode opcode = op->opcode();
+  if (opcode == Opcode::kConvert || opcode == Opcode::kBitcast || opcode == Opcode::kBitcastConvert) return false;
+  if (MayHaveCallees(opcode)) return DiffersFromCallee(op);
+  ElementType first = PartType(op->shape().type);
+  for (size_t at = 0; at < op->operands().size(); ++at) {
+    const ElementType type = PartType(op.operand_shape(at).type);
+    if (type == first || !IsFloating(type)) continue;
+    if (IsFloating(first)) return true;
+    first = type;
+  }
+  return false;
 }
 
 // No atomic instruction takes 128 bits, but a sum can be made a half at a time.
@@ -101,6 +125,11 @@ bool IsPhysicallyTransposing(InstructionView instruction) {
   return instruction.is_fusion() ? AnyFusedInstruction(instruction, MovesData) : MovesData(instruction);
 }
 
+bool IsPlainArray(const Shape& shape) {
+  return shape.is_array() && shape.dynamic_dimensions == 0 && shape.memory_space != kHostMemorySpace &&
+         std::has_single_bit(shape.stored_bits);
+}
+
 bool IsEmittable(InstructionView instruction) {
   const Opcode opcode = instruction->opcode();
   if (Category(opcode) != OpCategory::kElementwise && Category(opcode) != OpCategory::kIndexing &&
@@ -111,9 +140,12 @@ bool IsEmittable(InstructionView instruction) {
   const bool is_variadic = shape.is_tuple() && (opcode == Opcode::kReduce || opcode == Opcode::kReduceWindow);
   if (!IsPlainArray(is_variadic ? shape.first_array() : shape)) return false;
   const Computation& computation = instruction.computation();
+  bool has_one_type = !MayHaveCallees(opcode);
   for (const InstructionId each : instruction->operands()) {
     if (!IsPlainArray(computation[each].shape())) return false;
+    has_one_type &= computation[each].shape().type == shape.type;
   }
+  if (!has_one_type && MixesPrecisions(instruction)) return false;
   switch (opcode) {
     case Opcode::kStochasticConvert:
       return false;

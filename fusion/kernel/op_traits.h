@@ -18,6 +18,9 @@ bool IsWidthPreservingBitcast(InstructionView instruction);
 // Any copy, a transpose that moves data, or a fusion that holds either.
 bool IsPhysicallyTransposing(InstructionView instruction);
 
+// Emitters index by the static sizes, and run on the device.
+bool IsPlainArray(const Shape& shape);
+
 // Whether XLA's emitters compute the op inside a fused kernel. What it calls is not looked at.
 bool IsEmittable(InstructionView instruction);
 

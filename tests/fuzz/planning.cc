@@ -38,9 +38,15 @@ void AskPredicates(const Module& module, const Device& device) {
   }
 }
 
-absl::Status CheckEachBoundaryHasAReason(const Module& module, const Target& target) {
+absl::Status CheckKernelsAndBoundaries(const Module& module, const Target& target) {
   EstimatePeakMemoryBytes(module);
   const KernelList list = ListKernels(module, target);
+  for (const Kernel& each : list.kernels) {
+    const Instruction& kernel = module[each.instruction];
+    const bool is_planned = kernel.opcode() == Opcode::kFusion && kernel.source_offset() == Instruction::kNoSource;
+    if (is_planned && !each.verdict)
+      return absl::InternalError(Concat("no matcher takes '", kernel.name(), "': ", each.verdict.Message()));
+  }
   const Audit audit = AuditKernels(module, target, list);
   for (const Boundary& each : audit.boundaries) {
     if (Explain(module, target, list, audit, each.producer, each.consumer).verdict)
@@ -53,7 +59,7 @@ absl::Status CheckFusing(const Module& module, const Target& target) {
   absl::StatusOr<Module> fused = Fuse(module, target);
   if (!fused.ok()) return fused.status();
   if (absl::Status status = CheckStillValid(*fused, "fusing"); !status.ok()) return status;
-  if (absl::Status status = CheckEachBoundaryHasAReason(*fused, target); !status.ok()) return status;
+  if (absl::Status status = CheckKernelsAndBoundaries(*fused, target); !status.ok()) return status;
   OutlineCalls(*fused);
   StripDebugInfo(*fused);
   return CheckStillValid(*fused, "outlining");
@@ -69,9 +75,14 @@ absl::Status FuzzPlanning(const std::string& text) {
   DetectStage(*module, xla);
   AskPredicates(*module, device);
   // Planning takes any verified module, with or without the passes that usually come first.
-  const absl::StatusOr<Plan> plan = PlanFusion(*module, xla);
-  absl::Status status = plan.ok() ? CheckStillValid(Apply(*module, *plan), "applying") : plan.status();
-  status.Update(CheckEachBoundaryHasAReason(*module, xla));
+  absl::Status status = CheckKernelsAndBoundaries(*module, xla);
+  for (const Target& target : {xla, Target::Native(device)}) {
+    const absl::StatusOr<Plan> plan = PlanFusion(*module, target);
+    if (!plan.ok()) return plan.status();
+    const Module applied = Apply(*module, *plan);
+    status.Update(CheckStillValid(applied, "applying"));
+    if (status.ok()) status = CheckKernelsAndBoundaries(applied, target);
+  }
   // These two refuse a module that inlining would take past a limit.
   if (!status.ok() || !Defuse(*module).ok() || !Prepare(*module, xla).ok()) return status;
   status = CheckStillValid(*module, "preparing");
