@@ -40,6 +40,7 @@ hlofuse_add_library(emitters
   kernel/reduction.cc
   kernel/scatter.cc
   kernel/spread.cc
+  layout_check.cc
   libdevice.cc
   packing.cc
   ptx.cc

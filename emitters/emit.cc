@@ -11,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 
 #include "hlofuse/emitters/kernel/kernel.h"
+#include "hlofuse/emitters/layout_check.h"
 #include "hlofuse/emitters/ptx.h"
 #include "hlofuse/emitters/steps.h"
 #include "hlofuse/fusion/native/kernel_matcher.h"
@@ -176,6 +177,7 @@ absl::StatusOr<launch::Program> Emit(const Module& module, const Device& device,
   absl::StatusOr<emit::Architecture> architecture = ArchitectureOf(device);
   if (!architecture.ok()) return architecture.status();
   if (absl::Status status = CheckCanPlanFor(device); !status.ok()) return status;
+  if (absl::Status status = emit::CheckLayouts(module); !status.ok()) return status;
   Device limited = device;
   limited.shared_memory_per_block_bytes = std::min(device.shared_memory_per_block_bytes, kMostStaticSharedBytes);
   return ProgramEmitter(module, limited, *std::move(architecture), options).Run();

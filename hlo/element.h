@@ -1,6 +1,7 @@
 // One element of an array on the host, in its type's own encoding.
 #pragma once
 
+#include <bit>
 #include <complex>
 #include <cstdint>
 #include <vector>
@@ -19,6 +20,12 @@ struct Element {
 // The type of a complex number's parts, and any other type itself.
 constexpr ElementType PartType(ElementType type) {
   return type == ElementType::kC64 ? ElementType::kF32 : type == ElementType::kC128 ? ElementType::kF64 : type;
+}
+
+// Whether kernels can keep an element in so many bits of memory.
+constexpr bool HoldsElement(int stored_bits, ElementType type) {
+  return stored_bits >= (type == ElementType::kPred ? 1 : BitWidth(type)) &&
+         std::has_single_bit(static_cast<unsigned>(stored_bits));
 }
 
 // For integers and pred. Values wrap.

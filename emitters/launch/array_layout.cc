@@ -1,10 +1,15 @@
 #include "hlofuse/emitters/launch/array_layout.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <numeric>
 #include <utility>
+
+#include "hlofuse/hlo/dimension_set.h"
+#include "hlofuse/hlo/element.h"
+#include "hlofuse/hlo/limits.h"
 
 namespace hlofuse::launch {
 namespace {
@@ -36,6 +41,15 @@ bool IsRowMajorAlready(const ArrayLayout& layout) {
 }
 
 }  // namespace
+
+bool ArrayLayout::is_valid() const {
+  constexpr double kMaxBits = 0x1p62;
+  // An array with no elements must not overflow the product of its other dimensions either.
+  double bits = stored_bits;
+  for (const int64_t each : dimensions) bits *= each < 0 ? INFINITY : static_cast<double>(std::max<int64_t>(each, 1));
+  return Family(type) != TypeFamily::kOther && HoldsElement(stored_bits, type) && dimensions.size() <= kMaxRank &&
+         IsPermutation(minor_to_major, dimensions.size()) && bits <= kMaxBits;
+}
 
 int64_t ArrayLayout::element_count() const {
   return std::accumulate(dimensions.begin(), dimensions.end(), int64_t{1}, std::multiplies());

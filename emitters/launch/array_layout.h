@@ -16,6 +16,8 @@ struct ArrayLayout {
   std::vector<int64_t> minor_to_major;
   int stored_bits = 32;  // Fewer than 8 if elements share bytes, the first in the lowest bits.
 
+  // The rest may be asked only if it is.
+  bool is_valid() const;
   int64_t element_count() const;
   int64_t byte_size() const { return (element_count() * stored_bits + 7) / 8; }
 };

@@ -1,14 +1,11 @@
 #include "hlofuse/emitters/launch/program.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
+#include <functional>
 #include <limits>
 
 #include "nlohmann/json.hpp"
 
-#include "hlofuse/hlo/dimension_set.h"
-#include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse {
@@ -36,23 +33,23 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, module, device, architecture, kerne
 namespace {
 
 constexpr int kManifestFormat = 1;
-constexpr double kMaxArrayBits = 0x1p62;
+
+// The JSON library casts a float to a field's integer type, whether or not it fits.
+struct NumberCheck {
+  bool all_fit = true;
+  double limit = 0;
+
+  bool operator()(int /*depth*/, nlohmann::json::parse_event_t event, const nlohmann::json& value) {
+    if (event == nlohmann::json::parse_event_t::key) limit = value == "stored_bits" ? 0x1p31 : 0x1p63;
+    if (value.is_number_float()) all_fit &= value >= 0 && value < limit;
+    return true;
+  }
+};
 
 bool IsInFolder(const std::string& file) { return file.find('/') == std::string::npos; }
 
-// An array with no elements must not overflow the product of its other dimensions either.
-bool IsSound(const ArrayLayout& layout) {
-  double bits = layout.stored_bits;
-  for (const int64_t each : layout.dimensions)
-    bits *= each < 0 ? INFINITY : static_cast<double>(std::max<int64_t>(each, 1));
-  const int least_bits = layout.type == ElementType::kPred ? 1 : BitWidth(layout.type);
-  return Family(layout.type) != TypeFamily::kOther && layout.stored_bits >= least_bits &&
-         std::has_single_bit(static_cast<unsigned>(layout.stored_bits)) && layout.dimensions.size() <= kMaxRank &&
-         IsPermutation(layout.minor_to_major, layout.dimensions.size()) && bits <= kMaxArrayBits;
-}
-
 bool IsSound(const Manifest& manifest, const ArrayEntry& array) {
-  return IsSound(array.layout) && array.buffer < manifest.buffers.size() &&
+  return array.layout.is_valid() && array.buffer < manifest.buffers.size() &&
          array.layout.byte_size() <= manifest.buffers[array.buffer].bytes;
 }
 
@@ -83,7 +80,9 @@ std::string ToJson(const Manifest& manifest) {
 absl::StatusOr<Manifest> ParseManifest(std::string_view text) {
   Manifest manifest;
   try {
-    const nlohmann::json json = nlohmann::json::parse(text);
+    NumberCheck numbers;
+    const nlohmann::json json = nlohmann::json::parse(text, std::ref(numbers));
+    if (!numbers.all_fit) return InvalidInput("a number is out of range");
     if (const auto format = json.at("format").get<int64_t>(); format != kManifestFormat)
       return InvalidInput("its format is ", format, ", and this release reads ", kManifestFormat);
     json.get_to(manifest);

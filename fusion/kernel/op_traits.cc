@@ -1,7 +1,6 @@
 #include "hlofuse/fusion/kernel/op_traits.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "absl/container/inlined_vector.h"
 
@@ -127,7 +126,7 @@ bool IsPhysicallyTransposing(InstructionView instruction) {
 
 bool IsPlainArray(const Shape& shape) {
   return shape.is_array() && shape.dynamic_dimensions == 0 && shape.memory_space != kHostMemorySpace &&
-         std::has_single_bit(shape.stored_bits);
+         HoldsElement(shape.stored_bits, shape.type);
 }
 
 bool IsEmittable(InstructionView instruction) {

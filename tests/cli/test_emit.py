@@ -85,6 +85,19 @@ class Emit(ReportTest):
         text = body + "ENTRY e {\nx = f32[4,4] parameter(0)\nROOT f = f32[4,4] fusion(x), kind=kLoop, calls=body\n}"
         self.assert_fails(run("hlofuse-emit", "ptx", "-", "-o", self.folder, stdin=text), "'f'", "cholesky")
 
+    def test_layouts_that_no_kernel_could_follow_are_named(self):
+        body = "body {\np = f32[2,3]{0,1} parameter(0)\nROOT q = f32[2,3]{0,1} negate(p)\n}\n"
+        for line, word in (
+            ("y = f32[?,3] parameter(1)", "no buffer"),
+            ("y = f32[2,3]{1,0:E(4)} negate(x)", "no buffer"),
+            ("y = (f32[2,3]{1,0}) tuple(x)", "layout"),
+            ("y = f32[2,3]{1,0} get-tuple-element(tuple(x)), index=0", "layout"),
+            ("y = f32[2,3]{1,0} opt-barrier(x)", "layout"),
+            ("y = f32[2,3]{1,0} fusion(x), kind=kLoop, calls=body", "layout"),
+        ):
+            text = f"{body}ENTRY e {{\nx = f32[2,3]{{0,1}} parameter(0)\nROOT {line}\n}}"
+            self.assert_fails(run("hlofuse-emit", "llvm", "-", "-o", self.folder, stdin=text), "'y'", word)
+
     def test_a_missing_libdevice_and_another_vendor_are_named(self):
         sine = NEGATE.replace("negate", "sine")
         write = ("hlofuse-emit", "ptx", "-", "-o", self.folder)
@@ -144,6 +157,7 @@ class Emit(ReportTest):
         for old, new in (
             ('"format": 1', '"format": ' + "[" * 200_000 + "]" * 200_000),
             ('"blocks": 1', '"blocks": 4294967297'),
+            ('"scratch_bytes": 0', '"scratch_bytes": 1e30'),
             ('"dimensions": [2, 3]', '"dimensions": [0, 9223372036854775807]'),
             ('"stored_bits": 32, "type": "f32"', '"stored_bits": -2147483648, "type": "pred"'),
         ):
