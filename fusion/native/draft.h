@@ -115,8 +115,8 @@ void FormSweeps(Draft& draft, PartDraft& part, std::span<const Sink*> sinks);
 void TileTransposes(Draft& draft, PartDraft& part);
 // Whether the results all have one shape, and no sink reduces or updates.
 bool CanTileWithHalos(const Draft& draft);
-// For Residency::kHalos, in the place of FormParts.
-void TileWithHalos(Draft& draft);
+// For Residency::kHalos, in the place of FormParts. Returns false if not even the smallest tile fits.
+bool TileWithHalos(Draft& draft);
 // Counts each sweep's work, tells it which homes to read, and keeps what several sweeps would compute.
 void TallyWork(Draft& draft);
 // Sets the block size, and each part's tiles, vector widths and folds. Returns false if a tile would

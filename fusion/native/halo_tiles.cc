@@ -17,6 +17,7 @@ constexpr int64_t kWholeLineExtent = 32;
 constexpr int64_t kMaxHaloTile = 8192;
 constexpr int64_t kHaloAlignment = 4;  // Along the most minor dimension, so that vectors stay whole.
 constexpr double kMostIdleShare = 0.125;
+constexpr double kMostWork = 0x1p60;  // Elements, so that they can be counted in 64 bits.
 
 // Along one dimension of an op: the indices that a tile needs are its own along `axis`, shifted by `low` to `high`.
 struct Reach {
@@ -40,13 +41,16 @@ class HaloTiler {
   explicit HaloTiler(Draft& draft)
       : draft_(draft), body_(draft.body), reaches_(body_, draft.memory), levels_(body_, draft.memory) {}
 
-  void Run() {
+  bool Run() {
     sizes_ = LongSizes(*body_[draft_.sinks.front().op].shape);
     for (const Sink& each : draft_.sinks) Start(each);
     for (const OpId id : body_.ids() | std::views::reverse) PassOn(id);
     for (const OpId id : body_.ids()) Level(id);
     ChooseExtents();
+    const auto [work, bytes] = Measure();
+    if (work > kMostWork || bytes > static_cast<double>(draft_.device.shared_memory_per_block_bytes)) return false;
     MakePart();
+    return true;
   }
 
  private:
@@ -278,6 +282,6 @@ bool CanTileWithHalos(const Draft& draft) {
   });
 }
 
-void TileWithHalos(Draft& draft) { HaloTiler(draft).Run(); }
+bool TileWithHalos(Draft& draft) { return HaloTiler(draft).Run(); }
 
 }  // namespace hlofuse::native

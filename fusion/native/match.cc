@@ -57,8 +57,8 @@ void Publish(Draft& draft, Matched& matched) {
 Verdict Complete(Draft& draft, Cost& cost, Price& price) {
   if (draft.residency != Residency::kHalos) {
     FormParts(draft);
-  } else {
-    TileWithHalos(draft);
+  } else if (!TileWithHalos(draft)) {
+    return Refuse(Reason::kNoEmitter);
   }
   TallyWork(draft);
   if (!ChooseGeometry(draft)) return Refuse(Reason::kNoEmitter);
