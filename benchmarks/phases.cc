@@ -25,6 +25,7 @@ struct Workload {
 
   std::string text;
   Target target = H100();
+  Target native_target = NativeH100();
   Module module = ParseOrThrow(text);
   Plan plan = PlanFusion(module, target).value();
   Module fused = Apply(module, plan);
@@ -41,6 +42,7 @@ constexpr Phase kPhases[] = {
     {"plan", [](const Workload& w) { benchmark::DoNotOptimize(PlanFusion(w.module, w.target)); }},
     {"apply", [](const Workload& w) { benchmark::DoNotOptimize(Apply(w.module, w.plan)); }},
     {"fuse", [](const Workload& w) { benchmark::DoNotOptimize(Fuse(w.module, w.target)); }},
+    {"fuse_native", [](const Workload& w) { benchmark::DoNotOptimize(Fuse(w.module, w.native_target)); }},
     {"print", [](const Workload& w) { benchmark::DoNotOptimize(Print(w.fused)); }},
 };
 
