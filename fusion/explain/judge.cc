@@ -1,5 +1,6 @@
 #include "hlofuse/fusion/explain/judge.h"
 
+#include "hlofuse/fusion/kernel/op_traits.h"
 #include "hlofuse/fusion/planner/cheapest_merge.h"
 #include "hlofuse/fusion/planner/seed.h"
 
@@ -37,14 +38,15 @@ void Judge::Start(const Launcher& launcher, std::span<const Kernel> kernels) {
 }
 
 Verdict Judge::CanMergeAtAll(InstructionId id) const {
-  const Instruction& instruction = shard_.graph.module()[launcher_.computation][id];
+  const InstructionView instruction(shard_.graph.module(), {launcher_.computation, id});
   const Kernel* kernel = kernels_[id];
-  if (kernel == nullptr) return Refuse(IsLaunch(instruction) ? Reason::kLibraryCall : Reason::kNotFusible);
+  if (kernel == nullptr) return Refuse(IsLaunch(*instruction) ? Reason::kLibraryCall : Reason::kNotFusible);
   if (!launcher_.can_fuse) return Refuse(Reason::kOffLimits);
   if (units_[id]) return Allow();
   if (!kernel->verdict) return kernel->verdict;
-  // Seeding passes over a kernel that some emitter takes for only these two causes.
-  return Refuse(instruction.opcode() == Opcode::kFusion ? Reason::kControlEdge : Reason::kStoredView);
+  // Seeding passes over a kernel that some emitter takes for only these three causes.
+  if (!instruction.is_fusion()) return Refuse(Reason::kStoredView);
+  return Refuse(KeepsOperandLayouts(instruction) ? Reason::kControlEdge : Reason::kNoEmitter);
 }
 
 Verdict Judge::NamePlumbing(InstructionId a, InstructionId b, const Verdict& otherwise) {

@@ -129,6 +129,14 @@ bool IsPlainArray(const Shape& shape) {
          HoldsElement(shape.stored_bits, shape.type);
 }
 
+bool KeepsOperandLayouts(InstructionView fusion) {
+  const Computation& body = fusion.body();
+  return std::ranges::all_of(body.parameters, [&](InstructionId each) {
+    return std::ranges::equal(body[each].shape().minor_to_major,
+                              fusion.operand_shape(body[each].parameter_number()).minor_to_major);
+  });
+}
+
 bool IsEmittable(InstructionView instruction) {
   const Opcode opcode = instruction->opcode();
   if (Category(opcode) != OpCategory::kElementwise && Category(opcode) != OpCategory::kIndexing &&

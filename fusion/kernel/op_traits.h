@@ -21,6 +21,9 @@ bool IsPhysicallyTransposing(InstructionView instruction);
 // Emitters index by the static sizes, and run on the device.
 bool IsPlainArray(const Shape& shape);
 
+// Whether each parameter of a fusion has its dimensions in the order of its operand's. The verifier does not ask that.
+bool KeepsOperandLayouts(InstructionView fusion);
+
 // Whether XLA's emitters compute the op inside a fused kernel. What it calls is not looked at.
 bool IsEmittable(InstructionView instruction);
 

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
+#include "hlofuse/fusion/kernel/op_traits.h"
 #include "hlofuse/hlo/aliasing.h"
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/distinct.h"
@@ -68,8 +69,10 @@ class Seeder {
     }
   }
 
-  // A fusion that no matcher accepts is left as it is.
+  // A fusion that no matcher accepts is left as it is. So is one that would be another kernel once written anew, with
+  // its operands' layouts.
   bool AddFusion(InstructionView fusion) {
+    if (!KeepsOperandLayouts(fusion)) return false;
     const size_t size_before = graph_.size();
     std::optional<InlinedBody> body = graph_.AddBody(fusion, operands_);
     if (!body || !AddGroup(body->members, body->roots, IsPlainFusion(*fusion))) {
