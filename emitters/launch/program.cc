@@ -34,14 +34,14 @@ namespace {
 
 constexpr int kManifestFormat = 1;
 
-// The JSON library casts a float to a field's integer type, whether or not it fits.
+// The JSON library casts a number to a field's type, whether or not it fits. No field is negative.
 struct NumberCheck {
   bool all_fit = true;
   double limit = 0;
 
   bool operator()(int /*depth*/, nlohmann::json::parse_event_t event, const nlohmann::json& value) {
     if (event == nlohmann::json::parse_event_t::key) limit = value == "stored_bits" ? 0x1p31 : 0x1p63;
-    if (value.is_number_float()) all_fit &= value >= 0 && value < limit;
+    if (value.is_number()) all_fit &= value >= 0 && value < limit;
     return true;
   }
 };
@@ -53,11 +53,9 @@ bool IsSound(const Manifest& manifest, const ArrayEntry& array) {
          array.layout.byte_size() <= manifest.buffers[array.buffer].bytes;
 }
 
-bool IsSound(const Manifest& /*manifest*/, const BufferEntry& buffer) { return buffer.bytes >= 0; }
-
 bool IsSound(const Manifest& /*manifest*/, const KernelEntry& kernel) {
   const auto is_count = [](int64_t count) { return count > 0 && count <= std::numeric_limits<int32_t>::max(); };
-  return is_count(kernel.blocks) && is_count(kernel.threads) && kernel.scratch_bytes >= 0;
+  return is_count(kernel.blocks) && is_count(kernel.threads);
 }
 
 bool IsSound(const Manifest& manifest, const Step& step) {
@@ -90,8 +88,7 @@ absl::StatusOr<Manifest> ParseManifest(std::string_view text) {
     return InvalidInput(error.what());
   }
   const auto is_sound = [&](const auto& each) { return IsSound(manifest, each); };
-  if (!std::ranges::all_of(manifest.kernels, is_sound) || !std::ranges::all_of(manifest.buffers, is_sound))
-    return InvalidInput("the size of a launch or a buffer is out of range");
+  if (!std::ranges::all_of(manifest.kernels, is_sound)) return InvalidInput("the size of a launch is out of range");
   if (!std::ranges::all_of(manifest.arguments, is_sound) || !std::ranges::all_of(manifest.results, is_sound))
     return InvalidInput("an argument or a result does not fit its buffer");
   if (!std::ranges::all_of(manifest.steps, is_sound))

@@ -158,6 +158,8 @@ class Emit(ReportTest):
             ('"format": 1', '"format": ' + "[" * 200_000 + "]" * 200_000),
             ('"blocks": 1', '"blocks": 4294967297'),
             ('"scratch_bytes": 0', '"scratch_bytes": 1e30'),
+            ('"scratch_bytes": 0', '"scratch_bytes": -16'),
+            ('"stored_bits": 32', '"stored_bits": 4294967328'),
             ('"dimensions": [2, 3]', '"dimensions": [0, 9223372036854775807]'),
             ('"stored_bits": 32, "type": "f32"', '"stored_bits": -2147483648, "type": "pred"'),
         ):
