@@ -37,11 +37,11 @@ endif()
 find_package(Threads REQUIRED)
 if(PROJECT_IS_TOP_LEVEL AND NOT BUILD_SHARED_LIBS)
   include(cmake/static_abseil.cmake)
+  set(Boost_USE_STATIC_LIBS ON)  # Debian's cannot go into a shared library or a plugin.
 endif()
 if(HLOFUSE_BUILD_EMITTERS)
   enable_language(C)  # LLVM's package needs it.
   find_package(LLVM 19.1 CONFIG QUIET HINTS /usr/lib/llvm-19)
-  set(Boost_USE_STATIC_LIBS ON)
   find_package(Boost CONFIG QUIET COMPONENTS context)
   # Debian's LLVM links zlib and zstd, but does not depend on their development packages.
   if(NOT LLVM_FOUND OR NOT Boost_FOUND OR (LLVM_ENABLE_ZSTD AND NOT zstd_FOUND) OR (LLVM_ENABLE_ZLIB AND NOT ZLIB_FOUND))

@@ -5,6 +5,7 @@ hlofuse_link_headers(emitters)
 add_library(hlofuse_launch launch/array_layout.cc launch/cuda.cc launch/npy.cc launch/program.cc launch/run.cc)
 add_library(hlofuse::launch ALIAS hlofuse_launch)
 hlofuse_configure(hlofuse_launch)
+set_target_properties(hlofuse_launch PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(hlofuse_launch PUBLIC hlofuse::hlo PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 if(NOT HLOFUSE_BUILD_EMITTERS)
