@@ -107,6 +107,7 @@ class ProgramEmitter {
     if (absl::Status status = matcher_.Lower(instruction, matched); !status.ok()) return status;
     const KernelPlan& plan = matched.plan;
     const native::Lowering& lowering = *plan.lowering;
+    if (absl::Status status = emit::CheckResultLayouts(*instruction, lowering.body); !status.ok()) return status;
     const std::string stem = FreshStem(instruction->name());
     launch::KernelEntry entry{.instruction = std::string(instruction->name()),
                               .symbol = "hlo_" + stem,

@@ -23,8 +23,6 @@ bool LieAlike(const Shape& a, const Shape& b) {
 bool KeepsLayouts(InstructionView op) {
   const Shape& shape = op->shape();
   switch (op->opcode()) {
-    case Opcode::kFusion:
-      return LieAlike(shape, op.body().result_shape());
     case Opcode::kGetTupleElement:
       return LieAlike(shape, *op.operand_shape(0).elements[op->tuple_index()]);
     case Opcode::kTuple:
@@ -38,6 +36,11 @@ bool KeepsLayouts(InstructionView op) {
     default:
       return true;
   }
+}
+
+absl::Status RefuseLayout(const Instruction& instruction) {
+  return InvalidInput("'", instruction.name(), "' is declared in another layout than the one that it is given; ",
+                      "correct it, or add a copy");
 }
 
 // A tuple that is made of others' arrays, or taken apart, adds none to check.
@@ -61,12 +64,18 @@ absl::Status CheckLayouts(const Module& module) {
   for (const Launcher& launcher : FindLaunchers(module)) {
     for (const InstructionId id : module[launcher.computation].ids()) {
       const InstructionView each(module, {launcher.computation, id});
-      if (KeepsLayouts(each)) continue;
-      return InvalidInput("'", each->name(), "' is declared in another layout than the one that it is given; ",
-                          "correct it, or add a copy");
+      if (!KeepsLayouts(each)) return RefuseLayout(*each);
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckResultLayouts(const Instruction& kernel, const native::Body& body) {
+  const auto is_written_so = [&](const Shape* declared, native::OpId result) {
+    return LieAlike(*declared, *body[result].shape);
+  };
+  return std::ranges::equal(ArrayShapes(kernel.shape()), body.results(), is_written_so) ? absl::OkStatus()
+                                                                                        : RefuseLayout(kernel);
 }
 
 }  // namespace hlofuse::emit

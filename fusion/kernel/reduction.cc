@@ -31,9 +31,8 @@ ReductionDimensions SplitAround(const Shape& shape, uint64_t positions) {
 
 }  // namespace
 
-std::optional<ReductionDimensions> NormalizeReduction(InstructionView reduce) {
-  const Shape& input = reduce.operand_shape(0);
-  const DimensionSet reduced_dimensions(reduce->dimensions());
+std::optional<ReductionDimensions> NormalizeReduction(const Instruction& reduce, const Shape& input) {
+  const DimensionSet reduced_dimensions(reduce.dimensions());
   uint64_t reduced = 0;
   uint64_t kept = 0;
   for (size_t at = 0; at < input.rank(); ++at) {

@@ -15,7 +15,10 @@ inline constexpr int64_t kMaxThreadsPerBlock = 1024;
 inline constexpr int64_t kRowElementsPerThread = 16;
 
 // Nothing unless the kept or the reduced dimensions are adjacent in memory.
-std::optional<ReductionDimensions> NormalizeReduction(InstructionView reduce);
+std::optional<ReductionDimensions> NormalizeReduction(const Instruction& reduce, const Shape& input);
+inline std::optional<ReductionDimensions> NormalizeReduction(InstructionView reduce) {
+  return NormalizeReduction(*reduce, reduce.operand_shape(0));
+}
 
 // Whether threads working together beat a thread for each result.
 Verdict SuitsWarps(const ReductionDimensions& dimensions, const Device& device);

@@ -91,8 +91,10 @@ OpId Body::Add(InstructionView instruction, std::span<const OpId> operands, floa
       op.words = 0;
     }
   } else if (op.opcode == Opcode::kReduce && ops_[operands.front()].size > 0) {
-    op.reduction = NormalizeReduction(instruction);
-    op.permutes_results = PermutesResults(instruction);
+    // A parameter may be declared in another layout than the array that it stands for.
+    const Shape& input = *ops_[operands.front()].shape;
+    op.reduction = NormalizeReduction(source, input);
+    op.permutes_results = PermutesResults(source, input);
     reduces_.push_back(id);
   }
   has_concatenates_ |= op.opcode == Opcode::kConcatenate;

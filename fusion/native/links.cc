@@ -168,14 +168,13 @@ Link DescribeLink(const Instruction& user, size_t position, const Shape& operand
   return link;
 }
 
-bool PermutesResults(InstructionView reduce) {
-  const Shape& operand = reduce.operand_shape(0);
-  const DimensionSet reduced(reduce->dimensions());
+bool PermutesResults(const Instruction& reduce, const Shape& operand) {
+  const DimensionSet reduced(reduce.dimensions());
   LongDimensions from(operand);
-  for (LongDimensions to(reduce->shape().first_array()); const std::optional<size_t> own = to.Next();) {
+  for (LongDimensions to(reduce.shape().first_array()); const std::optional<size_t> own = to.Next();) {
     std::optional<size_t> kept = from.Next();
     while (kept && reduced.contains(*kept)) kept = from.Next();
-    if (kept != SourceOf(*reduce, 0, operand, *own)->dimension) return true;
+    if (kept != SourceOf(reduce, 0, operand, *own)->dimension) return true;
   }
   return false;
 }

@@ -21,7 +21,7 @@ struct DimensionSource {
 std::optional<DimensionSource> SourceOf(const Instruction& user, size_t position, const Shape& operand,
                                         size_t dimension);
 
-bool PermutesResults(InstructionView reduce);
+bool PermutesResults(const Instruction& reduce, const Shape& operand);
 
 // The dimensions that are longer than 1, the most major first.
 DimensionList MajorToMinor(const Shape& shape);

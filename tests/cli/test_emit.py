@@ -87,6 +87,7 @@ class Emit(ReportTest):
 
     def test_layouts_that_no_kernel_could_follow_are_named(self):
         body = "body {\np = f32[2,3]{0,1} parameter(0)\nROOT q = f32[2,3]{0,1} negate(p)\n}\n"
+        body += "wrapped {\np = f32[2,3]{0,1} parameter(0)\nROOT t = (f32[2,3]{1,0}) tuple(negate(p))\n}\n"
         for line, word in (
             ("y = f32[?,3] parameter(1)", "no buffer"),
             ("y = f32[2,3]{1,0:E(4)} negate(x)", "no buffer"),
@@ -94,6 +95,7 @@ class Emit(ReportTest):
             ("y = f32[2,3]{1,0} get-tuple-element(tuple(x)), index=0", "layout"),
             ("y = f32[2,3]{1,0} opt-barrier(x)", "layout"),
             ("y = f32[2,3]{1,0} fusion(x), kind=kLoop, calls=body", "layout"),
+            ("y = (f32[2,3]{1,0}) fusion(x), kind=kLoop, calls=wrapped", "layout"),
         ):
             text = f"{body}ENTRY e {{\nx = f32[2,3]{{0,1}} parameter(0)\nROOT {line}\n}}"
             self.assert_fails(run("hlofuse-emit", "llvm", "-", "-o", self.folder, stdin=text), "'y'", word)

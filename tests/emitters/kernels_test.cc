@@ -68,5 +68,26 @@ TEST(Kernels, LeaveTheirScratchMemoryReadyForTheNextLaunch) {
   }
 }
 
+TEST(Kernels, ReduceAnOperandInItsOwnLayoutWhateverTheirParameterSays) {
+  const Module module = ParseOrThrow(R"(
+    sum {
+      l = s32[] parameter(0)
+      r = s32[] parameter(1)
+      ROOT s = add(l, r)
+    }
+    body {
+      p = s32[8,40,96]{2,1,0} parameter(0)
+      ROOT rows = reduce(p, s32[] constant(0)), dimensions={2}, to_apply=sum
+    }
+    ENTRY main {
+      x = s32[8,40,96]{0,1,2} parameter(0)
+      ROOT y = fusion(x), kind=kInput, calls=body
+    })");
+  const Arrays arguments = RandomArguments(module, 0);
+  EXPECT_EQ(FirstDifference(Interpret(module, module.entry(), arguments).value(),
+                            RunOnHost(module, H100().device(), arguments)),
+            "");
+}
+
 }  // namespace
 }  // namespace hlofuse
