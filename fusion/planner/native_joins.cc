@@ -21,6 +21,8 @@ constexpr size_t kMaxSiblings = 2;
 // How often the pairs that were refused are looked at again.
 constexpr int kMaxRounds = 6;
 constexpr double kSmallKernelBytes = 4096;
+// Pairs come roughly in the order of their units, so a table for each stretch of units stays in the cache.
+constexpr size_t kUnitsPerTable = 4096;
 
 struct Pair {
   int worth;  // The logarithm of the shared bytes, to base 4.
@@ -31,8 +33,28 @@ struct Pair {
 
   // The best is the greatest.
   friend bool operator<(const Pair& x, const Pair& y) {
-    return std::tie(x.worth, y.members, y.a, y.b) < std::tie(y.worth, x.members, x.a, x.b);
+    return std::tie(x.worth, y.members, y.a, y.b, x.value) < std::tie(y.worth, x.members, x.a, x.b, y.value);
   }
+};
+
+// Few pairs are put back, so only those go into a heap. One of all the pairs would miss the cache at each level.
+class PairQueue {
+ public:
+  explicit PairQueue(std::vector<Pair> pairs) : sorted_(std::move(pairs)) { std::sort(sorted_.begin(), sorted_.end()); }
+
+  bool empty() const { return sorted_.empty() && put_back_.empty(); }
+  void PutBack(const Pair& pair) { put_back_.push(pair); }
+
+  Pair TakeBest() {
+    const bool is_sorted = put_back_.empty() || (!sorted_.empty() && put_back_.top() < sorted_.back());
+    const Pair best = is_sorted ? sorted_.back() : put_back_.top();
+    is_sorted ? sorted_.pop_back() : put_back_.pop();
+    return best;
+  }
+
+ private:
+  std::vector<Pair> sorted_;
+  std::priority_queue<Pair> put_back_;
 };
 
 class NativeJoins {
@@ -84,16 +106,15 @@ class NativeJoins {
 
   // Returns whether anything was joined.
   bool Sweep() {
-    std::priority_queue<Pair> queue({}, std::exchange(waiting_, {}));
+    PairQueue queue(std::exchange(waiting_, {}));
     bool joined = false;
     while (!queue.empty() && !moves_.deadline().HasPassed()) {
-      Pair pair = queue.top();
-      queue.pop();
+      Pair pair = queue.TakeBest();
       std::tie(pair.a, pair.b) = std::minmax({groups_.UnitOf(pair.a), groups_.UnitOf(pair.b)});
       if (pair.a == pair.b || !groups_.is_group(pair.a) || !groups_.is_group(pair.b)) continue;
       const int32_t members = Members(pair.a, pair.b);
       if (2 * members > 3 * std::exchange(pair.members, members)) {
-        queue.push(pair);
+        queue.PutBack(pair);
       } else if (Join(pair)) {
         joined = true;
       } else {
@@ -103,9 +124,16 @@ class NativeJoins {
     return joined;
   }
 
+  // The members that the two had when they were last tried.
+  int32_t& TriedWith(const Pair& pair) {
+    const size_t table = (pair.b.index() - groups_.nodes().front().index()) / kUnitsPerTable;
+    if (tried_.size() <= table) tried_.resize(table + 1);
+    return tried_[table][{pair.a, pair.b}];
+  }
+
   bool Join(const Pair& pair) {
     if (IsLopsided(pair)) return false;
-    if (std::exchange(tried_[{pair.a, pair.b}], pair.members) == pair.members) return false;
+    if (std::exchange(TriedWith(pair), pair.members) == pair.members) return false;
     const int64_t apart_ps = groups_.group(pair.a).price_ps + groups_.group(pair.b).price_ps;
     if (!moves_.TryJoin(pair.a, pair.b, merged_)) return false;
     // Until its last result is taken apart, a variadic op is priced as if it wrote the whole tuple too.
@@ -118,7 +146,7 @@ class NativeJoins {
   GroupGraph& groups_;
   const Graph& graph_;
   std::vector<Pair> waiting_;
-  absl::flat_hash_map<std::pair<NodeId, NodeId>, int32_t> tried_;  // With the members that the two had then.
+  std::vector<absl::flat_hash_map<std::pair<NodeId, NodeId>, int32_t>> tried_;
   std::vector<NodeId> users_;
   OpenGroup merged_;
 };
