@@ -58,6 +58,16 @@ struct Builder::State {
     if (scanner.failed()) status.Update(InvalidInput("in '", text, "': ", scanner.error()));
     return read;
   }
+  Attribute ReadAttribute(AttributeKey key, std::string_view name, std::string_view value) {
+    Require(Syntax(key) != AttributeSyntax::kCallees && key != AttributeKey::kControlPredecessors &&
+                name == Identifier(name),
+            Concat("Attr cannot make '", name, "'"));
+    Scanner scanner(value);
+    std::vector<int64_t> values;
+    ReadAttributeValue(scanner, Syntax(key), values);
+    Arena& arena = module.arena();
+    return {key, arena.Copy(Concat(name, "=", RequireAllRead(scanner, value))), arena.Copy<int64_t>(values)};
+  }
   // The caller's shape may be another module's, and may not outlive the call.
   const Shape& Adopt(const Shape* shape) {
     if (!Require(shape != nullptr && !shape->text.empty(), "a shape was not made by a builder or a parser"))
@@ -127,9 +137,10 @@ InstructionId Builder::Add(Opcode opcode, const Shape* shape, Operands operands,
                           module.FreshName(Name(opcode)));
   std::vector<Attribute> own;
   for (const Attribute& each : attributes) {
-    state_->Require(each.key() == AttributeKey::kOther || Attributes(own).Find(each.key()) == nullptr,
+    const Attribute read = Reread(each, instruction);
+    state_->Require(read.key() == AttributeKey::kOther || Attributes(own).Find(read.key()) == nullptr,
                     "an attribute is given twice");
-    own.push_back(Reread(each, instruction));
+    own.push_back(read);
   }
   if (!state_->status.ok()) return {};
   instruction.set_attributes(module.arena().Copy<Attribute>(own));
@@ -154,7 +165,9 @@ Attribute Builder::Reread(const Attribute& attribute, const Instruction& owner) 
     for (const int64_t each : attribute.values()) callees.emplace_back(static_cast<size_t>(each));
     return Callees(key, callees);
   }
-  if (key != AttributeKey::kConstantValue) return Attr(attribute.name(), attribute.value_text());
+  if (key != AttributeKey::kConstantValue)
+    return state_->ReadAttribute(AttributeKeyOn(owner.opcode(), attribute.name()), attribute.name(),
+                                 attribute.value_text());
   state_->Require(owner.opcode() == Opcode::kConstant, "only a constant has a value");
   Scanner scanner(attribute.text());
   ReadLiteral(scanner, owner.shape());
@@ -163,14 +176,11 @@ Attribute Builder::Reread(const Attribute& attribute, const Instruction& owner) 
 
 Attribute Builder::Attr(std::string_view name, std::string_view value) {
   const AttributeKey key = AttributeKeyNamed(name);
-  state_->Require(
-      Syntax(key) != AttributeSyntax::kCallees && key != AttributeKey::kControlPredecessors && name == Identifier(name),
-      Concat("Attr cannot make '", name, "'"));
   Scanner scanner(value);
   std::vector<int64_t> values;
   ReadAttributeValue(scanner, Syntax(key), values);
-  Arena& arena = state_->module.arena();
-  return {key, arena.Copy(Concat(name, "=", state_->RequireAllRead(scanner, value))), arena.Copy<int64_t>(values)};
+  // The name may have another syntax on the op that gets it. Add knows that op, and reads the value again.
+  return state_->ReadAttribute(scanner.failed() ? AttributeKey::kOther : key, name, value);
 }
 
 Attribute Builder::Callees(AttributeKey key, absl::Span<const ComputationId> callees) {

@@ -1,14 +1,36 @@
 #include "hlofuse/hlo/printer.h"
 
+#include <algorithm>
 #include <span>
 #include <string_view>
+#include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 
 namespace hlofuse {
 namespace {
 
 constexpr size_t kPieceBytes = 64 << 10;
+
+bool IsCompactName(std::string_view name) { return name.find('#') != std::string_view::npos; }
+
+// An element that was read as `state#1` has that name, which cannot stand in a definition. It becomes `state.element1`.
+std::vector<std::string> LongFormNames(const Computation& computation) {
+  if (std::ranges::none_of(computation.instructions, IsCompactName, &Instruction::name)) return {};
+  std::vector<std::string> names;
+  names.reserve(computation.size());
+  absl::flat_hash_set<std::string_view> taken;
+  for (const Instruction& each : computation.instructions) taken.insert(each.name());
+  for (const Instruction& each : computation.instructions) {
+    std::string& name = names.emplace_back(each.name());
+    if (!IsCompactName(name)) continue;
+    absl::StrReplaceAll({{"#", ".element"}}, &name);
+    while (!taken.insert(name).second) name += '_';
+  }
+  return names;
+}
 
 class Printer {
  public:
@@ -21,10 +43,10 @@ class Printer {
   }
 
   void PrintExcerpt(InstructionRef ref) {
-    with_debug_info_ = false;
+    is_excerpt_ = true;
     if (module_[ref].opcode() == Opcode::kFusion) PrintComputation(module_[ref].fused_computation());
     Write("\n%");
-    PrintInstruction(module_[ref.computation], module_[ref]);
+    PrintInstruction(module_[ref.computation], ref.instruction);
     Flush();
   }
 
@@ -37,6 +59,10 @@ class Printer {
   void Flush() {
     sink_(out_);
     out_.clear();
+  }
+
+  std::string_view NameOf(const Computation& computation, InstructionId id) const {
+    return long_form_names_.empty() ? computation[id].name() : long_form_names_[id.index()];
   }
 
   void PrintHeader() {
@@ -52,9 +78,10 @@ class Printer {
 
   void PrintComputation(ComputationId id) {
     const Computation& computation = module_[id];
+    if (!is_excerpt_) long_form_names_ = LongFormNames(computation);
     Write(id == module_.entry() ? "\nENTRY %" : "\n%", computation.name, " (");
     for (const InstructionId& each : computation.parameters) {
-      Write(&each == computation.parameters.data() ? "" : ", ", computation[each].name(), ": ");
+      Write(&each == computation.parameters.data() ? "" : ", ", NameOf(computation, each), ": ");
       AppendWithoutLayout(computation[each].shape(), out_);
     }
     Write(") -> ");
@@ -62,7 +89,7 @@ class Printer {
     Write(" {\n");
     for (const InstructionId each : computation.ids()) {
       Write(each == computation.root ? std::string_view("  ROOT %") : "  %");
-      PrintInstruction(computation, computation[each]);
+      PrintInstruction(computation, each);
       if (out_.size() >= kPieceBytes) Flush();
     }
     Write('}');
@@ -70,8 +97,9 @@ class Printer {
     Write('\n');
   }
 
-  void PrintInstruction(const Computation& computation, const Instruction& instruction) {
-    Write(instruction.name(), " = ", instruction.shape().text, ' ', Name(instruction.wrapped_opcode()));
+  void PrintInstruction(const Computation& computation, InstructionId id) {
+    const Instruction& instruction = computation[id];
+    Write(NameOf(computation, id), " = ", instruction.shape().text, ' ', Name(instruction.wrapped_opcode()));
     if (instruction.wrapped_opcode() != instruction.opcode()) {
       Write(Name(instruction.opcode()).substr(std::string_view("async").size()));
     }
@@ -80,7 +108,7 @@ class Printer {
     if (instruction.opcode() == Opcode::kConstant) Write(instruction.literal());
     for (size_t i = 0; i < instruction.operands().size(); ++i) {
       AppendListSeparator(i, out_);
-      Write('%', computation[instruction.operand(i)].name());
+      Write('%', NameOf(computation, instruction.operand(i)));
     }
     Write(')');
 
@@ -90,7 +118,7 @@ class Printer {
       if (IsDebugInfo(each.key()) || each.key() == AttributeKey::kBackendConfig) {
         PrintControlEdges(computation, std::exchange(unwritten, {}));
       }
-      if (each.key() != AttributeKey::kConstantValue && (with_debug_info_ || !IsDebugInfo(each.key())))
+      if (each.key() != AttributeKey::kConstantValue && (!is_excerpt_ || !IsDebugInfo(each.key())))
         PrintAttribute(each);
     }
     PrintControlEdges(computation, unwritten);
@@ -101,7 +129,7 @@ class Printer {
     if (predecessors.empty()) return;
     Write(", control-predecessors={");
     for (const InstructionId& each : predecessors)
-      Write(&each == predecessors.data() ? "%" : ", %", computation[each].name());
+      Write(&each == predecessors.data() ? "%" : ", %", NameOf(computation, each));
     Write('}');
   }
 
@@ -122,7 +150,8 @@ class Printer {
   const Module& module_;
   absl::FunctionRef<void(std::string_view)> sink_;
   std::string out_;
-  bool with_debug_info_ = true;
+  std::vector<std::string> long_form_names_;  // By instruction; empty if the computation needs none.
+  bool is_excerpt_ = false;
 };
 
 }  // namespace

@@ -127,11 +127,40 @@ std::string ValueText(AttributeSyntax syntax, std::span<const int64_t> values) {
   }
 }
 
+// For the names that are plain enough for another op to use in a syntax of its own, as collective-permute does with
+// `slice_sizes={{16,8}}`.
+bool BelongsTo(AttributeKey key, Opcode opcode) {
+  using enum Opcode;
+  switch (key) {
+    case AttributeKey::kDirection:
+      return opcode == kCompare;
+    case AttributeKey::kIndex:
+      return opcode == kGetTupleElement;
+    case AttributeKey::kKind:
+      return opcode == kFusion;
+    case AttributeKey::kPadding:
+      return opcode == kPad;
+    case AttributeKey::kSlice:
+      return opcode == kSlice;
+    case AttributeKey::kSliceSizes:
+      return opcode == kGather;
+    case AttributeKey::kWindow:
+      return opcode == kReduceWindow || opcode == kSelectAndScatter || opcode == kConvolution || opcode == kCustomCall;
+    default:
+      return true;
+  }
+}
+
 }  // namespace
 
 AttributeKey AttributeKeyNamed(std::string_view name) {
   static constexpr KeywordTable<AttributeKey> kByName(kAttributes);
   return kByName.Find(name).value_or(AttributeKey::kOther);
+}
+
+AttributeKey AttributeKeyOn(Opcode opcode, std::string_view name) {
+  const AttributeKey key = AttributeKeyNamed(name);
+  return BelongsTo(key, opcode) ? key : AttributeKey::kOther;
 }
 
 void ReadAttributeValue(Scanner& scanner, AttributeSyntax syntax, std::vector<int64_t>& values) {

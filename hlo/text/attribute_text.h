@@ -9,11 +9,14 @@
 
 #include "hlofuse/hlo/arena.h"
 #include "hlofuse/hlo/attribute.h"
+#include "hlofuse/hlo/opcode.h"
 #include "hlofuse/hlo/text/scanner.h"
 
 namespace hlofuse {
 
 AttributeKey AttributeKeyNamed(std::string_view name);
+// Likewise, but kOther where the name means something else, or nothing, on this opcode.
+AttributeKey AttributeKeyOn(Opcode opcode, std::string_view name);
 
 // Reads the value at the cursor into the integers that AttributeSyntax describes. Callees are the caller's to read.
 void ReadAttributeValue(Scanner& scanner, AttributeSyntax syntax, std::vector<int64_t>& values);

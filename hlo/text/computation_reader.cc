@@ -26,6 +26,22 @@ bool IsName(std::string_view word) {
   return !word.empty() && (absl::ascii_isalpha(static_cast<unsigned char>(word.front())) || word.front() == '_');
 }
 
+// `name`, or `name#1#0` for an element of a tuple.
+std::string_view ReadValueName(Scanner& scanner) {
+  const std::string_view name = scanner.Name();
+  if (scanner.Current() != '#' || name.empty()) return name;
+  const size_t start = scanner.offset() - name.size();
+  while (scanner.Current() == '#') {
+    scanner.Consume('#');
+    if (!absl::ascii_isdigit(static_cast<unsigned char>(scanner.Current())))
+      scanner.Fail(scanner.offset(), "expected the number of a tuple's element after '#'");
+    scanner.Integer();
+  }
+  return scanner.Since(start);
+}
+
+std::string_view TupleName(std::string_view value_name) { return value_name.substr(0, value_name.find('#')); }
+
 std::string UnknownOpcodeMessage(std::string_view word) {
   std::string message = Concat("unknown opcode '", word, "'");
   std::string dashed(word);
@@ -220,8 +236,8 @@ InstructionId ComputationReader::ReadOperand() {
     return id;
   }
   if (shape != nullptr && undefined_operands_are_parameters_) {
-    const std::string_view name = scanner_.Name();
-    if (IsName(name) && !scope().names.contains(name)) {
+    const std::string_view name = ReadValueName(scanner_);
+    if (IsName(name) && !scope().names.contains(name) && !scope().names.contains(TupleName(name))) {
       Instruction parameter(Opcode::kParameter, *shape, name);
       parameter.set_parameter_number(scope().implied_parameters++);
       parameter.set_source_offset(name_start);
@@ -241,13 +257,41 @@ InstructionId ComputationReader::ReadOperand() {
 
 InstructionId ComputationReader::ReadReference(std::string_view role) {
   const size_t start = scanner_.NextOffset();
-  const std::string_view name = scanner_.Name();
+  const std::string_view name = ReadValueName(scanner_);
   if (open_scopes_ > 0) {
     if (const auto found = scope().names.find(name); found != scope().names.end()) return found->second;
+    if (const auto tuple = scope().names.find(TupleName(name)); tuple != scope().names.end())
+      return AddTupleElements(tuple->second, name);
   }
   if (name.empty()) scanner_.FailExpecting(Concat("the name of the ", role));
-  scanner_.Fail(start, Concat(role, " '", name, "' is not defined earlier in this computation"));
+  scanner_.Fail(start, Concat(role, " '", TupleName(name), "' is not defined earlier in this computation"));
   return {};
+}
+
+// Each get-tuple-element is named as the text spells it, so that reports show what the user sees, and later uses find
+// it.
+InstructionId ComputationReader::AddTupleElements(InstructionId value, std::string_view name) {
+  const auto name_offset = static_cast<size_t>(name.data() - module_.source()->text.data());
+  for (Scanner path(name, TupleName(name).size()); path.Consume('#');) {
+    const size_t mark = path.offset() - 1;
+    const int64_t index = path.Integer();
+    const Shape& shape = scope().writer[value].shape();
+    if (!shape.is_tuple() || std::cmp_greater_equal(index, shape.elements.size())) {
+      scanner_.Fail(name_offset + mark,
+                    Concat("'", name.substr(0, mark), "' is ", WithoutLayout(shape), ", which has no element ", index));
+      return {};
+    }
+    const auto [known, is_new] = scope().names.try_emplace(path.Since(0));
+    if (is_new) {
+      const Attribute position = MakeAttribute(AttributeKey::kIndex, index, module_.arena());
+      Instruction element(Opcode::kGetTupleElement, *shape.elements[static_cast<size_t>(index)], known->first,
+                          module_.arena().Copy<Attribute>(std::span(&position, 1)));
+      element.set_source_offset(name_offset + mark);
+      known->second = scope().writer.Add(element, {value});
+    }
+    value = known->second;
+  }
+  return value;
 }
 
 void ComputationReader::ReadAttributes(Parts& parts) {
@@ -256,7 +300,7 @@ void ComputationReader::ReadAttributes(Parts& parts) {
     const std::string_view name = scanner_.Word();
     if (name.empty()) scanner_.FailExpecting("an attribute");
     scanner_.Expect('=');
-    const AttributeKey key = AttributeKeyNamed(name);
+    const AttributeKey key = AttributeKeyOn(parts.wrapped_opcode, name);
     if (key != AttributeKey::kOther && Attributes(parts.attributes).Find(key) != nullptr) {
       scanner_.Fail(start, Concat("attribute '", name, "' is given twice"));
     } else if (parts.attributes.size() == kMaxAttributes) {

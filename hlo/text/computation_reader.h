@@ -53,6 +53,7 @@ class ComputationReader {
   void ReadArguments(Parts& parts, const Shape* shape);
   InstructionId ReadOperand();
   InstructionId ReadReference(std::string_view role);
+  InstructionId AddTupleElements(InstructionId value, std::string_view name);
   void ReadAttributes(Parts& parts);
   Attribute ReadAttribute(AttributeKey key, size_t start);
   void ReadCallees(AttributeKey key, absl::InlinedVector<int64_t, 4>& callees);

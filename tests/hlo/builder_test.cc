@@ -46,6 +46,13 @@ TEST(Builder, InfersShapesAndWritesAttributesThatParse) {
   EXPECT_EQ(Print(ParseOrThrow(text)), text);
 }
 
+TEST(Builder, AnAttributeHasTheSyntaxOfItsOp) {
+  Builder b("m");
+  const InstructionId x = b.Parameter(b.Array(ElementType::kF32, {4}));
+  const InstructionId moved = b.Add(Opcode::kCollectivePermute, &b.ShapeOf(x), {x}, {b.Attr("slice_sizes", "{{4}}")});
+  EXPECT_THAT(Print(std::move(b).Build(moved).value()), testing::HasSubstr("slice_sizes={{4}}"));
+}
+
 TEST(Builder, KeepsNothingOfTheCallers) {
   Builder b("m");
   InstructionId root;

@@ -1,8 +1,12 @@
 // Reading and printing: round trips, text as users hold it, damaged text, and the limits.
+#include <map>
 #include <random>
+#include <regex>
 #include <string>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
 
 #include "hlofuse/fusion/kernels.h"
@@ -11,6 +15,7 @@
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/verifier.h"
 #include "tests/support/modules.h"
+#include "tests/support/plan_checks.h"
 #include "tests/support/random_module.h"
 
 namespace hlofuse {
@@ -46,6 +51,47 @@ TEST(Text, ADumpComesBackByteForByteBlankLinesAside) {
   };
   const std::string dump = ReadText(SourcePath("examples/gpt2_train.hlo"));
   EXPECT_TRUE(without_blank_lines(Print(ParseOrThrow(dump))) == without_blank_lines(dump));
+}
+
+// As XLA prints from jaxlib 0.11 on: `%tuple#0` in place of each get-tuple-element but a root.
+std::string WithCompactElements(const Module& module) {
+  std::map<std::string, std::string> uses;
+  std::string text;
+  const std::string printed = Print(module);
+  for (const absl::string_view whole : absl::StrSplit(printed, '\n')) {
+    const std::string line = absl::StrReplaceAll(whole, uses);
+    std::smatch found;
+    static const std::regex kElement(R"(  (%\S+) = .* get-tuple-element\((%\S+)\), index=(\d+))");
+    if (!absl::StrContains(line, "get-tuple-element(") || !std::regex_match(line, found, kElement)) {
+      text += line + "\n";
+      continue;
+    }
+    for (const char* next : {",", ")", "}"}) uses[found.str(1) + next] = found.str(2) + "#" + found.str(3) + next;
+  }
+  return text;
+}
+
+TEST(Text, CompactTupleElementsGiveTheKernelsOfTheLongForm) {
+  const auto kernels = [](const Module& module) {
+    std::map<std::string_view, double> bytes;
+    for (const Kernel& each : ListKernels(module, H100()).kernels)
+      bytes[module[each.instruction].name()] = each.cost.bytes();
+    return bytes;
+  };
+  int with_elements = 0;
+  for (uint32_t seed = 0; seed < 50; ++seed) {
+    SCOPED_TRACE(seed);
+    const Module fused = Fuse(RandomModule(seed, 50), H100()).value();
+    const std::string text = WithCompactElements(fused);
+    with_elements += absl::StrContains(text, "#") ? 1 : 0;
+    const Module compact = ParseOrThrow(text);
+    EXPECT_EQ(kernels(compact), kernels(fused));
+    EXPECT_THAT(FindChanges(fused, compact), testing::IsEmpty());
+    const std::string printed = Print(Fuse(compact, H100()).value());
+    EXPECT_THAT(printed, testing::Not(HasSubstr("#")));
+    EXPECT_EQ(Parse(printed).status(), absl::OkStatus());
+  }
+  EXPECT_GT(with_elements, 25);
 }
 
 TEST(Text, EveryOpcodeAndElementTypeIsFoundByItsName) {
