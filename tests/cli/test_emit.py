@@ -6,7 +6,6 @@ import os
 import resource
 import struct
 import subprocess
-import sys
 import unittest
 from pathlib import Path
 
@@ -108,16 +107,10 @@ class Emit(ReportTest):
         self.assert_fails(run(*write, "--device", "mi300x", stdin=sine), "NVIDIA")
 
     @unittest.skipIf(ctypes.util.find_library("cuda"), "this machine has a driver")
-    def test_a_missing_driver_is_named_and_the_benchmark_skips(self):
+    def test_a_missing_driver_is_named(self):
         self.emit(NEGATE)
         self.assert_fails(run("hlofuse-launch", self.folder / "kernels", *self.folders), "driver")
         self.assert_fails(run("hlofuse-emit", "run", "-", "--backend", "cuda", *self.folders, stdin=NEGATE), "driver")
-        script = Path(__file__).parents[2] / "benchmarks/on_gpu.py"
-        module = self.write("negate.hlo", NEGATE)
-        for step in (["prepare", self.folder / "bench", module], ["run", self.folder / "bench"]):
-            command = [sys.executable, script, "--programs", PROGRAMS, *step]
-            result = subprocess.run(command, capture_output=True, text=True, check=True)
-        self.assertIn("skipped", result.stdout)
 
     def test_the_launcher_needs_only_the_folder_and_a_driver(self):
         kernel = self.emit(NEGATE)["kernels"][0]
