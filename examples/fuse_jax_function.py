@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fuses a JAX function with hlofuse and has XLA:GPU compile the result. docs/xla-integration.md is the manual."""
+"""Fuses a JAX function with hlofuse and has XLA:GPU compile the result. docs/xla-emitters.md is the manual."""
 
 import argparse
 import functools
