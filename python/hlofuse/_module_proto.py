@@ -9,7 +9,7 @@ from ._wire import field, fields, first, values
 _NAME = 1
 _ENTRY_NAME, _COMPUTATIONS, _SIGNATURE, _SCHEDULE, _ALIASES, _FRAME_TABLES, _DONORS = 2, 3, 4, 7, 8, 17, 18  # Module.
 _INSTRUCTIONS = 2  # Computation.
-_OPCODE, _METADATA, _LITERAL = 2, 7, 8  # Instruction.
+_OPCODE, _SHAPE, _METADATA, _LITERAL = 2, 3, 7, 8  # Instruction.
 _SOURCE_FILE, _SOURCE_LINE, _FRAME_ID = 3, 4, 15  # Metadata.
 _FILES, _LOCATIONS, _FRAMES = 1, 3, 4  # The frame tables, whose ids count from 1.
 _FILE_ID, _LINE = 1, 3  # Location.
@@ -54,12 +54,12 @@ def check_can_replace(original: bytes, changed: bytes) -> None:
         raise Error("the new module has other parameters, results or aliases")
 
 
-def literals(module: bytes) -> Iterator[tuple[str, bytes]]:
-    """Each constant's name and value."""
+def constants(module: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each constant's name and instruction."""
     for computation in values(module, _COMPUTATIONS):
         for each in values(computation, _INSTRUCTIONS):
             if first(each, _OPCODE) == b"constant":
-                yield name_of(each), first(each, _LITERAL)
+                yield name_of(each), each
 
 
 def _source_lines(tables: bytes) -> dict[int, bytes]:
@@ -77,11 +77,12 @@ def _source_lines(tables: bytes) -> dict[int, bytes]:
     return lines
 
 
-def mend(module: bytes, constants: Mapping[str, bytes]) -> bytes:
-    """Gives the named constants these values, and writes each instruction's source line out.
+def mend(module: bytes, original: bytes, old_constants: Mapping[str, bytes]) -> bytes:
+    """Puts back what text does not carry, and writes each instruction's source line out.
 
-    XLA renumbers the frames of a module that a pass returns, yet goes on reading its old tables, so an id would name
-    another line.
+    Constants get their values back, and their shapes, from which the parser drops the packing of narrow types. The
+    module gets fields such as its shardings. As for the lines: XLA renumbers the frames of a module that a pass
+    returns, yet goes on reading its old tables, so an id would name another line.
     """
     lines = _source_lines(first(module, _FRAME_TABLES))
 
@@ -92,15 +93,15 @@ def mend(module: bytes, constants: Mapping[str, bytes]) -> bytes:
         return metadata
 
     def mend_instruction(instruction: bytes) -> bytes:
-        parts = []
+        parts, old = [], old_constants.get(name_of(instruction))
         for number, value, where in fields(instruction):
             if number > _LITERAL:  # Fields are written in order.
                 parts.append(instruction[where.start :])
                 break
             if number == _METADATA:
                 parts.append(field(number, mend_metadata(value)))
-            elif number == _LITERAL:
-                parts.append(field(number, constants.get(name_of(instruction), value)))
+            elif old and number in (_SHAPE, _LITERAL):
+                parts.append(field(number, first(old, number)))
             else:
                 parts.append(instruction[where])
         return b"".join(parts)
@@ -111,8 +112,11 @@ def mend(module: bytes, constants: Mapping[str, bytes]) -> bytes:
             for number, value, where in fields(computation)
         )
 
-    return b"".join(
+    present = {_FRAME_TABLES, *(number for number, _, _ in fields(module))}
+    lost = [original[where] for number, _, where in fields(original) if number not in present]
+    mended = [
         field(number, mend_computation(value)) if number == _COMPUTATIONS else module[where]
         for number, value, where in fields(module)
         if number != _FRAME_TABLES
-    )
+    ]
+    return b"".join(mended + lost)

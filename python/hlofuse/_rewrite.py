@@ -36,7 +36,9 @@ class Outcome:
     """The regions that keep XLA's kernels, each with a `reason` and a `message`."""
 
     def __str__(self) -> str:
-        if self.changed:
+        if self.changed and not self.before:
+            head = "has hlofuse's kernels, from JAX's cache on disk"
+        elif self.changed:
             old, new = self.before, self.after
             head = (
                 f"{old['kernels']} -> {new['kernels']} kernels, {old['launches']} -> {new['launches']} launches, "
@@ -73,19 +75,19 @@ def _emit(text: str, device: Figures) -> tuple[str, dict[str, Any]]:
 
 
 def _surviving_constants(original: bytes, text: str, parsed: bytes, new_text: str) -> dict[str, bytes]:
-    """The values of the constants that came through as they were.
+    """The original instructions of the constants that came through as they were.
 
-    Large ones are left out of the text, where a model's weights would take minutes to print and parse.
+    Large values are left out of the text, where a model's weights would take minutes to print and parse.
     """
-    literals = list(_module_proto.literals(original))
-    uses = collections.Counter(name for name, _ in literals)
+    constants = list(_module_proto.constants(original))
+    uses = collections.Counter(name for name, _ in constants)
     old, new = set(_CONSTANT.findall(text)), _CONSTANT.findall(new_text)
     same = {name for name, definition in new if (name, definition) in old and uses[name] == 1}
     spelled_out = {name for name, definition in new if _ELIDED not in definition}
-    for name, _ in _module_proto.literals(parsed):
+    for name, _ in _module_proto.constants(parsed):
         if name not in same and name not in spelled_out:  # XLA's parser has made a value up.
             raise Error(f"the new module has lost the value of the constant {name}")
-    return {name: literal for name, literal in literals if name in same}
+    return {name: each for name, each in constants if name in same}
 
 
 def rewrite(original: bytes, device: Figures) -> tuple[bytes | None, Outcome]:
@@ -109,6 +111,6 @@ def rewrite(original: bytes, device: Figures) -> tuple[bytes | None, Outcome]:
 
     parsed = _hlo.hlo_module_from_text(new_text).as_serialized_hlo_module_proto()
     _module_proto.check_can_replace(original, parsed)
-    changed = _module_proto.mend(parsed, _surviving_constants(original, text, parsed, new_text))
+    changed = _module_proto.mend(parsed, original, _surviving_constants(original, text, parsed, new_text))
     _hlo.HloModule.from_serialized_hlo_module_proto(changed)  # Raises here what XLA would raise in the user's compile.
     return changed, outcome

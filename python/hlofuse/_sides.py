@@ -39,8 +39,9 @@ def compile_both(compile_it: Callable[[], Any], device: Figures) -> Sides:
         raise Error("the side without the pass has PTX kernels too, so the two cannot be told apart")
     if seen and seen[-1].changed and PTX_CALL not in text:
         raise Error("the pass wrote kernels, but the compiled program has none of them")
-    unseen = "it came from JAX's cache on disk, or JAX did not call the pass"
-    return Sides(theirs, ours, seen[-1] if seen else Outcome(name, changed=PTX_CALL in text, reason=unseen))
+    if seen or PTX_CALL in text:
+        return Sides(theirs, ours, seen[-1] if seen else Outcome(name, changed=True))
+    return Sides(theirs, ours, Outcome(name, reason="it came from JAX's cache on disk, or JAX did not call the pass"))
 
 
 def peak_bytes(compiled: Any) -> int:

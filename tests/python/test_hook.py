@@ -144,6 +144,8 @@ class SwitchTest(HookTest):
                 self.assertRegex(cache_key.custom_hook(), "^minehlofuse [0-9a-f]{64}")
         self.assertEqual(len(hlofuse.outcomes()), count + 2)  # One came from the disk.
         self.assertEqual(cache_key.custom_hook(), "mine")
+        with mock.patch.object(_compare, "has_gpu", return_value=True), mock.patch("hlofuse._sides.PTX_CALL", "cosine"):
+            self.assertIn("from JAX's cache on disk", str(hlofuse.compare(self.waves, X, device="t4")))
 
 
 class ModuleTest(HookTest):
@@ -186,6 +188,14 @@ class ModuleTest(HookTest):
         for copy, table in zip(copies, tables, strict=True):
             self.assertEqual(np.asarray(copy).tobytes(), table.tobytes())
         self.assertLess((self.folder / "input.hlo").stat().st_size, 30_000)
+
+    def test_a_packed_constant_stays_packed(self):
+        table = (np.arange(64).reshape(8, 8) % 7).astype(jnp.int4)
+        compiled = jax.jit(lambda x: (waves(x), jnp.asarray(table))).lower(X).compile()
+        self.assertRegex(compiled.as_text(), r"s4\[8,8\]\{1,0:E\(4\)\} constant")
+        result, copy = compiled(X)
+        self.assertEqual(whose(result), "ours")
+        np.testing.assert_array_equal(copy, table)
 
     def test_source_lines_survive_and_name_the_users_code(self):
         library = {}
