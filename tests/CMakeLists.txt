@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # The benchmarks use these too.
-add_library(hlofuse_test_modules STATIC support/random_module.cc)
+add_library(hlofuse_test_modules STATIC support/random_fusions.cc support/random_module.cc)
 hlofuse_configure(hlofuse_test_modules)
 target_include_directories(hlofuse_test_modules PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(hlofuse_test_modules PUBLIC HLOFUSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -16,6 +16,7 @@ add_executable(hlofuse-tests
   fusion/backend_test.cc
   fusion/calls_test.cc
   fusion/device_test.cc
+  fusion/existing_fusions_test.cc
   fusion/explain_test.cc
   fusion/plan_properties_test.cc
   fusion/large_modules_test.cc

@@ -178,6 +178,17 @@ std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<cons
     Truncate(size_before);
     return std::nullopt;
   }
+  // A bitcast that is returned will stand after the kernel, so its node must come after all the roots. The one that
+  // has been added is for the members that use it.
+  IdVector<InstructionId, uint8_t> returned(body.size());
+  for (const InstructionId each : results) {
+    for (InstructionId id = each; needs[id] != kOutput; id = body[id].operand(0)) returned[id] = 1;
+  }
+  for (const InstructionId id : body.ids()) {
+    if (returned[id] == 0) continue;
+    nodes[id] = Add(root.sibling(id), {&nodes[body[id].operand(0)], 1});
+    nodes_[nodes[id]].from_fusion = true;
+  }
   for (const InstructionId each : results) inlined.results.push_back(nodes[each]);
   return inlined;
 }

@@ -12,8 +12,11 @@
 
 #include "hlofuse/hlo/element_type.h"
 #include "hlofuse/hlo/opcode.h"
+#include "hlofuse/hlo/parser.h"
+#include "hlofuse/hlo/printer.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/scanner.h"
+#include "tests/support/random_fusions.h"
 
 namespace hlofuse {
 namespace {
@@ -41,9 +44,10 @@ class Mutator {
 
   std::string Mutate() && {
     using Edit = void (Mutator::*)();
-    constexpr Edit kEdits[] = {&Mutator::ChangeWord, &Mutator::ChangeWord,     &Mutator::ChangeWord,
-                               &Mutator::CopyLine,   &Mutator::InsertOp,       &Mutator::InsertOp,
-                               &Mutator::DropLine,   &Mutator::AddControlEdge, &Mutator::ChangeLayout};
+    constexpr Edit kEdits[] = {&Mutator::ChangeWord,   &Mutator::ChangeWord,     &Mutator::ChangeWord,
+                               &Mutator::CopyLine,     &Mutator::InsertOp,       &Mutator::InsertOp,
+                               &Mutator::DropLine,     &Mutator::AddControlEdge, &Mutator::ChangeLayout,
+                               &Mutator::WrapInFusions};
     (this->*Pick(kEdits))();
     return std::move(text_);
   }
@@ -156,6 +160,11 @@ class Mutator {
     if (bracket == std::string::npos) return;
     const size_t end = text_[bracket + 1] == '{' ? text_.find('}', bracket) : bracket;
     text_.replace(bracket + 1, end - bracket, Pick(kLayouts));
+  }
+
+  void WrapInFusions() {
+    absl::StatusOr<Module> module = Parse(text_);
+    if (module.ok()) text_ = Print(WithRandomFusions(*std::move(module), static_cast<uint32_t>(random_())));
   }
 
   std::string text_;

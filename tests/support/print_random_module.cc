@@ -1,19 +1,26 @@
 // Prints the module behind a property test's seed, so that a failure can be looked at with hlofuse.
+#include <algorithm>
 #include <cstdint>
 #include <iostream>
+#include <set>
+#include <string_view>
 
 #include "absl/strings/numbers.h"
 
 #include "hlofuse/hlo/printer.h"
+#include "tests/support/random_fusions.h"
 #include "tests/support/random_module.h"
 
 int main(int argc, char** argv) {
   uint32_t seed = 0;
   size_t operations = 0;
-  const bool runnable = argc == 4 && argv[3] == std::string_view("runnable");
-  if (argc != (runnable ? 4 : 3) || !absl::SimpleAtoi(argv[1], &seed) || !absl::SimpleAtoi(argv[2], &operations)) {
-    std::cerr << "usage: random-module SEED OPERATIONS [runnable]\n";
+  std::set<std::string_view> words(argv + std::min(argc, 3), argv + argc);
+  const bool runnable = words.erase("runnable") > 0;
+  const bool with_fusions = words.erase("fusions") > 0;
+  if (argc < 3 || !words.empty() || !absl::SimpleAtoi(argv[1], &seed) || !absl::SimpleAtoi(argv[2], &operations)) {
+    std::cerr << "usage: random-module SEED OPERATIONS [runnable] [fusions]\n";
     return 2;
   }
-  std::cout << hlofuse::Print((runnable ? hlofuse::RunnableRandomModule : hlofuse::RandomModule)(seed, operations));
+  const hlofuse::Module module = (runnable ? hlofuse::RunnableRandomModule : hlofuse::RandomModule)(seed, operations);
+  std::cout << hlofuse::Print(with_fusions ? hlofuse::WithRandomFusions(module, seed) : module);
 }
