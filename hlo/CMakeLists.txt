@@ -48,6 +48,7 @@ hlofuse_add_library(hlo
   verify/infer_indexing.cc
   verify/infer_reductions.cc
   verify/infer_unfusible.cc
+  verify/left_out_shapes.cc
   verify/shape_inference.cc
 )
 target_link_libraries(hlofuse_hlo

@@ -14,7 +14,7 @@
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/literal_reader.h"
 #include "hlofuse/hlo/text/shape_reader.h"
-#include "hlofuse/hlo/verify/shape_inference.h"
+#include "hlofuse/hlo/verify/left_out_shapes.h"
 
 namespace hlofuse {
 namespace {
@@ -174,7 +174,7 @@ InstructionId ComputationReader::ReadDefinition(std::string_view name, size_t of
   instruction.set_parameter_number(parts.parameter_number);
   instruction.set_source_offset(offset);
   if (shape == nullptr) {
-    const absl::StatusOr<const Shape*> inferred = InferShape(scope().writer, instruction, parts.operands);
+    const absl::StatusOr<const Shape*> inferred = InferLeftOutShape(scope().writer, instruction, parts.operands);
     if (!inferred.ok()) {
       scanner_.Fail(offset, Concat("'", name, "' has no shape, and ", inferred.status().message()));
       return {};

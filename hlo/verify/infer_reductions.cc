@@ -35,7 +35,9 @@ Sketch Results(const Operation& op, std::span<const int64_t> dimensions) {
   if (!combined.is_tuple()) return Sketch::Array(combined.type, dimensions);
   Sketch tuple;
   for (const Shape* each : combined.elements) tuple.elements.push_back(Sketch::Array(each->type, dimensions));
-  return tuple.elements.size() == 1 ? tuple.elements.front() : tuple;
+  // Of one array, XLA gives only a reduce a tuple. One that is declared as an array is taken too.
+  const bool keeps_tuple = op.opcode() == Opcode::kReduce && (op.declared == nullptr || op.declared->is_tuple());
+  return tuple.elements.size() == 1 && !keeps_tuple ? tuple.elements.front() : tuple;
 }
 
 }  // namespace
