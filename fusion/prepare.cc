@@ -4,6 +4,7 @@
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/passes.h"
+#include "hlofuse/hlo/passes/narrow_floats.h"
 
 namespace hlofuse {
 namespace {
@@ -53,6 +54,7 @@ Stage DetectStage(const Module& module, const Target& target) {
     }
   }
   if (has_bitcast) return Stage::kPreFusion;
+  if (HasFloat8Arithmetic(module)) return Stage::kUnoptimized;
   for (const Launcher& launcher : launchers) {
     for (const InstructionId id : module[launcher.computation].ids()) {
       if (IsGoneBeforeFusion({module, {launcher.computation, id}}, target.device())) return Stage::kUnoptimized;
@@ -64,6 +66,7 @@ Stage DetectStage(const Module& module, const Target& target) {
 absl::Status Prepare(Module& module, const Target& target) {
   if (absl::Status status = CheckCanPlanFor(target.device()); !status.ok()) return status;
   if (absl::Status status = InlineCalls(module); !status.ok()) return status;
+  WidenFloat8Arithmetic(module);
   NormalizeLayouts(module);
   TurnReshapesIntoBitcasts(module);
   SimplifyGathersAndScatters(module);

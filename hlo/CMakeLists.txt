@@ -23,6 +23,7 @@ hlofuse_add_library(hlo
   passes/gathers_and_scatters.cc
   passes/inline.cc
   passes/layouts.cc
+  passes/narrow_floats.cc
   passes/outline.cc
   passes/reshapes.cc
   passes/rewriter.cc
