@@ -3,16 +3,30 @@
 #include "hlofuse/fusion/kernel/op_traits.h"
 #include "hlofuse/fusion/planner/cheapest_merge.h"
 #include "hlofuse/fusion/planner/seed.h"
+#include "hlofuse/hlo/computation_writer.h"
 
 namespace hlofuse {
 
+struct Judge::Unordered {
+  explicit Unordered(const Judge& original)
+      : module(original.shard_.graph.module()), judge(module, original.target_, original.forbidden_) {}
+
+  Module module;
+  Judge judge;
+};
+
 Judge::Judge(const Module& module, const Target& target, std::span<const NamedPair> forbidden)
-    : shard_(module, target),
+    : target_(target),
+      forbidden_(forbidden.begin(), forbidden.end()),
+      shard_(module, target),
       groups_(shard_.graph),
-      moves_(groups_, Constraints({.forbidden = {forbidden.begin(), forbidden.end()}})) {}
+      moves_(groups_, Constraints({.forbidden = forbidden_})) {}
+
+Judge::~Judge() = default;
 
 void Judge::Start(const Launcher& launcher, std::span<const Kernel> kernels) {
   launcher_ = launcher;
+  kernel_list_ = kernels;
   const Computation& computation = shard_.graph.module()[launcher.computation];
   flow_ = Dataflow(computation);
   kernels_.assign(computation.size());
@@ -63,7 +77,27 @@ Verdict Judge::NamePlumbing(InstructionId a, InstructionId b, const Verdict& oth
   return otherwise;
 }
 
+Judge& Judge::WithoutControlEdges() {
+  if (unordered_ == nullptr) unordered_ = std::make_unique<Unordered>(*this);
+  if (unordered_->judge.launcher_.computation != launcher_.computation) {
+    const Computation& ordered = shard_.graph.module()[launcher_.computation];
+    ComputationWriter writer(unordered_->module);
+    for (const Instruction& each : ordered.instructions) writer.Add(each, each.operands());
+    unordered_->module.Replace(launcher_.computation, writer.Finish(ordered.name, ordered.root, ordered.attributes));
+    unordered_->judge.Start(launcher_, kernel_list_);
+  }
+  return unordered_->judge;
+}
+
+// XLA adds control edges after it has fused, mostly to protect updates in place, so they are seldom the cause.
 Verdict Judge::WhyApart(InstructionId a, InstructionId b) {
+  const Verdict verdict = FirstRefusal(a, b);
+  if (verdict.reason != Reason::kControlEdge) return verdict;
+  const Verdict remaining = WithoutControlEdges().FirstRefusal(a, b);
+  return remaining.reason == Reason::kNotTaken || remaining.reason == Reason::kSearchLimit ? verdict : remaining;
+}
+
+Verdict Judge::FirstRefusal(InstructionId a, InstructionId b) {
   constexpr int64_t kPsPerNs = 1000;
   const Verdict first = CanMergeAtAll(a);
   const Verdict second = CanMergeAtAll(b);

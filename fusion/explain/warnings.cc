@@ -32,6 +32,21 @@ InstructionView OnlyRoot(InstructionView kernel) {
   return kernel.is_fusion() ? BehindBitcasts(kernel.fused_root()) : kernel;
 }
 
+// Older XLA joined small kernels by slicing one concatenation of their results. Its emitter for that form looped over
+// the slices' operands, so the results could differ in size.
+bool IsInputSlicesFusion(InstructionView fusion) {
+  const InstructionView root = fusion.fused_root();
+  if (fusion->fusion_kind() != FusionKind::kInput || root->opcode() != Opcode::kTuple) return false;
+  return std::ranges::all_of(root->operands(), [&](InstructionId id) {
+    const InstructionView slice = root.sibling(id);
+    if (slice->opcode() != Opcode::kSlice) return false;
+    for (size_t d = 0; d < slice->attributes().SliceRank(); ++d) {
+      if (slice->attributes().SliceAt(d).stride != 1) return false;
+    }
+    return SameDimensions(slice.operand_shape(0).dimensions, root.operand(0).operand_shape(0).dimensions);
+  });
+}
+
 std::optional<std::string> RegisterSpill(const Kernel& kernel) {
   if (kernel.registers_per_thread <= kMaxRegistersPerThread) return std::nullopt;
   return Concat("needs an estimated ", kernel.registers_per_thread, " registers a thread, and the limit is ",
@@ -64,7 +79,8 @@ class Inspector {
 
  private:
   std::optional<std::string> BrokenRule(const Kernel& kernel) const {
-    if (module_[kernel.instruction].opcode() != Opcode::kFusion || !IsEmitterRule(kernel.verdict.reason))
+    const InstructionView fusion(module_, kernel.instruction);
+    if (!fusion.is_fusion() || !IsEmitterRule(kernel.verdict.reason) || IsInputSlicesFusion(fusion))
       return std::nullopt;
     return Concat("breaks a rule of its emitter, so it may be wrong or very slow: ", kernel.verdict.Message());
   }
