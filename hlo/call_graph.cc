@@ -1,9 +1,11 @@
 #include "hlofuse/hlo/call_graph.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <ranges>
 
 #include "hlofuse/hlo/config_text.h"
+#include "hlofuse/hlo/limits.h"
 
 namespace hlofuse {
 namespace {
@@ -30,7 +32,8 @@ void VisitCallees(const Instruction& instruction, const Use& caller, IdVector<Co
     if (!launches || !caller.launches) return;
     callee.launches = true;
     callee.wraps_async_op |= opcode == Opcode::kAsyncStart;
-    callee.runs += caller.runs * static_cast<double>(KnownTripCount(instruction).value_or(1));
+    const auto trips = static_cast<double>(KnownTripCount(instruction).value_or(1));
+    callee.runs = std::min(callee.runs + caller.runs * trips, kMaxRuns);
   });
 }
 

@@ -13,4 +13,7 @@ inline constexpr size_t kMaxInlinedInstructions = kMaxInstructions;  // Calls of
 inline constexpr int kMaxInferredSubshapes = 1 << 20;                // Of a tuple whose shape is left out.
 inline constexpr int kMaxTextNesting = 100;  // Of tuple shapes, literals, and definitions inside definitions.
 
+// Where the count of a computation's runs stops, since nested loops can multiply past what a double holds.
+inline constexpr double kMaxRuns = 1e18;
+
 }  // namespace hlofuse

@@ -8,6 +8,7 @@
 #include "cli/input.h"
 #include "cli/study/dump_folder.h"
 #include "cli/terminal.h"
+#include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::cli {
@@ -25,6 +26,21 @@ absl::StatusOr<Study> StudyFile(const Options& options) {
   study.planned = stage != Stage::kOptimized;
   study.planning = options.planning;
   study.list = ListKernels(study.module, study.target);
+  if (std::ranges::any_of(study.list.kernels, [](const Kernel& each) { return each.runs >= kMaxRuns; }))
+    study.notes.push_back(Concat("a kernel's runs are counted only up to ", kMaxRuns, ", so the totals are too low"));
+  return study;
+}
+
+// For a dump that says no more of its device than the architecture.
+absl::StatusOr<Study> StudyFileFor(const std::string& architecture, Options options) {
+  if (options.device_given || architecture.empty()) return StudyFile(options);
+  const std::string_view typical = TypicalDeviceId(architecture);
+  if (!typical.empty()) options.device = typical;
+  absl::StatusOr<Study> study = StudyFile(options);
+  if (!study.ok()) return study;
+  const bool is_known = study->target.device().architecture == architecture;
+  study->notes.push_back(Concat("dumped for ", architecture, is_known ? "" : ", which the catalogue lacks",
+                                ", so took ", options.device, "; name yours with --device"));
   return study;
 }
 

@@ -61,6 +61,17 @@ class Limits(ReportTest):
     def test_attributes(self):
         self.assert_refused("x = f32[] parameter(0)" + ", a=1" * 1_000_000, "limit of 1000")
 
+    def test_runs_of_nested_loops(self):
+        text = "test { p = f32[8] parameter(0) ROOT t = pred[] constant(true) }\n"
+        text += "f0 { p = f32[8] parameter(0) ROOT n = negate(p) }\n"
+        for level in range(200):
+            text += f"f{level + 1} {{ p = f32[8] parameter(0) ROOT w = while(p), condition=test, body=f{level},"
+            text += ' backend_config={"known_trip_count":{"n":"1000"}} }\n'
+        report = self.json("analyze", "-", stdin=text)
+        self.assertEqual(report["totals"]["launches"], 1e18)
+        self.assertIn("counted only up to 1e+18", report["notes"][0])
+        self.assertNotRegex(self.text("analyze", "-", stdin=text), r"\b(inf|nan)\b")
+
     def test_running_out_of_memory_is_an_error(self):
         self.assert_file_refused(self.sparse_file(1 << 31), "out of memory")
 
