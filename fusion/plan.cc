@@ -111,15 +111,17 @@ absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target, cons
   for (const Launcher& each : FindLaunchers(module)) {
     if (each.can_fuse) computations.push_back(each.computation);
   }
+  const WatchedTarget watched(target);
   auto plan = std::make_shared<PlanDetails>();
   std::vector<std::future<void>> work;
   for (const std::span<const ComputationId> share : ShareOut(module, computations, options.threads)) {
-    PlanShard& shard = *plan->shards.emplace_back(std::make_unique<PlanShard>(module, target));
+    PlanShard& shard = *plan->shards.emplace_back(std::make_unique<PlanShard>(module, watched.target()));
     // The first share waits for the caller's own thread. So does any other, if no thread can be had.
     const std::launch policy = work.empty() ? std::launch::deferred : std::launch::async | std::launch::deferred;
     work.push_back(std::async(policy, PlanComputations, share, std::cref(options), std::ref(shard)));
   }
   for (std::future<void>& each : work) each.get();
+  if (absl::Status status = watched.status(); !status.ok()) return status;
   if (!std::ranges::all_of(plan->shards, &PlanShard::is_consistent))
     return absl::FailedPreconditionError("a matcher accepted a group, and later refused it");
   plan->groups = std::move(plan->shards.front()->groups);

@@ -1,7 +1,12 @@
 #include "hlofuse/fusion/kernel/backend_rules.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
+#include <mutex>
 #include <queue>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -14,6 +19,9 @@ namespace {
 
 // Far past any real op, and far from overflow.
 constexpr double kMostExtraFlops = 1e24;
+// Hardware: no GPU takes a larger block, or more blocks along one axis of a grid.
+constexpr int64_t kLargestBlockThreads = 1024;
+constexpr int64_t kLargestGridBlocks = std::numeric_limits<int32_t>::max();
 
 // Makes each list when it is first asked for, since a matcher can often refuse from the roots alone.
 class LazyGroupView final : public GroupView {
@@ -59,12 +67,23 @@ class LazyGroupView final : public GroupView {
   mutable std::vector<InstructionView> roots_;
 };
 
+// Empty unless the launch is larger than any that a device takes.
+std::string DescribeExcess(const LaunchShape& launch) {
+  if (launch.threads_per_block > kLargestBlockThreads)
+    return Concat(launch.threads_per_block, " threads in a block, and the limit is ", kLargestBlockThreads);
+  if (launch.block_count > kLargestGridBlocks)
+    return Concat(launch.block_count, " blocks, and the limit is ", kLargestGridBlocks);
+  return "";
+}
+
 bool CanLaunch(const LaunchShape& launch, const Device& device) {
   const int64_t most_shared =
       std::max(device.shared_memory_per_block_bytes, device.shared_memory_per_block_opt_in_bytes);
   return launch.block_count > 0 && launch.threads_per_block > 0 && launch.shared_memory_bytes >= 0 &&
-         launch.shared_memory_bytes <= most_shared;
+         launch.shared_memory_bytes <= most_shared && DescribeExcess(launch).empty();
 }
+
+std::string DescribeAmount(double amount) { return std::isnan(amount) ? "NaN" : Concat(amount, ", which is negative"); }
 
 bool IsMatcherName(std::string_view name) {
   return !name.empty() && std::ranges::all_of(name, [](unsigned char c) {
@@ -81,6 +100,58 @@ absl::Status CheckBackend(const Backend& backend) {
     if (!each.match) return InvalidInput("the matcher '", each.name, "' has no function");
   }
   return absl::OkStatus();
+}
+
+struct WatchedTarget::Mistakes {
+  // The least message is kept, so that the error does not depend on which thread came first.
+  void Add(std::string message) {
+    const std::lock_guard lock(mutex);
+    if (least.empty() || message < least) least = std::move(message);
+  }
+
+  std::mutex mutex;
+  std::string least;
+};
+
+WatchedTarget::WatchedTarget(const Target& target) : target_(target), mistakes_(std::make_shared<Mistakes>()) {
+  if (target.backend() == nullptr) return;
+  // The functions are called where they are, since copies would not share their state. `target` keeps them alive.
+  const Backend& own = *target.backend();
+  Backend watched = own;
+  for (size_t at = 0; at < own.matchers.size(); ++at) {
+    watched.matchers[at].match = [target, at, mistakes = mistakes_](const GroupView& group) {
+      const Matcher& matcher = target.backend()->matchers[at];
+      const std::optional<LaunchShape> launch = matcher.match(group);
+      if (const std::string excess = launch ? DescribeExcess(*launch) : ""; !excess.empty())
+        mistakes->Add(
+            Concat("for '", group.roots().front()->name(), "', the matcher '", matcher.name, "' asks for ", excess));
+      return launch;
+    };
+  }
+  if (own.time_us) {
+    watched.time_us = [target, mistakes = mistakes_](const GroupView& group, const KernelPlan& plan,
+                                                     const Cost& estimate) {
+      const double time = target.backend()->time_us(group, plan, estimate);
+      if (std::isnan(time) || time < 0)
+        mistakes->Add(
+            Concat("for '", group.roots().front()->name(), "', the backend's time_us returns ", DescribeAmount(time)));
+      return time;
+    };
+  }
+  if (own.extra_ops) {
+    watched.extra_ops = [target, mistakes = mistakes_](InstructionView op) {
+      const std::optional<double> flops = target.backend()->extra_ops(op);
+      if (flops && (std::isnan(*flops) || *flops < 0))
+        mistakes->Add(Concat("for '", op->name(), "', the backend's extra_ops returns ", DescribeAmount(*flops)));
+      return flops;
+    };
+  }
+  target_ = Target::Custom(target.device(), std::move(watched));
+}
+
+absl::Status WatchedTarget::status() const {
+  const std::lock_guard lock(mistakes_->mutex);
+  return mistakes_->least.empty() ? absl::OkStatus() : InvalidInput(mistakes_->least);
 }
 
 std::optional<float> ExtraOpFlops(const Backend& backend, InstructionView instruction) {

@@ -164,6 +164,27 @@ TEST(Backend, AMistakeInAMatcherIsAStatusOrARefusal) {
   }
 }
 
+TEST(Backend, AnAnswerThatCannotBeRightIsAnErrorThatNamesIt) {
+  const Module module = ParseOrThrow(kDenseLayer);
+  const auto error = [&](Backend backend) {
+    return std::string(PlanFusion(module, H100With(std::move(backend))).status().message());
+  };
+  const auto launching = [](LaunchShape launch) {
+    return Backend{.matchers = {{"wide", [launch](const GroupView&) { return launch; }}}};
+  };
+  EXPECT_EQ(error(launching({.threads_per_block = 1024})), "");
+  EXPECT_EQ(error(launching({.threads_per_block = 100'000})),
+            "for 'e', the matcher 'wide' asks for 100000 threads in a block, and the limit is 1024");
+  EXPECT_THAT(error(launching({.block_count = int64_t{1} << 31})), HasSubstr("2147483648 blocks"));
+  for (const auto& [answer, wanted] :
+       {std::pair(-2.0, "-2, which is negative"), {std::numeric_limits<double>::quiet_NaN(), "NaN"}}) {
+    EXPECT_EQ(error({.time_us = [time = answer](const GroupView&, const KernelPlan&, const Cost&) { return time; }}),
+              Concat("for 'e', the backend's time_us returns ", wanted));
+    EXPECT_EQ(error({.extra_ops = [flops = answer](InstructionView) { return flops; }}),
+              Concat("for 'd', the backend's extra_ops returns ", wanted));
+  }
+}
+
 std::vector<InstructionRef> RefsOf(std::span<const InstructionView> views) {
   std::vector<InstructionRef> refs;
   for (const InstructionView each : views) refs.push_back(each.ref());
@@ -187,7 +208,7 @@ void ExpectStepsCanRun(const Module& module, const Plan& plan) {
 }
 
 TEST(Backend, ArbitraryAnswersStillGiveAPlanThatComputesTheSame) {
-  constexpr double kTimes[] = {1, 2, 3, 5, 0, -1e300, 1e300, std::numeric_limits<double>::quiet_NaN()};
+  constexpr double kTimes[] = {1, 2, 3, 5, 0, 1e-300, 1e300, std::numeric_limits<double>::infinity()};
   size_t own_merges = 0;
   for (uint32_t seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
