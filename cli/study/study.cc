@@ -8,6 +8,7 @@
 #include "cli/input.h"
 #include "cli/study/dump_folder.h"
 #include "cli/terminal.h"
+#include "hlofuse/fusion/device/catalogue.h"
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/concat.h"
 
@@ -49,12 +50,12 @@ absl::StatusOr<Study> StudyDumped(const DumpedModule& dumped, Options options) {
   options.input = dumped.file.string();
   options.stage = dumped.stage;
   if (takes_config) options.device = dumped.target_config.string();
-  absl::StatusOr<Study> study = StudyFile(options);
+  absl::StatusOr<Study> study = StudyFileFor(takes_config ? "" : dumped.architecture, options);
   if (!study.ok()) return study;
-  study->notes.push_back(Concat("took ", dumped.file.filename().string()));
+  study->notes.insert(study->notes.begin(), Concat("took ", dumped.file.filename().string()));
   if (takes_config) {
     study->notes.push_back(Concat("took the device from ", dumped.target_config.filename().string()));
-  } else if (!options.device_given) {
+  } else if (!options.device_given && dumped.architecture.empty()) {
     study->notes.emplace_back("the dump has no target config, so the device is the default; name yours with --device");
   }
   return study;
@@ -122,7 +123,7 @@ absl::StatusOr<Study> LoadStudy(const Options& options) {
   std::error_code unknown;
   if (options.input != "-" && std::filesystem::is_directory(options.input, unknown)) return StudyFolder(options);
   if (!options.module.empty()) return InvalidInput("--module picks from a dump folder, and the input is not a folder");
-  return StudyFile(options);
+  return StudyFileFor(ArchitectureInFileName(std::filesystem::path(options.input).filename().string()), options);
 }
 
 std::string DescribeModule(const Study& study) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/numbers.h"
+
 #include "hlofuse/fusion/device/figures.h"
 #include "hlofuse/hlo/text/concat.h"
 
@@ -21,6 +23,7 @@ struct Architecture {
   int64_t shared_bytes_per_block = 0;
   int64_t shared_bytes_opt_in = 0;
   int64_t shared_bytes_per_core = 0;
+  std::string_view typical_product = {};  // Taken where only the architecture is known.
   FigureSource fpus_and_threads = FigureSource::kCatalogue;
 };
 
@@ -39,20 +42,21 @@ struct Product {
 
 // clang-format off
 constexpr Architecture kArchitectures[] = {
-    {"sm_60",  Platform::kCuda,       60,  64, 2048, 32,  49'152,  49'152,  65'536},
-    {"sm_70",  Platform::kCuda,       70,  64, 2048, 32,  49'152,  98'304,  98'304},
-    {"sm_75",  Platform::kCuda,       75,  64, 1024, 32,  49'152,  65'536,  65'536},
-    {"sm_80",  Platform::kCuda,       80,  64, 2048, 32,  49'152, 166'912, 167'936},
-    {"sm_86",  Platform::kCuda,       86, 128, 1536, 32,  49'152, 101'376, 102'400},
-    {"sm_89",  Platform::kCuda,       89, 128, 1536, 32,  49'152, 101'376, 102'400},
-    {"sm_90",  Platform::kCuda,       90, 128, 2048, 32,  49'152, 232'448, 233'472},
-    {"sm_100", Platform::kCuda,      100, 128, 2048, 32,  49'152, 232'448, 233'472},
-    {"sm_103", Platform::kCuda,      103, 128, 2048, 32,  49'152, 232'448, 233'472},
-    {"sm_120", Platform::kCuda,      120, 128, 1536, 32,  49'152, 101'376, 102'400},
-    {"gfx90a", Platform::kRocm,        0, 128, 2048, 64,  65'536,  65'536,  65'536},
-    {"gfx942", Platform::kRocm,        0, 128, 2048, 64,  65'536,  65'536,  65'536, FigureSource::kAssumed},
-    {"PVC",    Platform::kLevelZero,   0, 128, 1024, 32, 131'072, 131'072, 131'072},
-    {"BMG",    Platform::kLevelZero,   0, 128, 1024, 32, 131'072, 131'072, 131'072},
+    {"sm_60",  Platform::kCuda,       60,  64, 2048, 32,  49'152,  49'152,  65'536, "p100"},
+    {"sm_70",  Platform::kCuda,       70,  64, 2048, 32,  49'152,  98'304,  98'304, "v100"},
+    {"sm_75",  Platform::kCuda,       75,  64, 1024, 32,  49'152,  65'536,  65'536, "t4"},
+    {"sm_80",  Platform::kCuda,       80,  64, 2048, 32,  49'152, 166'912, 167'936, "a100-sxm-80"},
+    {"sm_86",  Platform::kCuda,       86, 128, 1536, 32,  49'152, 101'376, 102'400, "a10"},
+    {"sm_89",  Platform::kCuda,       89, 128, 1536, 32,  49'152, 101'376, 102'400, "l40s"},
+    {"sm_90",  Platform::kCuda,       90, 128, 2048, 32,  49'152, 232'448, 233'472, "h100-sxm"},
+    {"sm_100", Platform::kCuda,      100, 128, 2048, 32,  49'152, 232'448, 233'472, "b200"},
+    {"sm_103", Platform::kCuda,      103, 128, 2048, 32,  49'152, 232'448, 233'472, "b300"},
+    {"sm_120", Platform::kCuda,      120, 128, 1536, 32,  49'152, 101'376, 102'400, "rtx-pro-6000"},
+    {"gfx90a", Platform::kRocm,        0, 128, 2048, 64,  65'536,  65'536,  65'536, "mi250x"},
+    {"gfx942", Platform::kRocm,        0, 128, 2048, 64,  65'536,  65'536,  65'536, "mi300x", FigureSource::kAssumed},
+    {"gfx950", Platform::kRocm,        0, 128, 2048, 64, 163'840, 163'840, 163'840, "mi355x", FigureSource::kAssumed},
+    {"PVC",    Platform::kLevelZero,   0, 128, 1024, 32, 131'072, 131'072, 131'072, "pvc-1100"},
+    {"BMG",    Platform::kLevelZero,   0, 128, 1024, 32, 131'072, 131'072, 131'072, "bmg-b580"},
     {"tpu",    Platform::kTpu},
 };
 
@@ -83,7 +87,7 @@ constexpr Product kProducts[] = {
      "g6e.xlarge"},
     {"rtx4090", "NVIDIA GeForce RTX 4090", "sm_89", 25'250'627'584, 1'008'096'000'000, 128, 2.52, 75'497'472, ""},
     {"h100-pcie", "NVIDIA H100 PCIe", "sm_90", 84'942'979'072, 2'039'040'000'000, 114, 1.755, 52'428'800, ""},
-    {"h200", "NVIDIA H200", "sm_90", 151'397'597'184, 4'800'000'000'000, 132, 1.98, 52'428'800,
+    {"h200", "NVIDIA H200", "sm_90", 151'397'597'184, 4'800'000'000'000, 132, 1.98, 62'914'560,
      "NVIDIA H200 141GB HBM3e|nvidia-h200-141gb|a3-ultragpu-8g|p5e.48xlarge|p5en.48xlarge|Standard_ND96isr_H200_v5"},
     {"b200", "NVIDIA B200", "sm_100", 191'514'411'008, 7'672'320'000'000, 148, 1.965, 132'644'864,
      "a4-highgpu-8g|p6-b200.48xlarge"},
@@ -99,6 +103,10 @@ constexpr Product kProducts[] = {
     {"mi250x", "AMD Instinct MI250X, one die", "gfx90a", 67'628'957'696, 1'638'400'000'000, 110, 1.7, 8'388'608, ""},
     {"mi300x", "AMD Instinct MI300X", "gfx942", 206'141'652'992, 5'300'000'000'000, 304, 2.1, 33'554'432,
      "AMD Instinct MI300X OAM|AMD Instinct MI300X VF|Standard_ND96isr_MI300X_v5"},
+    {"mi350x", "AMD Instinct MI350X", "gfx950", 309'237'645'312, 8'000'000'000'000, 256, 2.2, 33'554'432,
+     "AMD Instinct MI350X OAM|AMD Instinct MI350X VF"},
+    {"mi355x", "AMD Instinct MI355X", "gfx950", 309'237'645'312, 8'000'000'000'000, 256, 2.4, 33'554'432,
+     "AMD Instinct MI355X OAM|AMD Instinct MI355X VF"},
     {"pvc-1100", "Intel Data Center GPU Max 1100", "PVC", 48'946'688'000, 1'228'800'000'000, 56, 1.55, 201'326'592,
      "Max 1100"},
     {"bmg-b580", "Intel Arc B580", "BMG", 12'168'933'376, 456'000'000'000, 20, 2.85, 18'874'368,
@@ -156,6 +164,18 @@ std::vector<Device> KnownDevices() {
   std::vector<Device> devices;
   for (const Product& each : kProducts) devices.push_back(DeviceOf(each));
   return devices;
+}
+
+std::string_view TypicalDeviceId(std::string_view architecture) {
+  const auto* same = std::ranges::find(kArchitectures, architecture, &Architecture::name);
+  if (same != std::end(kArchitectures)) return same->typical_product;
+  int capability = 0;
+  if (!architecture.starts_with("sm_") || !absl::SimpleAtoi(ToAbsl(architecture.substr(3)), &capability)) return {};
+  std::string_view nearest;
+  for (const Architecture& each : kArchitectures) {
+    if (each.platform == Platform::kCuda && each.compute_capability <= capability) nearest = each.typical_product;
+  }
+  return nearest;
 }
 
 void SetComputeCapability(Device& device, int major, int minor) {

@@ -16,6 +16,10 @@ struct CatalogueEntry {
 
 std::vector<CatalogueEntry> Catalogue();
 
+// A common product of an architecture such as `sm_80` or `gfx942`. For one of NVIDIA's that the catalogue lacks, it is
+// a product of the one before; for any other, empty.
+std::string_view TypicalDeviceId(std::string_view architecture);
+
 // Sets the compute capability, and the architecture's name.
 void SetComputeCapability(Device& device, int major, int minor);
 

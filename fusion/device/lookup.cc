@@ -38,6 +38,7 @@ constexpr Ambiguity kAmbiguities[] = {
     {"MI200|MI250|gfx90a|MI250X/MI250|MI200 (MCM) OAM LC MBA HPE C2",
      "mi210, mi250x, or an MI250, which the catalogue lacks"},
     {"MI300|gfx942", "mi300x, or an MI300A, MI308X or MI325X, which the catalogue lacks"},
+    {"MI350|gfx950", "mi350x or mi355x"},
     {"v5", "tpu-v5e or tpu-v5p"},
     {"RTX 6000", "a6000, rtx-pro-6000, or an RTX 6000 Ada, which the catalogue lacks"},
     {"PVC", "pvc-1100, or another product of that architecture"},

@@ -179,10 +179,28 @@ class DumpFolder(ReportTest):
         )
 
     def test_the_dumped_device_is_taken_unless_one_is_named(self):
-        self.assertIn("the dump has no target config", self.text("analyze", self.folder))
+        self.assertIn("dumped for sm_90, so took h100-sxm", self.text("analyze", self.folder))
         self.write("module_0002.jit_f.gpu_target_config.pbtxt", MODEL.with_name("small_gpu.txtpb").read_text())
         self.assertRegex(self.text("analyze", self.folder), r"took the device from module_0002.*\nDevice +Small GPU")
         self.assertEqual(self.json("analyze", self.folder, "--device", "h100-sxm")["device"], "h100-sxm")
+
+    def test_without_a_target_config_the_device_has_the_architecture_in_the_names(self):
+        file = self.folder / "module_0002.jit_f.sm_9.0a_gpu_after_optimizations.txt"
+        for written, device, note in [
+            ("sm_8.0", "a100-sxm-80", "dumped for sm_80, so took a100-sxm-80"),
+            ("sm_10.0a", "b200", "dumped for sm_100, so took b200"),
+            ("gfx950", "mi355x", "dumped for gfx950, so took mi355x"),
+            ("sm_8.7", "a10", "dumped for sm_87, which the catalogue lacks, so took a10"),
+            ("gfx1100", "h100-sxm", "dumped for gfx1100, which the catalogue lacks, so took h100-sxm"),
+        ]:
+            file = file.rename(self.folder / f"module_0002.jit_f.{written}_gpu_after_optimizations.txt")
+            for args in [[file], [self.folder], [self.folder, "--stage", "unoptimized", "--module", "norm"]]:
+                report = self.json("analyze", *args)
+                self.assertEqual(report["device"], device)
+                self.assertIn(note, report["notes"][-1])
+            self.assertEqual(self.json("analyze", file, "--device", "t4")["device"], "t4")
+        file.unlink()
+        self.assertIn("the dump has no target config", self.text("analyze", self.folder))
 
     def test_a_folder_without_a_dump_says_how_to_make_one(self):
         (self.folder / "empty").mkdir()

@@ -40,6 +40,7 @@ TEST(Devices, AreFoundByAnySpelling) {
                                                        {"NVIDIA A100 80GB", "a100-sxm-80"},
                                                        {"nvidia-tesla-a100", "a100-sxm-40"},
                                                        {"RTX 4090", "rtx4090"},
+                                                       {"AMD Instinct MI355X", "mi355x"},
                                                        {"nvidia-gb200", "gb200"},
                                                        {"Intel(R) Data Center GPU Max 1100", "pvc-1100"}};
   for (const auto& [name, id] : cases) EXPECT_EQ(IdOrError(name), id) << name;
@@ -54,10 +55,29 @@ TEST(Devices, ShareNoSpelling) {
   }
 }
 
+TEST(Devices, EachGpuArchitectureHasATypicalProduct) {
+  for (const Device& each : KnownDevices()) {
+    if (each.platform == Platform::kTpu) continue;
+    EXPECT_EQ(FindDevice(TypicalDeviceId(each.architecture)).value().architecture, each.architecture);
+  }
+}
+
+TEST(Devices, HaveTheFiguresOfTheirDriversAndDataSheets) {
+  EXPECT_EQ(FindDevice("h200")->l2_cache_bytes, 60 << 20);
+  for (const auto& [id, clock_ghz] : {std::pair("mi350x", 2.2), {"mi355x", 2.4}}) {
+    const Device device = FindDevice(id).value();
+    EXPECT_EQ(device.clock_ghz, clock_ghz);
+    EXPECT_EQ(device.core_count, 256);
+    EXPECT_EQ(device.memory_bytes, int64_t{288} << 30);
+    EXPECT_EQ(device.shared_memory_per_core_bytes, 160 << 10);
+  }
+}
+
 TEST(Devices, AnAmbiguousNameListsItsCandidates) {
   const std::pair<const char*, const char*> cases[] = {{"A100", "a100-sxm-40, a100-sxm-80 or a100-pcie-80"},
                                                        {"NVIDIA H100", "h100-sxm or h100-pcie"},
                                                        {"v5", "tpu-v5e or tpu-v5p"},
+                                                       {"gfx950", "mi350x or mi355x"},
                                                        {"gfx90a:sramecc+:xnack-", "mi210, mi250x"},
                                                        {"AMD Instinct MI250X / MI250", "mi210, mi250x"}};
   for (const auto& [name, candidates] : cases)
