@@ -13,6 +13,7 @@ if(NOT HLOFUSE_BUILD_EMITTERS)
 endif()
 
 hlofuse_add_library(emitters
+  compile.cc
   element/bitcasts.cc
   element/complex_ops.cc
   element/evaluator.cc
@@ -46,6 +47,7 @@ hlofuse_add_library(emitters
   packing.cc
   ptx.cc
   steps.cc
+  xla_module.cc
 )
 # A program starts much sooner with LLVM's static libraries than with the shared one.
 llvm_map_components_to_libnames(llvm_libraries AsmParser Linker NVPTXCodeGen OrcJIT Passes nativecodegen)

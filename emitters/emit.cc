@@ -1,8 +1,6 @@
 #include "hlofuse/emitters/emit.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -10,10 +8,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 
-#include "hlofuse/emitters/kernel/kernel.h"
+#include "hlofuse/emitters/compile.h"
 #include "hlofuse/emitters/layout_check.h"
-#include "hlofuse/emitters/ptx.h"
 #include "hlofuse/emitters/steps.h"
+#include "hlofuse/fusion/native/fingerprint.h"
 #include "hlofuse/fusion/native/kernel_matcher.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/config_text.h"
@@ -22,35 +20,9 @@
 namespace hlofuse {
 namespace {
 
-constexpr int64_t kMostStaticSharedBytes = 48 << 10;  // Hardware.
 constexpr size_t kLongestFileStem = 200;
 // Code is made under this name, so that equal kernels can share it.
 constexpr char kPlaceholderSymbol[] = "hlofuse_unnamed_kernel";
-
-absl::StatusOr<emit::Architecture> ArchitectureOf(const Device& device) {
-  const int capability = device.compute_capability;
-  if (capability < 75 || device.warp_size != 32)
-    return InvalidInput("cannot emit for '", device.id, "': the emitters are for NVIDIA GPUs from sm_75 on");
-  // A later GPU's driver compiles sm_90, but not sm_90a.
-  if (capability >= 90) return emit::Architecture{capability == 90 ? "sm_90a" : "sm_90", "+ptx80"};
-  constexpr int kEarlier[] = {75, 80, 86, 87, 89};
-  return emit::Architecture{Concat("sm_", *(std::ranges::upper_bound(kEarlier, capability) - 1)), "+ptx78"};
-}
-
-// Equal for bodies that differ only in names and metadata.
-void AppendFingerprint(const native::Body& body, const native::Lowering& lowering, std::string& out) {
-  for (const native::OpId id : body.ids()) {
-    const native::Op& op = body[id];
-    out += Concat("\n", Name(op.opcode), " ", op.shape->text, op.number);
-    for (const native::Link& each : body.links(id)) out += Concat(",", each.operand.index());
-    for (const Attribute& each : op.is_input() ? Attributes() : op.instruction->attributes()) {
-      if (!IsDebugInfo(each.key()) && each.key() != AttributeKey::kToApply) out += Concat(" ", each.text());
-    }
-    if (MayHaveCallees(op.opcode)) AppendFingerprint(lowering.callees.at(op.instruction->to_apply()), lowering, out);
-  }
-  for (const native::OpId each : body.arguments()) out += Concat("<", each.index());
-  for (const native::OpId each : body.results()) out += Concat(">", each.index());
-}
 
 class ProgramEmitter {
  public:
@@ -72,21 +44,17 @@ class ProgramEmitter {
       }
     }
     emit::AddSteps(module_, entry_kernels, program_);
-    if (absl::Status status = MakeCode(); !status.ok()) return status;
+    const absl::StatusOr<std::vector<std::string>> code = emit::Compile(jobs_, architecture_, options_);
+    if (!code.ok()) return code.status();
     for (size_t at = 0; at < job_of_kernel_.size(); ++at) {
       const launch::KernelEntry& kernel = program_.manifest.kernels[at];
       program_.files[kernel.file] =
-          absl::StrReplaceAll(*jobs_[job_of_kernel_[at]].code, {{kPlaceholderSymbol, kernel.symbol}});
+          absl::StrReplaceAll((*code)[job_of_kernel_[at]], {{kPlaceholderSymbol, kernel.symbol}});
     }
     return std::move(program_);
   }
 
  private:
-  struct Job {
-    KernelPlan plan;
-    absl::StatusOr<std::string> code;
-  };
-
   // A lone op that no emitter takes, such as a general gather, is left to the caller as a library call is.
   bool NeedsKernel(InstructionView instruction) {
     if (instruction.is_fusion()) return !IsForeignFusion(*instruction);
@@ -127,38 +95,10 @@ class ProgramEmitter {
     }
     program_.manifest.kernels.push_back(std::move(entry));
 
-    std::string fingerprint;
-    AppendFingerprint(lowering.body, lowering, fingerprint);
-    const auto [found, is_new] = job_of_fingerprint_.try_emplace(std::move(fingerprint), jobs_.size());
+    const auto [found, is_new] = job_of_fingerprint_.try_emplace(native::Fingerprint(lowering), jobs_.size());
     job_of_kernel_.push_back(found->second);
-    if (is_new) jobs_.push_back({std::move(matched.plan), std::string()});
+    if (is_new) jobs_.push_back({std::move(matched.plan), kPlaceholderSymbol});
     return absl::OkStatus();
-  }
-
-  absl::Status MakeCode() {
-    std::atomic<size_t> next = 0;
-    const auto work = [&] {
-      llvm::LLVMContext context;
-      context.setDiscardValueNames(options_.format == CodeFormat::kPtx);
-      emit::PtxCompiler compiler(architecture_, options_.libdevice);
-      for (size_t at = next++; at < jobs_.size(); at = next++) {
-        const std::unique_ptr<llvm::Module> kernel =
-            emit::EmitKernel(jobs_[at].plan, kPlaceholderSymbol, architecture_, context);
-        if (options_.format == CodeFormat::kPtx) {
-          jobs_[at].code = compiler.Compile(*kernel);
-        } else {
-          llvm::raw_string_ostream(jobs_[at].code.emplace()) << *kernel;
-        }
-      }
-    };
-    std::vector<std::future<void>> helpers;
-    while (std::ssize(helpers) + 1 < std::min<ptrdiff_t>(options_.threads, std::ssize(jobs_)))
-      helpers.push_back(std::async(work));
-    work();
-    for (std::future<void>& each : helpers) each.get();
-    absl::Status status;
-    for (const Job& each : jobs_) status.Update(each.code.status());
-    return status;
   }
 
   const Module& module_;
@@ -166,7 +106,7 @@ class ProgramEmitter {
   const EmitOptions& options_;
   native::KernelMatcher matcher_;
   launch::Program program_;
-  std::vector<Job> jobs_;
+  std::vector<emit::KernelSource> jobs_;
   std::vector<size_t> job_of_kernel_;
   absl::flat_hash_map<std::string, size_t> job_of_fingerprint_;
   absl::flat_hash_set<std::string> stems_;
@@ -175,12 +115,10 @@ class ProgramEmitter {
 }  // namespace
 
 absl::StatusOr<launch::Program> Emit(const Module& module, const Device& device, const EmitOptions& options) {
-  absl::StatusOr<emit::Architecture> architecture = ArchitectureOf(device);
+  absl::StatusOr<emit::Architecture> architecture = emit::ArchitectureOf(device);
   if (!architecture.ok()) return architecture.status();
-  if (absl::Status status = CheckCanPlanFor(device); !status.ok()) return status;
   if (absl::Status status = emit::CheckLayouts(module); !status.ok()) return status;
-  Device limited = device;
-  limited.shared_memory_per_block_bytes = std::min(device.shared_memory_per_block_bytes, kMostStaticSharedBytes);
+  const Device limited = emit::WithStaticSharedMemory(device);
   return ProgramEmitter(module, limited, *std::move(architecture), options).Run();
 }
 

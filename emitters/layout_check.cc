@@ -61,6 +61,10 @@ absl::Status CheckLayouts(const Module& module) {
   for (const Instruction& each : module[module.entry()].instructions) {
     if (absl::Status status = CheckFitsBuffers(each); !status.ok()) return status;
   }
+  return CheckDeclaredLayouts(module);
+}
+
+absl::Status CheckDeclaredLayouts(const Module& module) {
   for (const Launcher& launcher : FindLaunchers(module)) {
     for (const InstructionId id : module[launcher.computation].ids()) {
       const InstructionView each(module, {launcher.computation, id});

@@ -9,6 +9,8 @@
 namespace hlofuse::emit {
 
 absl::Status CheckLayouts(const Module& module);
+// Only that tuples and the like declare the layouts that they are given.
+absl::Status CheckDeclaredLayouts(const Module& module);
 
 // A kernel writes each result in the layout of the op that computes it, whatever tuples and calls stand between.
 absl::Status CheckResultLayouts(const Instruction& kernel, const native::Body& body);

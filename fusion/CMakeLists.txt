@@ -38,6 +38,7 @@ hlofuse_add_library(fusion
   memory.cc
   native/allocate.cc
   native/body.cc
+  native/fingerprint.cc
   native/folds.cc
   native/geometry.cc
   native/group_matcher.cc
@@ -45,6 +46,7 @@ hlofuse_add_library(fusion
   native/kernel_matcher.cc
   native/links.cc
   native/match.cc
+  native/overwrite.cc
   native/parts.cc
   native/price.cc
   native/read_body.cc
@@ -79,6 +81,16 @@ hlofuse_add_library(fusion
   predicates/in_place.cc
   predicates/instructions.cc
   prepare.cc
+  scheduled/buffers.cc
+  scheduled/copies.cc
+  scheduled/defuse.cc
+  scheduled/launches.cc
+  scheduled/replan.cc
+  scheduled/schedule_writer.cc
+  scheduled/segment_plan.cc
+  scheduled/temporary_memory.cc
+  scheduled/values.cc
+  scheduled/xla_kernels.cc
   split_reductions.cc
   target.cc
   verdict.cc

@@ -29,6 +29,32 @@ namespace {
 // A millisecond or so of planning, so that starting a thread is a small part of its work.
 constexpr size_t kLeastInstructionsPerThread = 1000;
 
+// Cuts the list into at most `threads` runs of about equal size.
+std::vector<std::span<const ComputationId>> ShareOut(const Module& module, std::span<const ComputationId> computations,
+                                                     int threads) {
+  size_t left = 0;
+  for (const ComputationId each : computations) left += module[each].size();
+  std::vector<std::span<const ComputationId>> shares;
+  size_t first = 0;
+  size_t taken = 0;
+  for (size_t at = 0; at < computations.size(); ++at) {
+    const size_t size = module[computations[at]].size();
+    const auto workers = static_cast<size_t>(std::max(1, threads - static_cast<int>(shares.size())));
+    if (workers > 1 && std::min(taken, left) >= kLeastInstructionsPerThread &&
+        taken + size / 2 > (taken + left) / workers) {
+      shares.push_back(computations.subspan(first, at - first));
+      first = at;
+      taken = 0;
+    }
+    taken += size;
+    left -= size;
+  }
+  shares.push_back(computations.subspan(first));
+  return shares;
+}
+
+}  // namespace
+
 void PlanComputations(std::span<const ComputationId> computations, const PlanOptions& options, PlanShard& shard) {
   size_t instructions = 0;
   for (const ComputationId each : computations) instructions += shard.graph.module()[each].size();
@@ -55,32 +81,6 @@ void PlanComputations(std::span<const ComputationId> computations, const PlanOpt
   }
   shard.hit_deadline = moves.deadline().was_hit();
 }
-
-// Cuts the list into at most `threads` runs of about equal size.
-std::vector<std::span<const ComputationId>> ShareOut(const Module& module, std::span<const ComputationId> computations,
-                                                     int threads) {
-  size_t left = 0;
-  for (const ComputationId each : computations) left += module[each].size();
-  std::vector<std::span<const ComputationId>> shares;
-  size_t first = 0;
-  size_t taken = 0;
-  for (size_t at = 0; at < computations.size(); ++at) {
-    const size_t size = module[computations[at]].size();
-    const auto workers = static_cast<size_t>(std::max(1, threads - static_cast<int>(shares.size())));
-    if (workers > 1 && std::min(taken, left) >= kLeastInstructionsPerThread &&
-        taken + size / 2 > (taken + left) / workers) {
-      shares.push_back(computations.subspan(first, at - first));
-      first = at;
-      taken = 0;
-    }
-    taken += size;
-    left -= size;
-  }
-  shares.push_back(computations.subspan(first));
-  return shares;
-}
-
-}  // namespace
 
 std::span<const Group> Plan::groups() const { return details_->groups; }
 

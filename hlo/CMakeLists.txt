@@ -32,6 +32,7 @@ hlofuse_add_library(hlo
   shape.cc
   shape_table.cc
   source_map.cc
+  text/alias_text.cc
   text/attribute_text.cc
   text/call_cycle.cc
   text/computation_reader.cc

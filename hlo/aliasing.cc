@@ -1,27 +1,17 @@
 #include "hlofuse/hlo/aliasing.h"
 
-#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 
-#include "hlofuse/hlo/text/scanner.h"
+#include "hlofuse/hlo/text/alias_text.h"
 
 namespace hlofuse {
 namespace {
 
 constexpr size_t kWhole = ~size_t{0};
 
-// `{}` or `{3}`. Nothing for a deeper index.
-std::optional<size_t> ReadShapeIndex(Scanner& scanner) {
-  std::optional<size_t> index = kWhole;
-  scanner.Expect('{');
-  scanner.ListUntil('}', [&] {
-    const auto next = static_cast<size_t>(scanner.Integer());
-    index = index == kWhole ? std::optional(next) : std::nullopt;
-  });
-  return index;
-}
+size_t ElementOrWhole(const ShapeIndex& index) { return index.empty() ? kWhole : index.front(); }
 
 class DonationFinder {
  public:
@@ -69,20 +59,10 @@ std::vector<Donation> FindDonations(const Module& module, ComputationId id) {
     for (size_t i = 0; is_body && i < result.elements.size(); ++i) finder.Add(i, 0, i);
     return std::move(finder).Take();
   }
-  // `{ {0}: (1, {}, may-alias), ... }`
-  Scanner scanner(module.header().attributes.Text(AttributeKey::kInputOutputAlias));
-  if (!scanner.Consume('{')) return {};
-  scanner.ListUntil('}', [&] {
-    const std::optional<size_t> output = ReadShapeIndex(scanner);
-    scanner.Expect(':');
-    scanner.Expect('(');
-    const auto parameter = static_cast<size_t>(scanner.Integer());
-    scanner.Expect(',');
-    const std::optional<size_t> element = ReadShapeIndex(scanner);
-    if (scanner.Consume(',')) scanner.Word();
-    scanner.Expect(')');
-    if (output && element && !scanner.failed()) finder.Add(*output, parameter, *element);
-  });
+  for (const Alias& each : ReadAliases(module.header().attributes.Text(AttributeKey::kInputOutputAlias))) {
+    if (each.in_result.size() <= 1 && each.in_operand.size() <= 1)
+      finder.Add(ElementOrWhole(each.in_result), each.operand, ElementOrWhole(each.in_operand));
+  }
   return std::move(finder).Take();
 }
 

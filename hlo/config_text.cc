@@ -54,6 +54,14 @@ bool IsHostCall(const Instruction& instruction) {
          FirstToken(After("device_type", attributes.Text(AttributeKey::kBackendConfig))) == "DEVICE_TYPE_HOST";
 }
 
+bool RunsOnOwnStream(const Instruction& instruction) {
+  const std::string_view config = instruction.attributes().Text(AttributeKey::kBackendConfig);
+  const std::string_view queue = FirstToken(After("operation_queue_id", config));
+  const std::string_view awaited = After("wait_on_operation_queues", config);
+  return (!queue.empty() && queue != "0") || (!awaited.empty() && !awaited.starts_with("[]")) ||
+         !After("_xla_stream_annotation", instruction.attributes().Text(AttributeKey::kFrontendAttributes)).empty();
+}
+
 bool IsInlineableCall(const Instruction& call) {
   const std::string_view frontend = call.attributes().Text(AttributeKey::kFrontendAttributes);
   const std::string_view inlineable = FirstToken(After("inlineable", frontend));

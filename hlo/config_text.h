@@ -18,6 +18,9 @@ std::string_view FusionBackendKind(const Instruction& instruction);
 // Whether a call is marked to run on the host, and not on the GPU.
 bool IsHostCall(const Instruction& instruction);
 
+// Whether it is marked to run on a stream other than the main one, or to wait for such a stream.
+bool RunsOnOwnStream(const Instruction& instruction);
+
 // False for a call with a backend config, and for one that is marked for the host, for a stream, or as not inlineable.
 bool IsInlineableCall(const Instruction& call);
 

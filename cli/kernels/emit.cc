@@ -9,6 +9,7 @@
 #include "cli/exit.h"
 #include "cli/input.h"
 #include "cli/kernels/folders.h"
+#include "cli/kernels/xla.h"
 #include "hlofuse/emitters/host.h"
 #include "hlofuse/emitters/launch/cuda.h"
 
@@ -57,12 +58,13 @@ absl::Status Run(const launch::Program& program, const RunOptions& run) {
 }
 
 int Main(int argc, char** argv) {
-  CLI::App app("Lowers the fusions of an HLO module to GPU kernels. The module is taken as it stands.", kProgram);
+  CLI::App app("Lowers the fusions of an HLO module to GPU kernels. Only `xla` plans them afresh.", kProgram);
   app.set_version_flag("--version", "hlofuse-emit " HLOFUSE_VERSION);
   app.require_subcommand(1);
   app.footer(
       "Examples:\n  hlofuse fuse model.hlo --emitters native | hlofuse-emit ptx - -o kernels/\n"
-      "  hlofuse-emit run fused.hlo --backend host --inputs in/ --outputs out/");
+      "  hlofuse-emit run fused.hlo --backend host --inputs in/ --outputs out/\n"
+      "  hlofuse-emit xla compiled.hlo -o ours.hlo --report report.json");
   Options options;
   EmitOptions emitting{.threads = static_cast<int>(std::thread::hardware_concurrency())};
   RunOptions running;
@@ -70,17 +72,23 @@ int Main(int argc, char** argv) {
   CLI::App* llvm = app.add_subcommand("llvm", "Write a .ll file for each kernel, and manifest.json");
   CLI::App* ptx = app.add_subcommand("ptx", "Write a .ptx file for each kernel, and manifest.json");
   CLI::App* run = app.add_subcommand("run", "Run the entry's kernels");
-  for (CLI::App* each : {llvm, ptx, run}) {
+  CLI::App* xla =
+      app.add_subcommand("xla", "Put our kernels into a module that XLA has scheduled, as PTX custom calls");
+  for (CLI::App* each : {llvm, ptx, run, xla}) {
     each->add_option("FILE", options.input, "HLO text, or - for standard input")->required();
     each->add_option("--device", options.device,
                      "A name that `hlofuse devices` knows, an XLA target config file, or auto")
         ->capture_default_str();
     each->add_option("--threads", emitting.threads, "The most threads to compile on; by default, one for each core")
         ->check(CLI::PositiveNumber.description(""));
-    if (each != run) each->add_option("-o,--output", options.output, "The folder to write to")->required();
+    if (each == llvm || each == ptx)
+      each->add_option("-o,--output", options.output, "The folder to write to")->required();
     if (each != llvm)
       each->add_option("--libdevice", emitting.libdevice, "The path of libdevice.10.bc; by default, under CUDA_HOME");
   }
+  std::string report;
+  xla->add_option("-o,--output", options.output, "The file to write to; by default, standard output");
+  xla->add_option("--report", report, "A file for JSON that says which kernels were replaced, and why others were not");
   run->add_option("--backend", running.backend, "This machine's processor, or its first NVIDIA GPU")
       ->check(CLI::IsMember({"host", "cuda"}))
       ->capture_default_str();
@@ -95,6 +103,7 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitBadUsage;
   }
+  if (*xla) return ExitCode(kProgram, WriteXlaModule(options, emitting, report));
   emitting.format = *ptx || (*run && running.backend == "cuda") ? CodeFormat::kPtx : CodeFormat::kLlvm;
   const absl::StatusOr<launch::Program> program = EmitInput(options, emitting);
   return ExitCode(kProgram, !program.ok() ? program.status()

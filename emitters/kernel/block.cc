@@ -12,19 +12,67 @@ namespace hlofuse::emit {
 using native::Home;
 using native::Place;
 
-Block::Block(const KernelPlan& plan, llvm::Function& function)
-    : lowering_(*plan.lowering),
+namespace {
+
+// Global memory starts as zeros, and shared memory as anything.
+llvm::GlobalVariable* DeclareBytes(llvm::Function& kernel, const char* name, int64_t bytes, unsigned space) {
+  llvm::Type* type = llvm::ArrayType::get(llvm::Type::getInt8Ty(kernel.getContext()), static_cast<uint64_t>(bytes));
+  llvm::Constant* contents = space == kSharedSpace ? llvm::UndefValue::get(type) : llvm::Constant::getNullValue(type);
+  auto* variable = new llvm::GlobalVariable(*kernel.getParent(), type, false, llvm::GlobalValue::InternalLinkage,
+                                            contents, name, nullptr, llvm::GlobalValue::NotThreadLocal, space);
+  variable->setAlignment(llvm::Align(native::kVectorBytes));
+  return variable;
+}
+
+}  // namespace
+
+Block::Block(const KernelSource& kernel, llvm::Function& function)
+    : kernel_(kernel),
+      lowering_(*kernel.plan.lowering),
       function_(function),
-      thread_count_(plan.threads_per_block),
+      thread_count_(kernel.plan.threads_per_block),
       code_(function),
       evaluator_(code_, lowering_, lowering_.body, held_),
       thread_(code_.Variable(ThreadNumber(code_.builder()), thread_count_ - 1)) {
-  if (plan.shared_memory_bytes == 0) return;
-  llvm::Type* type = llvm::ArrayType::get(builder().getInt8Ty(), static_cast<uint64_t>(plan.shared_memory_bytes));
-  shared_ = new llvm::GlobalVariable(*function.getParent(), type, false, llvm::GlobalValue::InternalLinkage,
-                                     llvm::UndefValue::get(type), kSharedMemoryName, nullptr,
-                                     llvm::GlobalValue::NotThreadLocal, kSharedSpace);
-  shared_->setAlignment(llvm::Align(native::kVectorBytes));
+  const KernelPlan& plan = kernel.plan;
+  if (kernel.counter_sets > 0 && plan.scratch_bytes > 0) DeclareCounters(kernel.counter_sets);
+  if (plan.shared_memory_bytes > 0)
+    shared_ = DeclareBytes(function, kSharedMemoryName, plan.shared_memory_bytes, kSharedSpace);
+}
+
+void Block::DeclareCounters(int64_t sets) {
+  const auto add = [&](int64_t at, int64_t count) {
+    counter_offsets_[at] = counter_set_bytes_;
+    counter_set_bytes_ += RoundUp(count * native::kCounterBytes, native::kVectorBytes);
+  };
+  for (const native::Part& tail : lowering_.blueprint.tails) add(tail.counter_at, 1);
+  for (const auto* parts : {&lowering_.blueprint.parts, &lowering_.blueprint.tails}) {
+    for (const native::Part& part : *parts) {
+      for (const native::Spread& spread : part.spreads) {
+        const int64_t result_rows = body()[home(spread.accumulator).owner].size / spread.width;
+        for (const native::Spread::Level& level : spread.levels)
+          add(level.counters_at, result_rows * CeilDiv(level.rows, level.group_size));
+      }
+    }
+  }
+  counters_ = DeclareBytes(function_, "counters", sets * counter_set_bytes_, kGlobalSpace);
+}
+
+Buffer Block::Counters(int64_t at) {
+  constexpr int kBits = 8 * native::kCounterBytes;
+  if (counters_ == nullptr) return Scratch(at, ElementType::kU32, kBits);
+  Builder& b = builder();
+  Value* offset = b.getInt32(static_cast<uint32_t>(counter_offsets_.at(at)));
+  if (kernel_.counter_sets > 1) {
+    const Buffer argument{function_.getArg(static_cast<unsigned>(body().arguments().size())), ElementType::kS32, 32,
+                          true};
+    Value* set = Load(code_, argument, Indices(1)).front();
+    offset = b.CreateAdd(offset, b.CreateMul(set, b.getInt32(static_cast<uint32_t>(counter_set_bytes_))));
+  }
+  return {.start = b.CreateGEP(b.getInt8Ty(), counters_, offset),
+          .type = ElementType::kU32,
+          .slot_bits = kBits,
+          .is_volatile = true};
 }
 
 Index Block::StartOf(const native::Range& range) {
@@ -33,7 +81,7 @@ Index Block::StartOf(const native::Range& range) {
 
 Buffer Block::Result(int64_t number) {
   const Shape& shape = *body()[body().results()[static_cast<size_t>(number)]].shape;
-  return {function_.getArg(static_cast<unsigned>(std::ssize(body().arguments()) + number)), shape.type,
+  return {function_.getArg(static_cast<unsigned>(InputCount(kernel_) + static_cast<size_t>(number))), shape.type,
           shape.stored_bits};
 }
 
@@ -97,7 +145,7 @@ Values Block::Held(OpId id, Offsets offsets) {
   // An input that is overwritten is read through the same pointer, so that no two arguments alias.
   const std::vector<OpId>& overwritten = lowering_.blueprint.overwritten;
   if (const auto found = std::ranges::find(overwritten, id); found != overwritten.end())
-    buffer = Result(found - overwritten.begin());
+    buffer = {Result(found - overwritten.begin()).start, buffer.type, buffer.slot_bits};
   return Load(code_, buffer, offsets);
 }
 
@@ -109,24 +157,31 @@ void Block::Fetch(Offsets offsets) {
 }
 
 void Block::Write(std::span<const HomeId> homes, Offsets offsets) {
+  // What replaces an input is stored last, when all that needs the input has been computed.
+  std::vector<std::pair<const Home*, Values>> replacements;
   for (const HomeId id : homes) {
     const Home& to = home(id);
     if (to.place == Place::kWindow) {
       (body()[to.owner].opcode == Opcode::kScatter ? EmitScatter : EmitInPlaceUpdate)(*this, to, offsets);
-      continue;
+    } else if (to.place == Place::kResult && lowering_.blueprint.overwritten[static_cast<size_t>(to.at)]) {
+      replacements.emplace_back(&to, evaluator_.Evaluate(to.op, offsets));
+    } else {
+      Put(to, offsets, evaluator_.Evaluate(to.op, offsets));
     }
-    Values values = evaluator_.Evaluate(to.op, offsets);
-    const Buffer buffer = BufferOf(to);
-    const Indices slots = SlotsOf(to, offsets);
-    if (to.place == Place::kAccumulator) {
-      const Values states = Load(code_, buffer, slots);
-      for (size_t lane = 0; lane < values.size(); ++lane)
-        values[lane] =
-            evaluator_.Combine(to.owner, {&states[lane], 1}, Values{evaluator_.ToState(to.owner, values[lane])})
-                .front();
-    }
-    Store(code_, buffer, slots, values);
   }
+  for (auto& [to, values] : replacements) Put(*to, offsets, std::move(values));
+}
+
+void Block::Put(const Home& to, Offsets offsets, Values values) {
+  const Buffer buffer = BufferOf(to);
+  const Indices slots = SlotsOf(to, offsets);
+  if (to.place == Place::kAccumulator) {
+    const Values states = Load(code_, buffer, slots);
+    for (size_t lane = 0; lane < values.size(); ++lane)
+      values[lane] =
+          evaluator_.Combine(to.owner, {&states[lane], 1}, Values{evaluator_.ToState(to.owner, values[lane])}).front();
+  }
+  Store(code_, buffer, slots, values);
 }
 
 }  // namespace hlofuse::emit

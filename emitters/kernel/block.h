@@ -1,9 +1,11 @@
 // What every emitter works with: one block's view of the kernel's memory, and of the tile that it has in hand.
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
+#include "hlofuse/emitters/compile.h"
 #include "hlofuse/emitters/element/evaluator.h"
 #include "hlofuse/emitters/ir/memory.h"
 
@@ -11,10 +13,15 @@ namespace hlofuse::emit {
 
 using native::HomeId;
 
+// The arguments before the results.
+inline size_t InputCount(const KernelSource& kernel) {
+  return kernel.plan.lowering->body.arguments().size() + (kernel.counter_sets > 1 ? 1 : 0);
+}
+
 class Block {
  public:
   // The function's arguments are the inputs, the results, and the scratch memory if there is any.
-  Block(const KernelPlan& plan, llvm::Function& function);
+  Block(const KernelSource& kernel, llvm::Function& function);
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
 
@@ -41,6 +48,8 @@ class Block {
   Buffer Result(int64_t number);
   Buffer Shared(int64_t at, ElementType type, int slot_bits);
   Buffer Scratch(int64_t at, ElementType type, int slot_bits);
+  // Those that the blueprint has at this place in the scratch memory.
+  Buffer Counters(int64_t at);
   // Of an accumulator, in its own type.
   Buffer BufferOf(const native::Home& home);
 
@@ -56,7 +65,10 @@ class Block {
 
   Values Held(OpId id, Offsets offsets);
   Indices SlotsOf(const native::Home& home, Offsets offsets);
+  void DeclareCounters(int64_t sets);
+  void Put(const native::Home& to, Offsets offsets, Values values);
 
+  const KernelSource& kernel_;
   const Lowering& lowering_;
   llvm::Function& function_;
   int64_t thread_count_;
@@ -65,6 +77,9 @@ class Block {
   Evaluator evaluator_;
   Index thread_;
   llvm::GlobalVariable* shared_ = nullptr;
+  llvm::GlobalVariable* counters_ = nullptr;
+  std::map<int64_t, int64_t> counter_offsets_;  // In a set, by their places in the scratch memory.
+  int64_t counter_set_bytes_ = 0;
   Indices tile_;
   std::span<const HomeId> reads_;
 };

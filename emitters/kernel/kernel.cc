@@ -1,9 +1,11 @@
 #include "hlofuse/emitters/kernel/kernel.h"
 
 #include <algorithm>
+#include <future>
 #include <span>
 
-#include "llvm/Support/thread.h"
+#include "boost/context/fiber.hpp"
+#include "boost/context/protected_fixedsize_stack.hpp"
 
 #include "hlofuse/emitters/ir/gpu.h"
 #include "hlofuse/emitters/kernel/emitters.h"
@@ -23,8 +25,8 @@ constexpr char kTriple[] = "nvptx64-nvidia-cuda";
 constexpr char kDataLayout[] = "e-i64:64-i128:128-v16:16-v32:32-n16:32:64";
 
 // The evaluator recurses over the body, whose size the matcher has bounded.
-constexpr unsigned kStackBytesPerOp = 8 << 10;
-constexpr unsigned kLeastStackBytes = 1 << 20;
+constexpr size_t kStackBytesPerOp = 8 << 10;
+constexpr size_t kLeastStackBytes = 1 << 20;
 
 void EmitTile(Block& block, const Part& part, Index tile) {
   block.set_tile(block.algebra().Delinearize(tile, part.grid));
@@ -60,8 +62,8 @@ void EmitPart(Block& block, const Part& part, Index number) {
 
 class KernelEmitter {
  public:
-  KernelEmitter(const KernelPlan& plan, llvm::Function& function)
-      : block_(plan, function), blueprint_(plan.lowering->blueprint) {}
+  KernelEmitter(const KernelSource& kernel, llvm::Function& function)
+      : block_(kernel, function), blueprint_(kernel.plan.lowering->blueprint) {}
 
   void Run() {
     if (!blueprint_.parts.empty()) EmitParts(blueprint_.parts, BlockNumber(block_.builder()), false);
@@ -106,18 +108,20 @@ class KernelEmitter {
   const native::Blueprint& blueprint_;
 };
 
-llvm::Function& DeclareKernel(const KernelPlan& plan, const std::string& name, llvm::Module& module) {
+llvm::Function& DeclareKernel(const KernelSource& kernel, llvm::Module& module) {
+  const KernelPlan& plan = kernel.plan;
   llvm::LLVMContext& context = module.getContext();
   const Body& body = plan.lowering->body;
-  const size_t arrays = body.arguments().size() + body.results().size();
+  const size_t inputs = InputCount(kernel);
+  const size_t arrays = inputs + body.results().size();
   const std::vector<llvm::Type*> pointers(arrays + (plan.scratch_bytes > 0 ? 1 : 0),
                                           llvm::PointerType::get(context, kGlobalSpace));
   llvm::Function& function =
       *llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), pointers, false),
-                              llvm::Function::ExternalLinkage, name, module);
+                              llvm::Function::ExternalLinkage, kernel.symbol, module);
   function.setDoesNotThrow();
   for (llvm::Argument& each : function.args()) {
-    const bool is_input = each.getArgNo() < body.arguments().size();
+    const bool is_input = each.getArgNo() < inputs;
     each.setName(is_input ? "input" : each.getArgNo() < arrays ? "result" : "scratch");
     each.addAttr(llvm::Attribute::getWithAlignment(context, llvm::Align(native::kVectorBytes)));
     if (each.getArgNo() < arrays) each.addAttr(llvm::Attribute::NoAlias);
@@ -139,20 +143,32 @@ llvm::Function& DeclareKernel(const KernelPlan& plan, const std::string& name, l
   return function;
 }
 
+// On a fiber, since a process may be unable to start a thread.
+void RunWithStack(size_t bytes, absl::FunctionRef<void()> work) {
+  std::packaged_task<void()> task(work);
+  boost::context::fiber(std::allocator_arg, boost::context::protected_fixedsize_stack(bytes),
+                        [&](boost::context::fiber&& caller) {
+                          task();
+                          return std::move(caller);
+                        })
+      .resume();
+  task.get_future().get();
+}
+
 }  // namespace
 
-std::unique_ptr<llvm::Module> EmitKernel(const KernelPlan& plan, const std::string& name,
-                                         const Architecture& architecture, llvm::LLVMContext& context) {
-  auto module = std::make_unique<llvm::Module>(name, context);
+std::unique_ptr<llvm::Module> EmitKernel(const KernelSource& kernel, const Architecture& architecture,
+                                         llvm::LLVMContext& context) {
+  const KernelPlan& plan = kernel.plan;
+  auto module = std::make_unique<llvm::Module>(kernel.symbol, context);
   module->setTargetTriple(kTriple);
   module->setDataLayout(kDataLayout);
-  llvm::Function& function = DeclareKernel(plan, name, *module);
+  llvm::Function& function = DeclareKernel(kernel, *module);
   function.addFnAttr("target-cpu", architecture.name);
   function.addFnAttr("target-features", architecture.ptx_version);
   size_t ops = plan.lowering->body.size();
   for (const auto& [id, callee] : plan.lowering->callees) ops += callee.size();
-  const std::optional<unsigned> stack_bytes = kLeastStackBytes + kStackBytesPerOp * static_cast<unsigned>(ops);
-  llvm::thread(stack_bytes, [&] { KernelEmitter(plan, function).Run(); }).join();
+  RunWithStack(kLeastStackBytes + kStackBytesPerOp * ops, [&] { KernelEmitter(kernel, function).Run(); });
   return module;
 }
 

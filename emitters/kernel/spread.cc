@@ -117,7 +117,7 @@ void IfLastToArrive(Block& block, int64_t counters_at, Index counter, Value* exp
   Fence(b);
   Barrier(b);
   code.If(code.Below(block.thread(), 1), [&] {
-    const Buffer counters = block.Scratch(counters_at, ElementType::kU32, 8 * native::kCounterBytes);
+    const Buffer counters = block.Counters(counters_at);
     Value* earlier = b.CreateAtomicRMW(llvm::AtomicRMWInst::Add, AddressOf(code, counters, counter), b.getInt32(1), {},
                                        llvm::AtomicOrdering::Monotonic);
     Value* is_last = b.CreateICmpEQ(b.CreateAdd(earlier, b.getInt32(1)), expected);

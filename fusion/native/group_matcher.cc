@@ -138,12 +138,17 @@ void GroupMatcher::WriteBody(const Subgraph& subgraph) {
   body_.Finish();
 }
 
-Outcome GroupMatcher::MatchAnew(const Subgraph& subgraph) {
+Verdict GroupMatcher::MatchInFull(const Subgraph& subgraph, Matched& matched) {
   for (const NodeId each : subgraph.inputs) {
-    if (graph_[each].shape().is_tuple()) return {.verdict = Refuse(Reason::kVariadicProducer, graph_[each].shape())};
+    if (graph_[each].shape().is_tuple()) return Refuse(Reason::kVariadicProducer, graph_[each].shape());
   }
+  Place(subgraph);
   WriteBody(subgraph);
-  if (Verdict verdict = MatchBody(body_, graph_.device(), matched_); !verdict) return {.verdict = verdict};
+  return MatchBody(body_, graph_.device(), matched);
+}
+
+Outcome GroupMatcher::MatchAnew(const Subgraph& subgraph) {
+  if (Verdict verdict = MatchInFull(subgraph, matched_); !verdict) return {.verdict = verdict};
 
   Outcome outcome{
       .price = matched_.price,

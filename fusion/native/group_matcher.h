@@ -46,6 +46,10 @@ class GroupMatcher {
 
   std::shared_ptr<const Outcome> Match(const Subgraph& subgraph);
 
+  // Matches anew, and leaves the subgraph in body(). Its arguments and results are in the subgraph's order.
+  Verdict MatchInFull(const Subgraph& subgraph, Matched& matched);
+  const Body& body() const { return body_; }
+
  private:
   struct Key {
     std::vector<uint64_t> words;

@@ -23,10 +23,15 @@ absl::Status KernelMatcher::Lower(InstructionView kernel, Matched& matched) {
     }
     return InvalidInput("no emitter takes '", kernel->name(), "': ", verdict.Message(), where);
   }
-  auto lowering = std::make_shared<Lowering>(Lowering{body_, std::move(matched.blueprint), {}});
-  ReadCallees(body_, *lowering);
-  matched.plan.lowering = std::move(lowering);
+  AddLowering(body_, matched);
   return absl::OkStatus();
+}
+
+std::shared_ptr<Lowering> KernelMatcher::AddLowering(const Body& body, Matched& matched) {
+  auto lowering = std::make_shared<Lowering>(Lowering{body, std::move(matched.blueprint), {}});
+  ReadCallees(body, *lowering);
+  matched.plan.lowering = lowering;
+  return lowering;
 }
 
 // OpCosts has bounded the depth.

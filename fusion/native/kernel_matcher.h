@@ -20,6 +20,8 @@ class KernelMatcher {
   Verdict Match(InstructionView kernel, Matched& matched);
   // Likewise, but the plan has its lowering, and a refusal is put into words.
   absl::Status Lower(InstructionView kernel, Matched& matched);
+  // Gives the plan of an accepted body its lowering, which takes the blueprint.
+  std::shared_ptr<Lowering> AddLowering(const Body& body, Matched& matched);
 
  private:
   void ReadCallees(const Body& body, Lowering& lowering);

@@ -41,6 +41,8 @@ void GroupGraph::StartComputation(size_t expected_nodes) {
   groups_.clear();
   user_links_.clear();
   control_links_.clear();
+  overwriters_.clear();
+  overwritten_.clear();
   units_.reserve(expected_nodes);
   groups_.reserve(expected_nodes);
   user_links_.reserve(2 * expected_nodes);
@@ -93,6 +95,44 @@ void GroupGraph::AddControlEdge(NodeId earlier, NodeId later) {
     control_links_.push_back({earlier, later, at(end).control_edges});
     at(end).control_edges = static_cast<uint32_t>(control_links_.size() - 1);
   }
+}
+
+void GroupGraph::AddOverwrite(NodeId old, NodeId writer) {
+  Pin(old);
+  Pin(writer);
+  if (overwriters_.emplace(old, writer).second) overwritten_[writer].push_back(old);
+}
+
+NodeId GroupGraph::OverwriterOf(NodeId value) const {
+  const auto found = overwriters_.find(value);
+  return found == overwriters_.end() ? NodeId() : found->second;
+}
+
+std::span<const NodeId> GroupGraph::OverwrittenBy(NodeId writer) const {
+  const auto found = overwritten_.find(writer);
+  return found == overwritten_.end() ? std::span<const NodeId>() : found->second;
+}
+
+bool GroupGraph::AllLaterWriters(NodeId unit, absl::FunctionRef<bool(NodeId)> visit) {
+  const auto visit_writer = [&](NodeId value) {
+    const NodeId writer = OverwriterOf(value);
+    return !writer || UnitOf(writer) == unit || visit(UnitOf(writer));
+  };
+  if (!is_group(unit))
+    return visit_writer(unit) && std::ranges::all_of(graph_.edges(unit), visit_writer, &Edge::operand);
+  const Summary& summary = group(unit).summary;
+  return std::ranges::all_of(summary.roots, visit_writer, &Root::node) &&
+         std::ranges::all_of(summary.accesses, visit_writer, &Access::input);
+}
+
+bool GroupGraph::AllEarlierAccessors(NodeId unit, absl::FunctionRef<bool(NodeId)> visit) {
+  auto visit_other = [&](NodeId each) { return each == unit || visit(each); };
+  const auto visit_accessors = [&](NodeId writer) {
+    return std::ranges::all_of(OverwrittenBy(writer),
+                               [&](NodeId old) { return visit_other(UnitOf(old)) && AllUsers(old, visit_other); });
+  };
+  return is_group(unit) ? std::ranges::all_of(group(unit).summary.roots, visit_accessors, &Root::node)
+                        : visit_accessors(unit);
 }
 
 uint32_t GroupGraph::NewStamp() {

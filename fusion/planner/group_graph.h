@@ -12,7 +12,9 @@
 #include <span>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 
 #include "hlofuse/fusion/kernel/graph.h"
 #include "hlofuse/fusion/kernel/summary.h"
@@ -84,7 +86,14 @@ class GroupGraph {
   void AddControlEdge(NodeId earlier, NodeId later);
   // Records that a value is needed outside all groups.
   void Pin(NodeId value) { at(value).pinned = true; }
+  // Records that `writer` goes into the buffer of `old`, and pins both. Whichever units come to write and to read
+  // `old` are then predecessors of the writer's.
+  void AddOverwrite(NodeId old, NodeId writer);
 
+  bool has_overwrites() const { return !overwriters_.empty(); }
+  // None if the value keeps its buffer.
+  NodeId OverwriterOf(NodeId value) const;
+  std::span<const NodeId> OverwrittenBy(NodeId writer) const;
   bool has_control_edges() const { return !control_links_.empty(); }
   bool is_unit(NodeId node) const { return at(node).alive; }
   bool is_group(NodeId unit) const { return at(unit).alive && at(unit).group != kNone; }
@@ -181,6 +190,8 @@ class GroupGraph {
   }
   template <typename Visitor>
   bool AllUsers(NodeId value, Visitor& visit);
+  bool AllLaterWriters(NodeId unit, absl::FunctionRef<bool(NodeId)> visit);
+  bool AllEarlierAccessors(NodeId unit, absl::FunctionRef<bool(NodeId)> visit);
   void ConnectLastGroup();
   uint32_t NewStamp();
   void CloseOverOperands(const Summary& summary, NodeId stop, size_t first, std::vector<NodeId>& members);
@@ -192,6 +203,8 @@ class GroupGraph {
   std::vector<OpenGroup> groups_;
   std::vector<UserLink> user_links_;
   std::vector<ControlLink> control_links_;
+  absl::flat_hash_map<NodeId, NodeId> overwriters_;
+  absl::flat_hash_map<NodeId, std::vector<NodeId>> overwritten_;
   std::vector<uint32_t> stamps_;
   uint32_t stamp_ = 0;
   KernelPlan plan_;
@@ -225,6 +238,7 @@ bool GroupGraph::AllControlEdgesFrom(NodeId unit, Visitor visit) {
 template <typename Visitor>
 bool GroupGraph::AllSuccessors(NodeId unit, Visitor visit) {
   if (!AllControlEdgesFrom(unit, [&](NodeId, NodeId later) { return visit(UnitOf(later)); })) return false;
+  if (has_overwrites() && !AllLaterWriters(unit, visit)) return false;
   if (!is_group(unit)) return AllUsers(unit, visit);
   return std::ranges::all_of(group(unit).summary.roots, [&](const Root& root) { return AllUsers(root.node, visit); });
 }
@@ -235,6 +249,7 @@ bool GroupGraph::AllPredecessors(NodeId unit, Visitor visit) {
     const NodeId earlier = UnitOf(control_links_[link].earlier);
     if (earlier != unit && is_unit(earlier) && !visit(earlier)) return false;
   }
+  if (has_overwrites() && !AllEarlierAccessors(unit, visit)) return false;
   if (!is_group(unit)) {
     return std::ranges::all_of(graph_.edges(unit), [&](const Edge& edge) { return visit(UnitOf(edge.operand)); });
   }

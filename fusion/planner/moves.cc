@@ -146,6 +146,11 @@ Verdict Moves::UniteMarks(const OpenGroup& a, const OpenGroup& b, OpenGroup& mer
 }
 
 Verdict Moves::TryMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged) {
+  const Verdict matched = MatchMerge(producer, consumer, kept, merged);
+  return matched && groups_.has_overwrites() ? native_.CheckOverwrites(merged.summary) : matched;
+}
+
+Verdict Moves::MatchMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged) {
   if (Verdict allowed = UniteMarks(producer, consumer, merged); !allowed) return allowed;
   if (is_native_) return native_.TryMerge(producer, consumer, kept, merged);
   if (producer.native != nullptr || consumer.native != nullptr) return Refuse(Reason::kNoEmitter);
@@ -170,7 +175,11 @@ Verdict Moves::TryPair(NodeId a, NodeId b, OpenGroup& merged) {
   first.summary.ListRoots(kept_);
   if (!is_native_) return TryMerge(first, second, kept_, merged);
   const Verdict allowed = UniteMarks(first, second, merged);
-  return allowed ? native_.TryPair(first, second, kept_, merged) : allowed;
+  if (!allowed) return allowed;
+  const Verdict paired = native_.TryPair(first, second, kept_, merged);
+  // Parts that the matcher was not asked about stay as they are.
+  const bool may_have_changed = paired && groups_.has_overwrites() && merged.native->outcome != nullptr;
+  return may_have_changed ? native_.CheckOverwrites(merged.summary) : paired;
 }
 
 Verdict Moves::TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, Piece& piece) {
@@ -204,6 +213,12 @@ void Moves::Store(NodeId value, Piece& own, std::span<const NodeId> holders, std
 }
 
 Verdict Moves::TryInline(NodeId producer, NodeId consumer, OpenGroup& merged) {
+  const auto is_gone_by_then = [&](const Access& each) {
+    const NodeId writer = groups_.OverwriterOf(each.input);
+    return writer && groups_.position(groups_.UnitOf(writer)) < groups_.position(consumer);
+  };
+  if (groups_.has_overwrites() && std::ranges::any_of(groups_.group(producer).summary.accesses, is_gone_by_then))
+    return Refuse(Reason::kReadsUpdatedBuffer);
   return TryMerge(groups_.group(producer), groups_.group(consumer), {}, merged);
 }
 

@@ -69,6 +69,7 @@ class Moves {
  private:
   // `kept` are the producer's roots that stay roots.
   Verdict TryMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged);
+  Verdict MatchMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged);
   Verdict UniteMarks(const OpenGroup& a, const OpenGroup& b, OpenGroup& merged) const;
   Verdict Afford(double emissions) const;
   void Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result);

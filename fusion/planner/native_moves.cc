@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "hlofuse/fusion/native/overwrite.h"
+
 namespace hlofuse {
 namespace {
 
@@ -179,6 +181,30 @@ Verdict NativeMoves::TryPair(OpenGroup& a, OpenGroup& b, std::span<const NodeId>
   merged.emitter = a.emitter;
   merged.price_ps = PricePs(price, facts.bytes, graph_.device());
   return Allow();
+}
+
+Verdict NativeMoves::CheckOverwrites(const Summary& summary) {
+  summary.ListInputs(inputs_);
+  summary.ListRoots(roots_);
+  std::vector<std::pair<native::OpId, size_t>> pairs;
+  size_t result = 0;
+  for (const NodeId root : roots_) {
+    for (const NodeId old : groups_.OverwrittenBy(root)) {
+      if (std::ranges::binary_search(roots_, old)) return Refuse(Reason::kComputesUpdatedBuffer);
+      const auto input = std::ranges::lower_bound(inputs_, old);
+      if (summary.Reads(old)) pairs.emplace_back(static_cast<size_t>(input - inputs_.begin()), result);
+    }
+    result += std::max<size_t>(1, graph_[root].shape().elements.size());
+  }
+  if (pairs.empty()) return Allow();
+  std::vector<NodeId> members;
+  groups_.CollectMembersAndViews(summary, members);
+  native::Matched matched;
+  if (Verdict verdict = matcher_.MatchInFull({members, inputs_, roots_}, matched); !verdict) return verdict;
+  const auto is_safe = [&](std::pair<native::OpId, size_t> pair) {
+    return native::TryOverwrite(matcher_.body(), pair.first, pair.second, matched.blueprint);
+  };
+  return AllowIf(std::ranges::all_of(pairs, is_safe), Reason::kReadsUpdatedBuffer);
 }
 
 const native::Outcome& NativeMoves::Settle(OpenGroup& group) {

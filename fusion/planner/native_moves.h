@@ -40,6 +40,9 @@ class NativeMoves {
   // The same for two groups with no path between them. Where their parts would stay as they are, no matcher is asked.
   Verdict TryPair(OpenGroup& a, OpenGroup& b, std::span<const NodeId> kept, OpenGroup& merged);
 
+  // Refuses a kernel that could not write its roots into the buffers which GroupGraph::AddOverwrite gave them.
+  Verdict CheckOverwrites(const Summary& summary);
+
   // The matcher's own word on the group.
   const native::Outcome& Settle(OpenGroup& group);
 

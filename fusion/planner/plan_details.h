@@ -33,11 +33,24 @@ struct ComputationSteps {
   std::span<const Step> steps;
 };
 
+// What a buffer assignment that is already settled asks of a computation's instructions.
+struct BufferConstraints {
+  struct Overwrite {
+    InstructionId old;
+    InstructionId writer;
+  };
+
+  std::vector<InstructionId> stored;
+  // In the computation's order, each writer comes after all that read the old value.
+  std::vector<Overwrite> overwrites;
+};
+
 // The plan of some of a module's computations. One thread makes it.
 struct PlanShard {
   PlanShard(const Module& module, const Target& target) : graph(module, target) {}
 
   Graph graph;
+  BufferConstraints constraints;  // For a shard of one computation.
   Arena arena;
   std::vector<Group> groups;  // Until they are moved to the PlanDetails.
   std::vector<GroupNodes> group_nodes;
@@ -48,6 +61,8 @@ struct PlanShard {
   bool hit_deadline = false;
   bool is_consistent = true;  // False if a backend's matcher refused a group that it had accepted.
 };
+
+void PlanComputations(std::span<const ComputationId> computations, const PlanOptions& options, PlanShard& shard);
 
 struct PlanDetails {
   std::vector<std::unique_ptr<PlanShard>> shards;

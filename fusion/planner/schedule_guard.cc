@@ -76,7 +76,9 @@ void ScheduleGuard::FindCollectives() {
   }
 }
 
-double ScheduleGuard::NewBytes(NodeId value) { return facts(value).donated ? 0 : graph_[value].bytes; }
+double ScheduleGuard::NewBytes(NodeId value) {
+  return facts(value).donated || !groups_.OverwrittenBy(value).empty() ? 0 : graph_[value].bytes;
+}
 
 void ScheduleGuard::MeasureMemory(NodeId root) {
   const auto last_step = static_cast<uint32_t>(units_.size() - 1);

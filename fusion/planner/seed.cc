@@ -37,6 +37,8 @@ class Seeder {
     const NodeId root = NodeOf(computation_.root);
     Materialize(root);
     groups_.Pin(root);
+    for (const InstructionId each : plan_.constraints.stored) groups_.Pin(nodes_[each]);
+    for (const auto& [old, writer] : plan_.constraints.overwrites) groups_.AddOverwrite(nodes_[old], nodes_[writer]);
     Seeded seeded{root, {}};
     for (const Donation& each : FindDonations(graph_.module(), id_))
       seeded.donations.emplace_back(nodes_[each.input], NodeOf(each.output));

@@ -1,34 +1,33 @@
 #include "hlofuse/fusion/predicates/in_place.h"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/fusion/kernel/op_traits.h"
 #include "hlofuse/fusion/kernel/update_window.h"
 #include "hlofuse/fusion/predicates/hero_search.h"
-#include "hlofuse/hlo/text/scanner.h"
 
 namespace hlofuse {
 namespace {
 
-// The operand numbers in `{{0}: (1, {}), ...}`.
-void AddAnnotatedOperands(const Instruction& instruction, std::vector<size_t>& positions) {
-  const std::string_view text = instruction.attributes().Text(AttributeKey::kOutputToOperandAliasing);
-  for (size_t at = text.find('('); at != std::string_view::npos; at = text.find('(', at + 1)) {
-    const auto position = static_cast<size_t>(Scanner(text, at + 1).Integer());
-    if (position < instruction.operands().size()) positions.push_back(position);
-  }
+std::vector<Alias> AnnotatedAliases(const Instruction& instruction) {
+  std::vector<Alias> aliases = ReadAliases(instruction.attributes().Text(AttributeKey::kOutputToOperandAliasing));
+  std::erase_if(aliases, [&](const Alias& each) { return each.operand >= instruction.operands().size(); });
+  return aliases;
+}
+
+std::vector<Alias> OwnAliases(const Instruction& instruction) {
+  std::vector<Alias> aliases = AnnotatedAliases(instruction);
+  if (instruction.opcode() == Opcode::kDynamicUpdateSlice) aliases.emplace_back();
+  for (size_t i = 0; instruction.opcode() == Opcode::kScatter && i < instruction.operands().size() / 2; ++i)
+    aliases.push_back({.in_result = instruction.shape().is_tuple() ? ShapeIndex{i} : ShapeIndex(), .operand = i});
+  return aliases;
 }
 
 std::vector<size_t> OwnInPlaceOperands(const Instruction& instruction) {
   std::vector<size_t> positions;
-  if (instruction.opcode() == Opcode::kDynamicUpdateSlice) positions.push_back(0);
-  if (instruction.opcode() == Opcode::kScatter) {
-    for (size_t i = 0; i < instruction.operands().size() / 2; ++i) positions.push_back(i);
-  }
-  AddAnnotatedOperands(instruction, positions);
+  for (const Alias& each : OwnAliases(instruction)) positions.push_back(each.operand);
   return positions;
 }
 
@@ -48,6 +47,42 @@ void AddUpdatedParameters(InstructionView root, std::vector<size_t>& positions) 
   for (const size_t position : OwnInPlaceOperands(*source)) {
     const InstructionView buffer = BehindRenamings(source.operand(position));
     if (buffer->opcode() == Opcode::kParameter) positions.push_back(buffer->parameter_number());
+  }
+}
+
+// The instruction that computes the value at `index`, which becomes the value's place in that one's result.
+InstructionView FollowRenamings(InstructionView instruction, ShapeIndex& index) {
+  for (;;) {
+    const Opcode opcode = instruction->opcode();
+    size_t position = 0;
+    if (opcode == Opcode::kTuple && !index.empty()) {
+      position = index.front();
+      index.erase(index.begin());
+    } else if (opcode == Opcode::kGetTupleElement) {
+      index.insert(index.begin(), instruction->tuple_index());
+    } else if (opcode != Opcode::kBitcast && opcode != Opcode::kReshape) {
+      return instruction;
+    }
+    if (position >= instruction->operands().size()) return instruction;
+    instruction = instruction.operand(position);
+  }
+}
+
+// For each array of a fusion's result that lies at or under `output`.
+void AddFusedAliases(InstructionView fusion, const Shape& shape, ShapeIndex& output, std::vector<Alias>& aliases) {
+  for (size_t at = 0; at < shape.elements.size(); ++at) {
+    output.push_back(at);
+    AddFusedAliases(fusion, *shape.elements[at], output, aliases);
+    output.pop_back();
+  }
+  if (!shape.is_array()) return;
+  ShapeIndex in_source = output;
+  const InstructionView source = FollowRenamings(fusion.fused_root(), in_source);
+  for (Alias& each : OwnAliases(*source)) {
+    if (each.in_result != in_source) continue;
+    const InstructionView buffer = FollowRenamings(source.operand(each.operand), each.in_operand);
+    if (buffer->opcode() == Opcode::kParameter)
+      aliases.push_back({output, buffer->parameter_number(), each.in_operand});
   }
 }
 
@@ -142,6 +177,23 @@ std::vector<size_t> InPlaceOperands(InstructionView instruction) {
     AddUpdatedParameters(root, positions);
   }
   return positions;
+}
+
+std::vector<Alias> InPlaceAliases(InstructionView instruction) {
+  std::vector<Alias> aliases = OwnAliases(*instruction);
+  const Opcode opcode = instruction->opcode();
+  const size_t operand_count = instruction->operands().size();
+  if (ShapeIndex output; instruction.is_fusion()) AddFusedAliases(instruction, instruction->shape(), output, aliases);
+  for (size_t i = 0; opcode == Opcode::kAllReduceStart && i < operand_count; ++i)
+    aliases.push_back({.in_result = operand_count > 1 ? ShapeIndex{i} : ShapeIndex(), .operand = i});
+  // With offsets, a collective-permute fills parts of its second operand.
+  const auto is_sizes = [](const Attribute& each) { return each.name() == "slice_sizes"; };
+  const bool has_offsets = operand_count == 4 && std::ranges::any_of(instruction->attributes(), is_sizes);
+  if (opcode == Opcode::kRaggedAllToAll || (opcode == Opcode::kCollectivePermute && has_offsets))
+    aliases.push_back({.operand = 1});
+  if (opcode == Opcode::kCollectivePermuteStart && has_offsets) aliases.push_back({.in_result = {1}, .operand = 1});
+  if (opcode == Opcode::kSetDimensionSize) aliases.emplace_back();
+  return aliases;
 }
 
 std::optional<size_t> InPlaceOperandOf(InstructionView fusion, size_t output) {

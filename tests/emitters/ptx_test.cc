@@ -61,7 +61,7 @@ TEST(Ptx, ReductionsShuffleAndUseNoFloatAtomics) {
 
 TEST(Ptx, LaterGpusGetTheNewestTargetThatTheirDriverCompiles) {
   Device device = H100().device();
-  for (const auto& [capability, target] : {std::pair(75, "sm_75"), {86, "sm_86"}, {90, "sm_90a"}, {120, "sm_90"}}) {
+  for (const auto& [capability, target] : {std::pair(75, "sm_75"), {86, "sm_86"}, {90, "sm_90"}, {120, "sm_90"}}) {
     device.compute_capability = capability;
     EXPECT_THAT(OnlyPtx(Negation("f32[8]"), device), HasSubstr(Concat(".target ", target, "\n")));
   }

@@ -1,0 +1,168 @@
+// Three things order a load before a store: one thread does both, a barrier in their block divides them, or the store
+// is in a tail, which runs once the blocks that load have finished.
+#include "hlofuse/fusion/native/overwrite.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace hlofuse::native {
+namespace {
+
+// Where a sweep reads an op, as bits.
+enum Reads : uint8_t { kUnread = 0, kAtOwnOffset = 1, kElsewhere = 2 };
+
+// Follows one sweep from what it writes back to an input, as the emitter will.
+class LoadFinder {
+ public:
+  LoadFinder(const Body& body, const Blueprint& blueprint, OpId input)
+      : body_(body), blueprint_(blueprint), input_(input) {}
+
+  uint8_t InSweep(const Sweep& sweep) {
+    reads_.assign(body_.size(), kUnread);
+    // A concatenate's threads run over its operands, and not over what they write.
+    const uint8_t own = sweep.emitter == Emitter::kConcatenate ? kElsewhere : kAtOwnOffset;
+    for (const HomeId id : sweep.writes) {
+      const Home& home = blueprint_.homes[id];
+      reads_[home.op] |= own;
+      if (home.place == Place::kWindow) ReadIndices(home.owner);
+    }
+    for (const OpId reduce : sweep.reduces) {
+      const std::span<const Link> links = body_.links(reduce);
+      for (size_t at = 0; at < links.size(); ++at)
+        reads_[links[at].operand] |= at < links.size() / 2 ? own : +kElsewhere;
+    }
+    return Follow(sweep.reads);
+  }
+
+  // A spread reduction takes its initial value outside all sweeps.
+  bool InSpreads(const Part& part) {
+    if (part.spreads.empty()) return false;
+    reads_.assign(body_.size(), kUnread);
+    for (const Spread& each : part.spreads)
+      reads_[body_.operand(blueprint_.homes[each.accumulator].owner, 1)] = kElsewhere;
+    return Follow({}) != kUnread;
+  }
+
+ private:
+  void ReadIndices(OpId update) {
+    const size_t looped = body_[update].opcode == Opcode::kScatter ? 2 : 1;
+    const std::span<const Link> links = body_.links(update);
+    for (size_t at = 1; at < links.size(); ++at) reads_[links[at].operand] |= at == looped ? kUnread : kElsewhere;
+  }
+
+  uint8_t Follow(std::span<const HomeId> held) {
+    for (const OpId id : body_.ids() | std::views::reverse) {
+      uint8_t& reads = reads_[id];
+      for (const HomeId each : reads == kUnread ? held.first(0) : held) {
+        const Home& home = blueprint_.homes[each];
+        if (home.op == id) reads &= home.any_index ? kUnread : kElsewhere;
+      }
+      if (id == input_) break;
+      for (const Link& link : reads == kUnread ? std::span<const Link>() : body_.links(id))
+        reads_[link.operand] |= link.in_step && body_[id].opcode != Opcode::kConcatenate ? reads : +kElsewhere;
+    }
+    return reads_[input_];
+  }
+
+  const Body& body_;
+  const Blueprint& blueprint_;
+  OpId input_;
+  IdVector<OpId, uint8_t> reads_;
+};
+
+// Whether no element is in the boxes of two tiles.
+bool TilesAreDisjoint(const Sweep& sweep, const Part& part) {
+  int64_t boxes = 1;
+  for (const Range& each : sweep.box) {
+    if (each.offset != 0 || each.wraps || (each.step != each.extent && each.extent < each.size)) return false;
+    boxes *= CeilDiv(each.size, each.extent);
+  }
+  return boxes >= part.tile_count();
+}
+
+// The length of the run of memory that each tile covers, if that is what it covers.
+std::optional<int64_t> RunOfTile(const Sweep& sweep) {
+  if (sweep.box.size() != 1) return std::nullopt;
+  if (sweep.emitter == Emitter::kLoop) return sweep.box.front().extent;
+  const ReductionDimensions& shape = sweep.fold.shape;
+  if (sweep.emitter != Emitter::kReduction || !shape.is_row || shape.major != 1) return std::nullopt;
+  return sweep.box.front().extent * shape.minor;
+}
+
+struct Store {
+  Part* part = nullptr;
+  Sweep* sweep = nullptr;
+  bool follows_fold = false;  // It is a reduction's result, and so not in step with the sweep.
+};
+
+// Nothing unless exactly one sweep writes the result.
+std::optional<Store> FindStore(Blueprint& blueprint, size_t result) {
+  const auto is_result = [&](HomeId id) {
+    return blueprint.homes[id].place == Place::kResult && blueprint.homes[id].at == static_cast<int64_t>(result);
+  };
+  std::optional<Store> store;
+  ptrdiff_t count = 0;
+  for (std::vector<Part>* parts : {&blueprint.parts, &blueprint.tails}) {
+    for (Part& part : *parts) {
+      for (const Spread& each : part.spreads) count += std::ranges::count_if(each.writes, is_result);
+      for (Sweep& sweep : part.sweeps) {
+        const ptrdiff_t reduced = std::ranges::count_if(sweep.reduced_writes, is_result);
+        const ptrdiff_t all = reduced + std::ranges::count_if(sweep.writes, is_result);
+        if (all > 0) store = Store{&part, &sweep, reduced > 0};
+        count += all;
+      }
+    }
+  }
+  return count == 1 ? store : std::nullopt;
+}
+
+bool LoadsOutsideStoringPart(LoadFinder& loads, const Blueprint& blueprint, const Part* storing) {
+  for (const std::vector<Part>* parts : {&blueprint.parts, &blueprint.tails}) {
+    for (const Part& part : *parts) {
+      const bool feeds_it =
+          parts == &blueprint.parts && part.tail != Part::kNoTail && &blueprint.tails[part.tail] == storing;
+      if (feeds_it) continue;
+      const auto loads_input = [&](const Sweep& each) { return loads.InSweep(each) != kUnread; };
+      if (loads.InSpreads(part) || (&part != storing && std::ranges::any_of(part.sweeps, loads_input))) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool TryOverwrite(const Body& body, OpId input, size_t result, Blueprint& blueprint) {
+  if (blueprint.overwritten[result]) return blueprint.overwritten[result] == input;
+  const Shape& old = *body[input].shape;
+  const Shape& written = *body[body.results()[result]].shape;
+  // Threads share the bytes of narrower elements.
+  if (old.stored_bits < 8 || old.stored_bits != written.stored_bits || old.element_count != written.element_count ||
+      std::ranges::count(blueprint.overwritten, input) > 0) {
+    return false;
+  }
+  const std::optional<Store> store = FindStore(blueprint, result);
+  LoadFinder loads(body, blueprint, input);
+  if (!store || LoadsOutsideStoringPart(loads, blueprint, store->part)) return false;
+
+  const Part& part = *store->part;
+  const bool stores_in_step =
+      !store->follows_fold && store->sweep->emitter != Emitter::kConcatenate && TilesAreDisjoint(*store->sweep, part);
+  bool needs_barrier = false;
+  for (const Sweep& sweep : part.sweeps) {
+    if (sweep.waits && &sweep <= store->sweep) needs_barrier = false;
+    const uint8_t reads = loads.InSweep(sweep);
+    if (reads == kUnread) continue;
+    const bool reads_own_tile = reads == kAtOwnOffset && stores_in_step;
+    if (&sweep > store->sweep || (&sweep == store->sweep && !reads_own_tile)) return false;
+    if (&sweep == store->sweep) continue;
+    const std::optional<int64_t> run = RunOfTile(sweep);
+    const bool shares_tiles = reads_own_tile && run && run == RunOfTile(*store->sweep) && TilesAreDisjoint(sweep, part);
+    if (part.tile_count() > 1 && !shares_tiles) return false;
+    needs_barrier = true;
+  }
+  store->sweep->waits |= needs_barrier;
+  blueprint.overwritten[result] = input;
+  return true;
+}
+
+}  // namespace hlofuse::native

@@ -1,0 +1,280 @@
+// Every value that shares a buffer, or that something other than our kernels reads, gets a node of its own. So the new
+// schedule has the buffers of the old one, and the planner only has to keep each writer after the readers.
+#include "hlofuse/fusion/scheduled/defuse.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+
+#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/native/fingerprint.h"
+#include "hlofuse/fusion/predicates/in_place.h"
+#include "hlofuse/hlo/computation_writer.h"
+#include "hlofuse/hlo/text/attribute_text.h"
+#include "hlofuse/hlo/text/concat.h"
+
+namespace hlofuse::scheduled {
+namespace {
+
+using Kind = Defused::Kind;
+using Nodes = absl::InlinedVector<InstructionId, 4>;
+
+class Defuser {
+ public:
+  Defuser(Module& module, const Buffers& buffers, const Segment& segment, const XlaKernels& kernels)
+      : module_(module),
+        buffers_(buffers),
+        segment_(segment),
+        kernels_(kernels),
+        writer_(module),
+        nothing_(module.TupleShape({})) {}
+
+  Defused Run() && {
+    AddInputs();
+    for (const InstructionId id : segment_.ids()) {
+      if (kernels_[id].is_candidate()) {
+        AddKernel(ViewOf(id));
+      } else if (!IsRenaming(*ViewOf(id))) {
+        AddStandIn(ViewOf(id));
+      }
+    }
+    const InstructionId end = AddNode({Opcode::kTuple, nothing_, "end"}, outliving_, {Kind::kEnd});
+    result_.computation = writer_.Finish("defused", end);
+    return std::move(result_);
+  }
+
+ private:
+  struct Facts {
+    InstructionId viewed;       // The node behind its bitcasts and broadcasts.
+    InstructionId last_reader;  // Through any views.
+    bool gives_value = false;   // Some result of a kernel is this node, or a view of it.
+    bool is_overwritten = false;
+  };
+
+  InstructionView ViewOf(InstructionId id) const { return {module_, {segment_.computation, id}}; }
+  const Site& SiteOf(uint32_t index) const { return buffers_.site({segment_.computation, InstructionId(index)}); }
+
+  bool IsImmediate(ValueId value) const {
+    const Instruction& definer = module_[buffers_.values[value].definer];
+    return definer.opcode() == Opcode::kConstant && definer.shape().is_array() && definer.shape().element_count == 1 &&
+           !definer.is_elided_constant();
+  }
+
+  bool IsView(InstructionId node) const {
+    const Opcode opcode = writer_[node].opcode();
+    return opcode == Opcode::kBitcast || opcode == Opcode::kBroadcast || opcode == Opcode::kIota ||
+           opcode == Opcode::kConstant;
+  }
+
+  InstructionId AddNode(const Instruction& instruction, std::span<const InstructionId> operands,
+                        Defused::Origin origin) {
+    const InstructionId node = writer_.Add(instruction, operands);
+    result_.origins.Add(origin);
+    facts_.Add({IsView(node) && !operands.empty() ? facts_[operands.front()].viewed : node, {}});
+    for (const InstructionId each : IsView(node) ? operands.first(0) : operands)
+      facts_[facts_[each].viewed].last_reader = node;
+    return node;
+  }
+
+  void AddGiven(ValueId value, Opcode opcode, std::span<const InstructionId> operands) {
+    if (IsImmediate(value) || nodes_.contains(value)) return;
+    nodes_[value] = AddNode({opcode, *buffers_.values[value].shape, "given"}, operands, {Kind::kGiven, {}, value});
+  }
+
+  void AddInputs() {
+    for (const InstructionId id : segment_.ids()) {
+      const InstructionView each = ViewOf(id);
+      if (IsRenaming(*each) && each->opcode() != Opcode::kTuple) continue;
+      for (const InstructionId operand : each->operands()) {
+        for (const ValueId value : buffers_.Of(ViewOf(operand).ref())) {
+          if (!kernels_[id].is_candidate()) needed_.insert(value);
+          if (buffers_.values[value].written < SiteOf(segment_.begin).begin && !IsRenaming(*each))
+            AddGiven(value, Opcode::kParameter, {});
+        }
+      }
+    }
+  }
+
+  // Library calls and loops keep their order. A kernel that is kept may move as ours do.
+  void AddStandIn(InstructionView kept) {
+    Nodes operands;
+    for (const InstructionId operand : kept->operands()) {
+      for (const ValueId each : buffers_.Of(ViewOf(operand).ref())) {
+        if (!IsImmediate(each)) operands.push_back(nodes_.at(each));
+      }
+    }
+    const bool keeps_order = !kernels_[kept.id()].is_kernel;
+    if (keeps_order && last_call_) operands.push_back(last_call_);
+    const InstructionId node =
+        AddNode({Opcode::kCustomCall, nothing_, kept->name()}, operands, {Kind::kStandIn, kept.id()});
+    if (keeps_order) last_call_ = node;
+    for (const Overwrite& each : buffers_.OverwritesIn(kept.ref())) NoteOverwrite(each.old, node);
+    for (const ValueId each : buffers_.Of(kept.ref())) {
+      AddGiven(each, Opcode::kCustomCall, {&node, 1});
+      if (Outlives(each) && !IsImmediate(each) && buffers_.values[each].definer == kept.ref())
+        outliving_.push_back(nodes_.at(each));
+    }
+  }
+
+  void NoteOverwrite(ValueId old, InstructionId writer) {
+    const auto found = nodes_.find(old);
+    if (found == nodes_.end() || std::exchange(facts_[found->second].is_overwritten, true)) return;
+    result_.constraints.overwrites.push_back({found->second, writer});
+  }
+
+  bool Outlives(ValueId value) const { return buffers_.values[value].last_read > SiteOf(segment_.end - 1).end; }
+
+  // An op that another kernel also computed becomes one node.
+  InstructionId AddOp(const Instruction& op, std::span<const InstructionId> operands) {
+    if (op.opcode() == Opcode::kDynamicUpdateSlice || op.opcode() == Opcode::kScatter)
+      return AddNode(op, operands, {Kind::kOp, kernel_});
+    std::string key = Concat(Name(op.opcode()), op.shape().text);
+    for (const InstructionId each : operands) key += Concat(",", each.index());
+    native::AppendAttributes(op, key);
+    if (MayHaveCallees(op.opcode())) {
+      const std::optional<Opcode> combiner = native::SimpleCombiner(module_, op);
+      key += combiner ? std::string(Name(*combiner)) : Concat(" ", op.to_apply().index());
+    }
+    InstructionId& node = known_[key];
+    if (!node || facts_[node].is_overwritten) return node = AddNode(op, operands, {Kind::kOp, kernel_});
+    if (!IsView(node)) result_.overlapping.emplace_back(result_.origins[node].instruction, kernel_);
+    return node;
+  }
+
+  InstructionId AddCopy(InstructionId node) {
+    return AddNode({Opcode::kCopy, writer_[node].shape(), "copy"}, {&node, 1}, {Kind::kOp, kernel_});
+  }
+
+  InstructionId Read(InstructionView operand) {
+    const ValueId value = buffers_.Of(operand.ref()).front();
+    const InstructionId node =
+        IsImmediate(value) ? AddOp(module_[buffers_.values[value].definer], {}) : nodes_.at(value);
+    if (&writer_[node].shape() == &operand->shape()) return node;
+    return AddOp({Opcode::kBitcast, operand->shape(), "bitcast"}, {&node, 1});
+  }
+
+  // An update that XLA did not make in place must not come to be, so it gets an array of its own to update.
+  InstructionId AddKernelOp(const Instruction& op, Nodes operands, bool is_in_place) {
+    if (op.opcode() == Opcode::kDynamicUpdateSlice && !is_in_place) operands.front() = AddCopy(operands.front());
+    return AddOp(op, operands);
+  }
+
+  // Returns the nodes of the root, or of its operands if it is a tuple.
+  Nodes Inline(InstructionView fusion, const Nodes& arguments) {
+    const InstructionView root = fusion.fused_root();
+    const bool has_tuple = root->opcode() == Opcode::kTuple;
+    IdVector<InstructionId, uint8_t> in_place(fusion.body().size());
+    for (const Alias& each : InPlaceAliases(fusion))
+      in_place[BehindBitcasts(has_tuple ? root.operand(each.in_result.front()) : root).id()] = 1;
+    IdVector<InstructionId, InstructionId> nodes(fusion.body().size());
+    for (const InstructionId id : fusion.body().ids()) {
+      const Instruction& op = *root.sibling(id);
+      Nodes operands;
+      for (const InstructionId each : op.operands()) operands.push_back(nodes[each]);
+      if (op.opcode() == Opcode::kTuple) return operands;
+      nodes[id] = op.opcode() == Opcode::kParameter ? arguments[op.parameter_number()]
+                                                    : AddKernelOp(op, operands, in_place[id] != 0);
+    }
+    return {nodes[root.id()]};
+  }
+
+  Nodes TakeApart(InstructionId variadic) {
+    Nodes elements;
+    for (const Shape* each : writer_[variadic].shape().elements) {
+      const Attribute index = MakeAttribute(AttributeKey::kIndex, std::ssize(elements), module_.arena());
+      const Attributes attributes = module_.arena().Copy<Attribute>({&index, 1});
+      elements.push_back(AddOp({Opcode::kGetTupleElement, *each, "element", attributes}, {&variadic, 1}));
+    }
+    return elements;
+  }
+
+  void AddKernel(InstructionView kernel) {
+    kernel_ = kernel.id();
+    Nodes operands;
+    for (const InstructionId each : kernel->operands()) operands.push_back(Read(ViewOf(each)));
+    Nodes results = kernel.is_fusion() ? Inline(kernel, operands) : Nodes{AddKernelOp(*kernel, operands, true)};
+    if (writer_[results.front()].shape().is_tuple()) results = TakeApart(results.front());
+    const std::span<const ValueId> values = buffers_.Of(kernel.ref());
+    const std::span<const Overwrite> overwrites = buffers_.OverwritesIn(kernel.ref());
+    // The copies that save results come first, since a result may be the very array that another overwrites.
+    for (size_t at = 0; at < values.size(); ++at) results[at] = Detach(values[at], results[at]);
+    for (size_t at = 0; at < values.size(); ++at) {
+      const auto overwrite = std::ranges::find(overwrites, values[at], &Overwrite::written);
+      const bool overwrites_node = overwrite != overwrites.end() && nodes_.contains(overwrite->old);
+      if (overwrites_node && !CanOverwrite(results[at], nodes_.at(overwrite->old))) results[at] = AddCopy(results[at]);
+      Define(values[at], results[at]);
+      if (overwrites_node) NoteOverwrite(overwrite->old, results[at]);
+    }
+  }
+
+  bool NeedsMemory(ValueId value) const {
+    return buffers_.SharesBuffer(value) || needed_.contains(value) || Outlives(value);
+  }
+
+  InstructionId BehindRenamings(InstructionId node) const {
+    while (writer_[node].opcode() == Opcode::kBitcast) {
+      const Shape& viewed = writer_[writer_[node].operand(0)].shape();
+      if (viewed.stored_bits != writer_[node].shape().stored_bits) break;
+      node = writer_[node].operand(0);
+    }
+    return node;
+  }
+
+  // A node that is the value and nothing else, where that matters.
+  InstructionId Detach(ValueId value, InstructionId node) {
+    const ValueId viewed = result_.origins[facts_[node].viewed].value;
+    bool is_own = !viewed || !buffers_.SharesBuffer(viewed);
+    if (NeedsMemory(value)) {
+      node = BehindRenamings(node);
+      const bool is_unfit = facts_[node].gives_value || writer_[node].opcode() == Opcode::kGetTupleElement;
+      is_own = !IsView(node) && !result_.origins[node].value && !(buffers_.SharesBuffer(value) && is_unfit);
+    }
+    if (!is_own) node = AddCopy(node);
+    if (NeedsMemory(value)) result_.origins[node].value = value;
+    facts_[facts_[node].viewed].gives_value = true;
+    return node;
+  }
+
+  // Whether the node comes after all else that reads `old`, and is not bound for another array's memory.
+  bool CanOverwrite(InstructionId node, InstructionId old) const {
+    const InstructionId last_reader = facts_[old].last_reader;
+    const bool updates_another =
+        writer_[node].opcode() == Opcode::kDynamicUpdateSlice && facts_[writer_[node].operand(0)].viewed != old;
+    return old < node && (!last_reader || last_reader <= node) && !updates_another;
+  }
+
+  void Define(ValueId value, InstructionId node) {
+    nodes_[value] = node;
+    if (!NeedsMemory(value)) return;
+    // A copy has taken the place of the node that Detach chose.
+    if (!result_.origins[node].value)
+      std::swap(result_.origins[node].value, result_.origins[writer_[node].operand(0)].value);
+    result_.constraints.stored.push_back(node);
+    if (Outlives(value)) outliving_.push_back(node);
+  }
+
+  Module& module_;
+  const Buffers& buffers_;
+  const Segment& segment_;
+  const XlaKernels& kernels_;
+  ComputationWriter writer_;
+  const Shape& nothing_;
+  Defused result_;
+  IdVector<InstructionId, Facts> facts_;
+  absl::flat_hash_map<ValueId, InstructionId> nodes_;
+  absl::flat_hash_map<std::string, InstructionId> known_;
+  absl::flat_hash_set<ValueId> needed_;  // By what is not taken apart.
+  Nodes outliving_;
+  InstructionId last_call_;
+  InstructionId kernel_;  // The one at hand.
+};
+
+}  // namespace
+
+Defused Defuse(Module& module, const Buffers& buffers, const Segment& segment, const XlaKernels& kernels) {
+  return Defuser(module, buffers, segment, kernels).Run();
+}
+
+}  // namespace hlofuse::scheduled

@@ -1,0 +1,252 @@
+// Tuples, their elements, bitcasts and constants are written when something first needs them, so none is left unused.
+#include "hlofuse/fusion/scheduled/schedule_writer.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_replace.h"
+
+#include "hlofuse/hlo/computation_writer.h"
+#include "hlofuse/hlo/text/attribute_text.h"
+#include "hlofuse/hlo/text/concat.h"
+#include "hlofuse/hlo/tuple_leaves.h"
+
+namespace hlofuse::scheduled {
+namespace {
+
+// An array as the nth leaf of an instruction.
+struct Leaf {
+  InstructionId instruction;
+  size_t number = 0;
+};
+
+bool IsInFlight(Opcode opcode) {
+  return Name(opcode).ends_with("-start") || opcode == Opcode::kAsyncUpdate || opcode == Opcode::kSend ||
+         opcode == Opcode::kRecv;
+}
+
+// XLA checks that an instruction's scheduling_name is its name.
+std::string WithoutSchedulingName(std::string_view metadata) {
+  constexpr std::string_view kField = "scheduling_name=";
+  const size_t start = metadata.rfind(kField);
+  const size_t quote = start == std::string_view::npos ? start : metadata.find('"', start + kField.size() + 1);
+  if (quote == std::string_view::npos) return std::string(metadata);
+  return Concat(metadata.substr(0, start), metadata.substr(metadata.find_first_not_of(' ', quote + 1)));
+}
+
+class ScheduleWriter {
+ public:
+  ScheduleWriter(Module& module, const Buffers& buffers, ComputationId id, const XlaKernels& kernels)
+      : module_(module),
+        buffers_(buffers),
+        id_(id),
+        old_(module[id]),
+        kernels_(kernels),
+        writer_(module),
+        new_ids_(old_.size()) {}
+
+  std::vector<std::string_view> Run(std::span<const SegmentPlan> plans) && {
+    for (const InstructionId each : old_.ids()) {
+      if (old_[each].opcode() == Opcode::kParameter) Keep(each);
+      if (old_[each].opcode() == Opcode::kConstant) NoteHolder(each);
+    }
+    uint32_t next = 0;
+    for (const SegmentPlan& plan : plans) {
+      if (plan.steps.empty()) continue;
+      KeepAll({id_, next, plan.segment.begin});
+      ours_.assign(plan.arrays.size());
+      for (const SegmentStep& each : plan.steps) each.launch ? AddCall(plan, *each.launch) : Keep(each.kept);
+      next = plan.segment.end;
+    }
+    KeepAll({id_, next, static_cast<uint32_t>(old_.size())});
+    const InstructionId root = Demand(old_.root);
+    module_.Replace(id_, writer_.Finish(old_.name, root, old_.attributes));
+    return std::move(names_);
+  }
+
+ private:
+  void KeepAll(const Segment& segment) {
+    for (const InstructionId each : segment.ids()) {
+      if (!IsRenaming(old_[each])) Keep(each);
+    }
+  }
+
+  void Keep(InstructionId id) {
+    for (const InstructionId each : old_[id].operands()) Demand(each);
+    Copy(id);
+    if (!IsInFlight(old_[id].opcode())) NoteHolder(id);
+  }
+
+  // What passes through a barrier or a transfer is read from there on.
+  void NoteHolder(InstructionId id) {
+    size_t number = 0;
+    for (const ValueId each : buffers_.Of({id_, id})) holders_[each] = {id, number++};
+  }
+
+  // The schedule is the order, so an edge from what has not been written is dropped.
+  void Copy(InstructionId id) {
+    std::vector<InstructionId> operands;
+    std::vector<InstructionId> controls;
+    for (const InstructionId each : old_[id].operands()) operands.push_back(new_ids_[each]);
+    for (const InstructionId each : old_[id].control_predecessors()) {
+      if (new_ids_[each] && !kernels_[each].is_candidate() && !IsRenaming(old_[each]))
+        controls.push_back(new_ids_[each]);
+    }
+    if (old_[id].opcode() != Opcode::kGetTupleElement) {
+      new_ids_[id] = writer_.Add(old_[id], operands, controls);
+      return;
+    }
+    InstructionId& element = elements_[{operands.front(), old_[id].tuple_index()}];
+    new_ids_[id] = element = element ? element : writer_.Add(old_[id], operands);
+  }
+
+  bool IsReplaced(InstructionId id) const {
+    const bool is_element = old_[id].opcode() == Opcode::kGetTupleElement;
+    return kernels_[is_element ? old_[id].operand(0) : id].is_candidate();
+  }
+
+  InstructionId Demand(InstructionId wanted) {
+    for (std::vector<InstructionId> stack = {wanted}; !stack.empty();) {
+      const InstructionId id = stack.back();
+      const size_t depth = stack.size();
+      if (!new_ids_[id] && IsReplaced(id)) new_ids_[id] = Substitute(id);
+      for (const InstructionId each : new_ids_[id] ? std::span<const InstructionId>() : old_[id].operands()) {
+        if (!new_ids_[each]) stack.push_back(each);
+      }
+      if (stack.size() > depth) continue;
+      if (!new_ids_[id]) Copy(id);
+      stack.pop_back();
+    }
+    return new_ids_[wanted];
+  }
+
+  InstructionId Substitute(InstructionId id) {
+    const Shape& shape = old_[id].shape();
+    std::vector<InstructionId> arrays;
+    for (const ValueId each : buffers_.Of({id_, id}))
+      arrays.push_back(As(ArrayAt(computed_.at(each)), *buffers_.values[each].shape));
+    return shape.is_tuple() ? Add(Opcode::kTuple, shape, arrays) : arrays.front();
+  }
+
+  InstructionId Add(Opcode opcode, const Shape& shape, std::span<const InstructionId> operands,
+                    std::span<const Attribute> attributes = {}) {
+    return writer_.Add({opcode, shape, module_.FreshName(Name(opcode)), module_.arena().Copy(attributes)}, operands);
+  }
+
+  InstructionId As(InstructionId array, const Shape& shape) {
+    return &writer_[array].shape() == &shape ? array : Add(Opcode::kBitcast, shape, {&array, 1});
+  }
+
+  InstructionId ArrayAt(Leaf leaf) {
+    while (writer_[leaf.instruction].shape().is_tuple()) {
+      const Shape& tuple = writer_[leaf.instruction].shape();
+      size_t index = 0;
+      for (size_t count = 0; leaf.number >= (count = ArrayShapes(*tuple.elements[index]).size()); ++index)
+        leaf.number -= count;
+      InstructionId& element = elements_[{leaf.instruction, index}];
+      const Attribute position = MakeAttribute(AttributeKey::kIndex, static_cast<int64_t>(index), module_.arena());
+      if (!element)
+        element = Add(Opcode::kGetTupleElement, *tuple.elements[index], {&leaf.instruction, 1}, {&position, 1});
+      leaf.instruction = element;
+    }
+    return leaf.instruction;
+  }
+
+  InstructionId Input(const SegmentPlan& plan, ArrayId array) {
+    if (ours_[array].instruction) return ArrayAt(ours_[array]);
+    const ValueId value = plan.arrays[array].value;
+    const auto holder = holders_.find(value);
+    if (holder == holders_.end()) return ArrayAt(computed_.at(value));
+    return ArrayAt({Demand(holder->second.instruction), holder->second.number});
+  }
+
+  const Shape& DenseShape(ElementType type, std::span<const int64_t> sizes) {
+    return **module_.ArrayShape({.type = type, .dimensions = sizes});
+  }
+
+  Attribute Text(AttributeKey key, const std::string& text) { return {key, module_.arena().Copy(text)}; }
+
+  // The op that decides how threads map to elements, or else the first of XLA's kernels that says where it came from.
+  std::string_view MetadataOf(const Launch& launch) const {
+    std::string_view metadata = HeroOf(launch).attributes().Text(AttributeKey::kMetadata);
+    for (const InstructionId each : launch.replaced) {
+      if (metadata.find("op_name=") == std::string_view::npos)
+        metadata = old_[each].attributes().Text(AttributeKey::kMetadata);
+    }
+    return metadata;
+  }
+
+  const Instruction& HeroOf(const Launch& launch) const {
+    const KernelPart& largest = *std::ranges::max_element(launch.plan.parts, {}, &KernelPart::block_count);
+    return launch.lowering->body.module()[largest.hero];
+  }
+
+  void AddCall(const SegmentPlan& plan, const Launch& launch) {
+    const native::Body& body = launch.lowering->body;
+    std::vector<InstructionId> operands;
+    for (const ArrayId each : launch.inputs) operands.push_back(Input(plan, each));
+    if (launch.counter_sets > 1) operands.push_back(CounterSet(launch.counter_set));
+    std::vector<const Shape*> shapes;
+    for (const native::OpId each : body.results()) shapes.push_back(body[each].shape);
+    if (launch.plan.scratch_bytes > 0) shapes.push_back(&DenseShape(ElementType::kU8, {&launch.plan.scratch_bytes, 1}));
+
+    std::string aliases;
+    for (size_t result = 0; result < launch.results.size(); ++result) {
+      const native::OpId input = launch.lowering->blueprint.overwritten[result];
+      if (!input) continue;
+      operands[body[input].number] = As(operands[body[input].number], *shapes[result]);
+      aliases += Concat(aliases.empty() ? "{" : ", {", shapes.size() > 1 ? Concat(result) : "", "}: (",
+                        body[input].number, ", {})");
+    }
+    std::vector<Attribute> attributes = {
+        Text(AttributeKey::kCustomCallTarget, Concat("custom_call_target=", kPtxCallTarget))};
+    if (!aliases.empty())
+      attributes.push_back(
+          Text(AttributeKey::kOutputToOperandAliasing, Concat("output_to_operand_aliasing={", aliases, "}")));
+    attributes.emplace_back(AttributeKey::kOther, "api_version=API_VERSION_TYPED_FFI");
+    if (const std::string_view metadata = MetadataOf(launch); !metadata.empty())
+      attributes.push_back(Text(AttributeKey::kMetadata, "metadata=" + WithoutSchedulingName(metadata)));
+
+    const std::string stem = Concat("hlofuse_", Name(launch.plan.emitter()), "_", Name(HeroOf(launch).opcode()));
+    const std::string_view name = names_.emplace_back(module_.FreshName(absl::StrReplaceAll(stem, {{"-", "_"}})));
+    const Shape& shape = shapes.size() > 1 ? module_.TupleShape(shapes) : *shapes.front();
+    const InstructionId call =
+        writer_.Add({Opcode::kCustomCall, shape, name, module_.arena().Copy<Attribute>(attributes)}, operands);
+    for (size_t result = 0; result < launch.results.size(); ++result) {
+      ours_[launch.results[result]] = {call, result};
+      if (const ValueId value = plan.arrays[launch.results[result]].value) computed_[value] = {call, result};
+    }
+  }
+
+  // XLA makes a symbol of a constant's name, which may not hold a dot.
+  InstructionId CounterSet(int64_t number) {
+    const std::string name = absl::StrReplaceAll(std::string(module_.FreshName("hlofuse_counter_set")), {{".", "_"}});
+    const Attribute literal = Text(AttributeKey::kConstantValue, Concat(number));
+    return writer_.Add({Opcode::kConstant, DenseShape(ElementType::kS32, {}), module_.arena().Copy(name),
+                        module_.arena().Copy<Attribute>({&literal, 1})});
+  }
+
+  Module& module_;
+  const Buffers& buffers_;
+  ComputationId id_;
+  const Computation old_;
+  const XlaKernels& kernels_;
+  ComputationWriter writer_;
+  IdVector<InstructionId, InstructionId> new_ids_;
+  absl::flat_hash_map<std::pair<InstructionId, size_t>, InstructionId> elements_;
+  absl::flat_hash_map<ValueId, Leaf> holders_;   // In the old schedule.
+  absl::flat_hash_map<ValueId, Leaf> computed_;  // By our calls.
+  IdVector<ArrayId, Leaf> ours_;                 // Of the segment at hand.
+  std::vector<std::string_view> names_;
+};
+
+}  // namespace
+
+std::vector<std::string_view> WriteSchedule(Module& module, const Buffers& buffers, std::span<const SegmentPlan> plans,
+                                            const XlaKernels& kernels) {
+  return ScheduleWriter(module, buffers, plans.front().segment.computation, kernels).Run(plans);
+}
+
+}  // namespace hlofuse::scheduled
