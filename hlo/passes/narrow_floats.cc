@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/passes/rewriter.h"
@@ -21,12 +20,15 @@ bool DependsOnFormat(Opcode opcode) {
          opcode == Opcode::kMap;
 }
 
+bool IsReduction(Opcode opcode) { return opcode == Opcode::kReduce || opcode == Opcode::kReduceWindow; }
+
+// A reduction counts whatever its combiner does, since XLA's reduction emitter aborts on these types.
 bool IsFloat8Arithmetic(const Computation& computation, const Instruction& instruction) {
   const Opcode opcode = instruction.opcode();
-  if (Category(opcode) != OpCategory::kElementwise || DependsOnFormat(opcode) || opcode == Opcode::kCopy ||
-      opcode == Opcode::kSelect || opcode == Opcode::kCompare || opcode == Opcode::kIsFinite) {
-    return false;
-  }
+  const bool computes = Category(opcode) == OpCategory::kElementwise && !DependsOnFormat(opcode) &&
+                        opcode != Opcode::kCopy && opcode != Opcode::kSelect && opcode != Opcode::kCompare &&
+                        opcode != Opcode::kIsFinite;
+  if (!computes && !IsReduction(opcode)) return false;
   return IsFloat8OrLess(instruction.shape().type) ||
          std::ranges::any_of(instruction.operands(),
                              [&](InstructionId each) { return IsFloat8OrLess(computation[each].shape().type); });
@@ -68,44 +70,43 @@ InstructionId ComputeWidened(InstructionView instruction, Rewriter& out) {
   return ConvertTo(instruction->shape(), out.Keep(Widened(instruction->shape(), out.module()), operands), out);
 }
 
-bool IsReduction(const Instruction& instruction) {
-  return instruction.opcode() == Opcode::kReduce || instruction.opcode() == Opcode::kReduceWindow;
-}
-
-// None unless the combiner needs it, and a change of its types is all that it takes.
+// A copy that takes, holds and returns f32 in place of each narrow float.
 ComputationId AddWidenedCombiner(ComputationId id, Module& module) {
-  Computation combiner = module[id];
-  const auto can_change_type = [](const Instruction& each) {
-    return each.opcode() == Opcode::kParameter || each.opcode() == Opcode::kTuple ||
-           (Category(each.opcode()) == OpCategory::kElementwise && !DependsOnFormat(each.opcode()));
-  };
-  if (!DoesFloat8Arithmetic(combiner) || !std::ranges::all_of(combiner.instructions, can_change_type)) return {};
-  combiner.name = module.FreshName(combiner.name);
-  const ComputationId copy = module.Add(combiner);
-  EditInstructions(module, copy, [&](Instruction& each) {
-    each.set_name(module.FreshName(each.name()));
-    each.set_shape(Widened(each.shape(), module));
-  });
-  return copy;
+  const Computation combiner = module[id];
+  ComputationWriter writer(module);
+  IdVector<InstructionId, InstructionId> wide(combiner.size());
+  for (const InstructionId each : combiner.ids()) {
+    Instruction copy = combiner[each];
+    copy.set_name(module.FreshName(copy.name()));
+    Rewriter out(writer, copy, {}, {});
+    const Opcode opcode = copy.opcode();
+    const bool changes_type = opcode == Opcode::kParameter || opcode == Opcode::kTuple ||
+                              (Category(opcode) == OpCategory::kElementwise && !DependsOnFormat(opcode));
+    std::vector<InstructionId> operands;
+    for (const InstructionId operand : copy.operands())
+      operands.push_back(changes_type ? wide[operand] : ConvertTo(combiner[operand].shape(), wide[operand], out));
+    const Shape& shape = Widened(copy.shape(), module);
+    wide[each] = ConvertTo(shape, out.Keep(changes_type ? shape : copy.shape(), operands), out);
+  }
+  return module.Add(writer.Finish(module.FreshName(combiner.name), wide[combiner.root], combiner.attributes));
 }
 
-// Returns the new combiners. A sum that rounded to eight bits at each step would soon stop growing.
-absl::flat_hash_set<ComputationId> WidenCombiners(Module& module) {
+void WidenCombiners(Module& module) {
   absl::flat_hash_map<ComputationId, ComputationId> copies;
-  absl::flat_hash_set<ComputationId> widened;
   for (const ComputationId id : ComputationsOutsideFusions(module)) {
-    if (std::ranges::none_of(module[id].instructions, IsReduction)) continue;
+    const Computation computation = module[id];
+    const auto is_wanted = [&](const Instruction& each) {
+      return IsReduction(each.opcode()) && IsFloat8Arithmetic(computation, each);
+    };
+    if (std::ranges::none_of(computation.instructions, is_wanted)) continue;
     EditInstructions(module, id, [&](Instruction& each) {
-      if (!IsReduction(each)) return;
-      const auto [copy, is_new] = copies.try_emplace(each.to_apply());
-      if (is_new) copy->second = AddWidenedCombiner(each.to_apply(), module);
-      if (!copy->second) return;
-      widened.insert(copy->second);
-      each.set_attributes(WithCallee(each.attributes(), AttributeKey::kToApply, copy->second, module.arena()));
+      if (!is_wanted(each)) return;
+      ComputationId& copy = copies[each.to_apply()];
+      if (!copy) copy = AddWidenedCombiner(each.to_apply(), module);
+      each.set_attributes(WithCallee(each.attributes(), AttributeKey::kToApply, copy, module.arena()));
     });
   }
   module.RemoveUnreachableComputations();
-  return widened;
 }
 
 }  // namespace
@@ -117,10 +118,8 @@ bool HasFloat8Arithmetic(const Module& module) {
 
 void WidenFloat8Arithmetic(Module& module) {
   if (!HasFloat8Arithmetic(module)) return;
-  const absl::flat_hash_set<ComputationId> combiners = WidenCombiners(module);
-  const auto is_wanted = [&](InstructionView each) {
-    return IsReduction(*each) ? combiners.contains(each->to_apply()) : IsFloat8Arithmetic(each.computation(), *each);
-  };
+  WidenCombiners(module);
+  const auto is_wanted = [](InstructionView each) { return IsFloat8Arithmetic(each.computation(), *each); };
   RewriteInstructions(module, is_wanted, ComputeWidened);
 }
 

@@ -1,4 +1,4 @@
-// XLA's emitters move, convert and compare floats of eight bits or fewer, but do no arithmetic on them.
+// XLA's emitters move, convert and compare floats of eight bits or fewer, but neither reduce them nor do arithmetic.
 #pragma once
 
 #include "hlofuse/hlo/module.h"
