@@ -8,6 +8,7 @@ from ._wire import field, fields, first, values
 # Field numbers, from XLA's hlo.proto and xla_data.proto. A module, a computation and an instruction each have a name.
 _NAME = 1
 _ENTRY_NAME, _COMPUTATIONS, _SIGNATURE, _SCHEDULE, _ALIASES, _FRAME_TABLES, _DONORS = 2, 3, 4, 7, 8, 17, 18  # Module.
+_SHARDINGS = {12, 14}  # Module: of its result, and of its parameters.
 _INSTRUCTIONS = 2  # Computation.
 _OPCODE, _SHAPE, _METADATA, _LITERAL = 2, 3, 7, 8  # Instruction.
 _SOURCE_FILE, _SOURCE_LINE, _FRAME_ID = 3, 4, 15  # Metadata.
@@ -81,8 +82,8 @@ def mend(module: bytes, original: bytes, old_constants: Mapping[str, bytes]) -> 
     """Puts back what text does not carry, and writes each instruction's source line out.
 
     Constants get their values back, and their shapes, from which the parser drops the packing of narrow types. The
-    module gets fields such as its shardings. As for the lines: XLA renumbers the frames of a module that a pass
-    returns, yet goes on reading its old tables, so an id would name another line.
+    module gets its shardings. As for the lines: XLA renumbers the frames of a module that a pass returns,
+    yet goes on reading its old tables, so an id would name another line.
     """
     lines = _source_lines(first(module, _FRAME_TABLES))
 
@@ -112,11 +113,10 @@ def mend(module: bytes, original: bytes, old_constants: Mapping[str, bytes]) -> 
             for number, value, where in fields(computation)
         )
 
-    present = {_FRAME_TABLES, *(number for number, _, _ in fields(module))}
-    lost = [original[where] for number, _, where in fields(original) if number not in present]
+    shardings = [original[where] for number, _, where in fields(original) if number in _SHARDINGS]
     mended = [
         field(number, mend_computation(value)) if number == _COMPUTATIONS else module[where]
         for number, value, where in fields(module)
-        if number != _FRAME_TABLES
+        if number != _FRAME_TABLES and number not in _SHARDINGS
     ]
-    return b"".join(mended + lost)
+    return b"".join(mended + shardings)

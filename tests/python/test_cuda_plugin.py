@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import unittest
@@ -78,6 +79,24 @@ class PassTest(package.FolderTest):
         for call in calls:
             self.assertIn(f'source_file="{__file__}"', call)
         self.assertNotIn(_sides.PTX_CALL, compiled_for("h100-sxm").as_text())
+
+    def test_a_program_on_two_devices_keeps_its_collectives_and_shardings(self):
+        mesh = jax.sharding.Mesh(_compiling.compile_only_devices(_devices.figures_of("h100-sxm"), 2), ("rows",))
+        rows = jax.ShapeDtypeStruct(ROWS.shape, ROWS.dtype, sharding=jax.NamedSharding(mesh, jax.P("rows")))
+
+        def exchange(x):
+            for _ in range(2):
+                x, total, _ = standardize(jax.lax.all_to_all(x, "rows", 0, 0, tiled=True))
+                x = x * jax.lax.psum(total, "rows")
+            return x
+
+        spread = jax.shard_map(exchange, mesh=mesh, in_specs=jax.P("rows"), out_specs=jax.P("rows"))
+        sides = _sides.compile_both(lambda: jax.jit(spread).lower(rows).compile(), _devices.figures_of("h100-sxm"))
+        self.assertTrue(sides.outcome.changed, sides.outcome)
+        self.assertEqual(sides.hlofuse.output_shardings, sides.xla.output_shardings)
+        theirs, ours = (re.findall(r" (all-[\w\-]+)\(", each.as_text()) for each in (sides.xla, sides.hlofuse))
+        self.assertEqual(ours, theirs)
+        self.assertGreaterEqual(len(ours), 4)
 
     def test_compare_estimates_by_the_pass_itself(self):
         found = hlofuse.compare(standardize, ROWS)

@@ -14,7 +14,7 @@ from unittest import mock
 import package
 
 import hlofuse
-from hlofuse import _compare, _hook, _rewrite
+from hlofuse import _compare, _hook, _module_proto, _rewrite, _wire
 
 if package.HAS_JAX:
     import jax
@@ -196,6 +196,11 @@ class ModuleTest(HookTest):
         result, copy = compiled(X)
         self.assertEqual(whose(result), "ours")
         np.testing.assert_array_equal(copy, table)
+
+    def test_only_the_shardings_are_taken_from_the_original(self):
+        # An entry whose id is 0 has no field 6, and must not get the original's.
+        name, shardings = _wire.field(1, b"m"), _wire.field(12, b"result") + _wire.field(14, b"parameter")
+        self.assertEqual(_module_proto.mend(name, name + _wire.field(6, 9) + shardings, {}), name + shardings)
 
     def test_source_lines_survive_and_name_the_users_code(self):
         library = {}
