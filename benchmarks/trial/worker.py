@@ -95,13 +95,14 @@ def run_sides(program: Program, sides: _sides.Sides, seed: int, record: Record, 
 
     symbols = {each["symbol"] for each in sides.outcome.kernels}
     for side, compiled, traces in zip(SIDES, both, profiles.kernel_times(both, arguments), strict=True):
-        if not traces[0] and _compiling.has_gpu():
-            raise Error("the profiler saw no kernel")
+        record[side]["profile"] = traces[0]
+        # A kernel that the profile lacks would pass for time saved.
+        if _compiling.has_gpu() and (not traces[0] or side == "hlofuse" and not symbols <= traces[0].keys()):
+            raise Error(f"the profile lacks kernels of {side}'s side")
         record[side].update(
             device_us=profiles.total_us(traces[0]),
             device_us_by_trace=[profiles.total_us(each) for each in traces],
             fusible_us=profiles.fusible_us(traces[0], compiled.as_text(), symbols),
-            profile=traces[0],
         )
     record["kernels"] = beside_estimates(sides.outcome.kernels, record["hlofuse"]["profile"])
 

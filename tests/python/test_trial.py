@@ -96,6 +96,18 @@ class MeasuringTest(unittest.TestCase):
         self.assertIn("DIFFER", table.row(records[1]))
         self.assertIn("device: not measured", table.footer(found))
 
+    def test_a_profile_that_lacks_one_of_our_kernels_gives_no_speed(self):
+        program, record = PROGRAMS["cross_entropy"](True), {"xla": {}, "hlofuse": {}}
+        compiled = program.lower(jax.devices()[0]).compile()
+        sides = _sides.Sides(compiled, compiled, hlofuse.Outcome("m", kernels=[{"symbol": "unseen"}]))
+        with (
+            mock.patch("hlofuse._compiling.has_gpu", return_value=True),
+            mock.patch("profiles.read", return_value={"other": {"launches": 1, "us": 2}}),
+            self.assertRaisesRegex(hlofuse.Error, "lacks kernels of hlofuse's side"),
+        ):
+            worker.run_sides(program, sides, 0, record, lambda: None)
+        self.assertEqual((table.speedup(record, "device_us"), record["values_agree"]), (None, True))
+
 
 class CommandTest(package.FolderTest):
     def test_a_failure_is_recorded_and_does_not_stop_the_rest(self):
