@@ -1,7 +1,8 @@
 // Runs the LLVM modules of a program on this machine's processor, with their barriers, shuffles and atomics.
 //
-// It reports a write outside a buffer, and threads that disagree about a barrier. Memory that a kernel should write is
-// poisoned first. It cannot show how a GPU orders accesses to memory, nor the last bits of libdevice's functions.
+// It reports an access that is out of bounds or out of alignment, and threads that disagree about a barrier. Memory
+// that a kernel should write is poisoned first. It cannot show how a GPU orders accesses to memory, nor the last bits
+// of libdevice's functions.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +31,7 @@ struct LaunchCounts {
 struct HostOptions {
   // The order of blocks and of threads. A race often shows in only one.
   bool backwards = false;
-  // If set, each launch is counted, and each access is checked for its bounds and its alignment. That is much slower.
+  // If set, each launch is counted. That is much slower.
   std::vector<LaunchCounts>* counts = nullptr;
 };
 

@@ -1,6 +1,7 @@
 #include "hlofuse/emitters/host/access_meter.h"
 
 #include <algorithm>
+#include <span>
 
 #include "absl/container/inlined_vector.h"
 
@@ -32,15 +33,11 @@ uint32_t AccessMeter::AddSite(Site site) {
   return static_cast<uint32_t>(sites_.size() - 1);
 }
 
-char* AccessMeter::Access(AccessMeter* self, uint32_t number, char* address) {
+char* AccessMeter::Access(AccessMeter* self, uint32_t number, const char* array, char* address) {
   const Site& site = self->sites_[number];
   const auto at = reinterpret_cast<uintptr_t>(address);
-  const auto holds = [&](std::span<char> memory) {
-    const uintptr_t offset = at - reinterpret_cast<uintptr_t>(memory.data());
-    return offset < memory.size() && offset + site.bytes <= memory.size();
-  };
-  const bool is_inside =
-      site.is_table || (site.is_shared ? holds(self->shared_) : std::ranges::any_of(self->buffers_, holds));
+  const uintptr_t offset = at - reinterpret_cast<uintptr_t>(array);
+  const bool is_inside = offset < site.array_bytes && offset + site.bytes <= site.array_bytes;
   const auto [thread, block] = self->position_;
   if (!is_inside || at % site.bytes != 0) {
     self->status_.Update(absl::InternalError(
@@ -48,6 +45,7 @@ char* AccessMeter::Access(AccessMeter* self, uint32_t number, char* address) {
                site.is_shared ? "shared" : "global", " memory ", is_inside ? "out of alignment" : "out of bounds")));
     return self->harmless_.data();
   }
+  if (!self->is_counting_) return address;
   if (!site.is_shared) (site.is_store ? self->counts_.bytes_stored : self->counts_.bytes_loaded) += site.bytes;
   constexpr uint32_t kLanes = std::tuple_size_v<Request>;
   self->requests_[{number, thread / kLanes, self->visits_[{number, thread}]++}][thread % kLanes] = at;

@@ -1,9 +1,8 @@
-// Checks each access of a kernel to memory, and counts what a GPU would make of each warp's.
+// Checks each access of a kernel to memory, and on request counts what a GPU would make of each warp's.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <span>
 #include <tuple>
 #include <vector>
 
@@ -19,19 +18,20 @@ class AccessMeter {
  public:
   struct Site {
     uint32_t bytes = 0;
+    size_t array_bytes = 0;  // Of the argument, the table or the shared memory that its address is derived from.
     bool is_shared = false;
     bool is_store = false;
-    bool is_table = false;  // A constant's, which is in no buffer.
   };
 
-  AccessMeter(const ThreadPosition& position, std::span<const std::span<char>> buffers, std::span<char> shared)
-      : position_(position), buffers_(buffers), shared_(shared) {}
+  AccessMeter(const ThreadPosition& position, const HostOptions& options)
+      : position_(position), is_counting_(options.counts != nullptr) {}
 
   uint32_t AddSite(Site site);
   // For the kernel. Gives the address to use, which is a harmless one in place of a wrong one.
-  static char* Access(AccessMeter* self, uint32_t site, char* address);
+  static char* Access(AccessMeter* self, uint32_t site, const char* array, char* address);
   void EndBlock();
 
+  bool is_counting() const { return is_counting_; }
   LaunchCounts& counts() { return counts_; }
   const absl::Status& status() const { return status_; }
 
@@ -43,8 +43,7 @@ class AccessMeter {
   void CountBanks(const Request& request, uint32_t bytes);
 
   const ThreadPosition& position_;
-  std::span<const std::span<char>> buffers_;
-  std::span<char> shared_;
+  bool is_counting_;
   std::vector<Site> sites_;
   // By site and thread; and by site, warp and how often the thread had been there.
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> visits_;

@@ -17,9 +17,8 @@
 namespace hlofuse {
 namespace {
 
-constexpr size_t kGuardBytes = 256;  // On each side, and also the alignment that a GPU's allocator gives.
-constexpr char kGuardPattern = 0x5a;
-constexpr char kPoison = -1;  // A NaN in most float types.
+constexpr size_t kAllocationAlignment = 256;  // As a GPU's allocator gives.
+constexpr char kPoison = -1;                  // A NaN in most float types.
 constexpr size_t kLeastFiberStackBytes = 64 << 10;
 constexpr size_t kFiberStackBytesPerInstruction = 16;
 
@@ -33,13 +32,12 @@ class HostExecutor final : public launch::Executor {
       : jit_(std::move(jit)), options_(options) {}
 
   absl::StatusOr<Address> Allocate(size_t bytes) override {
-    Allocation allocation{{static_cast<char*>(std::calloc(bytes + 3 * kGuardBytes, 1)), std::free}, {}};
+    Allocation allocation{{static_cast<char*>(std::calloc(bytes + kAllocationAlignment, 1)), std::free}, {}};
     if (allocation.block == nullptr)
       return absl::ResourceExhaustedError(Concat("there is no memory for a buffer of ", bytes, " bytes"));
-    char* start =
-        allocation.block.get() + 2 * kGuardBytes - reinterpret_cast<uintptr_t>(allocation.block.get()) % kGuardBytes;
+    char* start = allocation.block.get() + kAllocationAlignment -
+                  reinterpret_cast<uintptr_t>(allocation.block.get()) % kAllocationAlignment;
     allocation.memory = {start, bytes};
-    for (const std::span<char> each : allocation.guards()) std::ranges::fill(each, kGuardPattern);
     return allocations_.emplace(reinterpret_cast<Address>(start), std::move(allocation)).first->first;
   }
 
@@ -66,8 +64,6 @@ class HostExecutor final : public launch::Executor {
     const llvm::orc::ResourceTrackerSP tracker = jit_->getMainJITDylib().createResourceTracker();
     absl::Status status = CompileAndRun(kernel, code, arguments, MemoryAt(*shared), tracker);
     status.Update(ToStatus(tracker->remove()));
-    for (const Address each : arguments) status.Update(CheckGuards(each));
-    status.Update(CheckGuards(*shared));
     allocations_.erase(*shared);
     return status;
   }
@@ -76,22 +72,9 @@ class HostExecutor final : public launch::Executor {
   struct Allocation {
     std::unique_ptr<char, void (*)(void*)> block;
     std::span<char> memory;
-
-    std::array<std::span<char>, 2> guards() const {
-      return {std::span(memory.data() - kGuardBytes, kGuardBytes),
-              std::span(memory.data() + memory.size(), kGuardBytes)};
-    }
   };
 
   std::span<char> MemoryAt(Address address) const { return allocations_.at(address).memory; }
-
-  absl::Status CheckGuards(Address address) const {
-    for (const std::span<char> each : allocations_.at(address).guards()) {
-      if (std::ranges::count(each, kGuardPattern) != kGuardBytes)
-        return absl::InternalError("it wrote outside a buffer");
-    }
-    return absl::OkStatus();
-  }
 
   absl::Status CompileAndRun(const launch::KernelEntry& kernel, const std::string& code,
                              std::span<const Address> arguments, std::span<char> shared,
@@ -109,9 +92,8 @@ class HostExecutor final : public launch::Executor {
     emit::HostThreads threads(kernel.threads, options_.backwards);
     std::vector<std::span<char>> buffers;
     for (const Address each : arguments) buffers.push_back(MemoryAt(each));
-    emit::AccessMeter meter(threads.position(), buffers, shared);
-    const absl::StatusOr<bool> cooperates =
-        emit::RetargetToHost(*module, *function, {threads, shared, options_.counts == nullptr ? nullptr : &meter});
+    emit::AccessMeter meter(threads.position(), options_);
+    const absl::StatusOr<bool> cooperates = emit::RetargetToHost(*module, *function, {threads, buffers, shared, meter});
     if (!cooperates.ok()) return cooperates.status();
     const size_t stack_bytes = kLeastFiberStackBytes + kFiberStackBytesPerInstruction * function->getInstructionCount();
     module->setTargetTriple(jit_->getTargetTriple().str());

@@ -29,10 +29,10 @@ class Retargeter {
   absl::StatusOr<bool> Run(llvm::Function& kernel) {
     std::vector<llvm::Instruction*> instructions;
     for (llvm::Instruction& each : llvm::instructions(kernel)) instructions.push_back(&each);
-    if (runtime_.meter != nullptr) {
+    if (runtime_.meter.is_counting()) {
       for (llvm::BasicBlock& each : kernel) CountOperations(each);
-      for (llvm::Instruction* each : instructions) MeterAccess(*each);
     }
+    for (llvm::Instruction* each : instructions) MeterAccess(*each);
     for (llvm::Instruction* each : instructions) {
       b_.SetInsertPoint(each);
       if (Value* replacement = ReplacementFor(*each)) {
@@ -105,7 +105,7 @@ class Retargeter {
              llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::CallInst>(each);
     });
     b_.SetInsertPoint(block.getTerminator());
-    Value* total = Address(&runtime_.meter->counts().float_operations);
+    Value* total = Address(&runtime_.meter.counts().float_operations);
     b_.CreateStore(b_.CreateAdd(b_.CreateLoad(b_.getInt64Ty(), total), b_.getInt64(static_cast<uint64_t>(count))),
                    total);
   }
@@ -117,12 +117,23 @@ class Retargeter {
     Value* address = access.getOperand(position);
     llvm::Type* moved = is_load ? access.getType() : access.getOperand(1 - position)->getType();
     const bool is_shared = address->getType()->getPointerAddressSpace() == kSharedSpace;
-    const uint32_t site =
-        runtime_.meter->AddSite({static_cast<uint32_t>(moved->getPrimitiveSizeInBits() / 8), is_shared, !is_load,
-                                 !is_shared && llvm::isa<llvm::GlobalVariable>(llvm::getUnderlyingObject(address))});
+    Value* array = llvm::getUnderlyingObject(address, /*MaxLookup=*/0);
+    const uint32_t site = runtime_.meter.AddSite(
+        {static_cast<uint32_t>(moved->getPrimitiveSizeInBits() / 8), BytesOf(*array), is_shared, !is_load});
     b_.SetInsertPoint(&access);
-    access.setOperand(
-        position, Call(AccessMeter::Access, address->getType(), {Address(runtime_.meter), b_.getInt32(site), address}));
+    access.setOperand(position, Call(AccessMeter::Access, address->getType(),
+                                     {Address(&runtime_.meter), b_.getInt32(site), array, address}));
+  }
+
+  // Zero for what is neither an argument nor a variable, so that no access to it passes.
+  size_t BytesOf(const Value& array) const {
+    if (const auto* argument = llvm::dyn_cast<llvm::Argument>(&array))
+      return runtime_.buffers[argument->getArgNo()].size();
+    const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&array);
+    if (variable == nullptr) return 0;
+    return variable->getName() == kSharedMemoryName
+               ? runtime_.shared.size()
+               : module_.getDataLayout().getTypeAllocSize(variable->getValueType()).getFixedValue();
   }
 
   void AddEntry(llvm::Function& kernel) {

@@ -18,8 +18,9 @@ inline constexpr char kHostEntry[] = "run_thread";
 // The module is given the addresses of these, so it serves for one launch.
 struct HostRuntime {
   HostThreads& threads;
+  std::span<const std::span<char>> buffers;  // By argument.
   std::span<char> shared;
-  AccessMeter* meter;  // Or null.
+  AccessMeter& meter;
 };
 
 // Gives whether the kernel's threads wait for each other. Fails on an instruction of the GPU's that it does not know.

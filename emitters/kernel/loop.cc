@@ -3,6 +3,20 @@
 #include "hlofuse/emitters/kernel/emitters.h"
 
 namespace hlofuse::emit {
+namespace {
+
+Condition TileIsNeeded(Block& block, const native::Sweep& sweep) {
+  IndexAlgebra& algebra = block.algebra();
+  Condition condition;
+  for (const native::Range& each : sweep.unit_ranges) {
+    const Index place_of_zero = algebra.Times(block.StartOf(each), -1);
+    algebra.RequireBelow(each.wraps ? algebra.Remainder(place_of_zero, each.size) : place_of_zero, each.extent,
+                         condition);
+  }
+  return condition;
+}
+
+}  // namespace
 
 void ForEachVector(Block& block, const native::Sweep& sweep, absl::FunctionRef<void(Offsets)> visit) {
   Code& code = block.code();
@@ -32,7 +46,9 @@ void ForEachVector(Block& block, const native::Sweep& sweep, absl::FunctionRef<v
     });
     return Values();
   };
-  code.StridedLoop(block.thread(), block.thread_count(), ProductOf(extents) / sweep.vector_width, {}, turn);
+  code.If(TileIsNeeded(block, sweep), [&] {
+    code.StridedLoop(block.thread(), block.thread_count(), ProductOf(extents) / sweep.vector_width, {}, turn);
+  });
 }
 
 void EmitLoop(Block& block, const native::Sweep& sweep) {

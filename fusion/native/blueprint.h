@@ -90,6 +90,8 @@ struct Sweep {
   int64_t vector_width = 1;
   int64_t row_padding = 0;  // Elements after each row of the box, whose threads sit idle.
   bool waits = false;       // For a barrier.
+  // The box leaves out dimensions of size 1. Only a tile that has index 0 in each of these ranges runs the sweep.
+  std::vector<Range> unit_ranges;
   absl::InlinedVector<HomeId, 2> reads;
   absl::InlinedVector<HomeId, 2> writes;
 

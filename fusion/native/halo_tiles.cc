@@ -151,6 +151,18 @@ class HaloTiler {
     return box;
   }
 
+  // One row or column of an array, such as an edge that wraps round, has operands only in the tiles that reach it.
+  std::vector<Range> UnitRangesOf(OpId id) const {
+    std::vector<Range> ranges;
+    for (size_t d = 0; d < reaches_[id]->size(); ++d) {
+      const auto [axis, low, high, period] = (*reaches_[id])[d];
+      if (body_[id].shape->dimensions[d] != 1 || axis == Reach::kWhole) continue;
+      const int64_t step = extents_[axis];
+      ranges.push_back({std::max<int64_t>(period, 1), step + high - low, axis, step, low, period != 0});
+    }
+    return ranges;
+  }
+
   int64_t VolumeOfBox(OpId id) const {
     const std::span<const int64_t> sizes = body_[id].shape->dimensions;
     int64_t volume = 1;
@@ -253,7 +265,8 @@ class HaloTiler {
                                          .box = boxes[at],
                                          .strides = DenseStrides(padded)});
       part.work.push_back({.elements = part.part.tile_count() * Volume(boxes[at])});
-      part.part.sweeps.push_back({.hero = op, .box = boxes[at], .row_padding = padding, .writes = {home}});
+      part.part.sweeps.push_back(
+          {.hero = op, .box = boxes[at], .row_padding = padding, .unit_ranges = UnitRangesOf(op), .writes = {home}});
     }
     for (const Sink& sink : draft_.sinks) {
       for (const int64_t number : sink.results) last.writes.push_back(draft_.homes.Add({.op = sink.op, .at = number}));

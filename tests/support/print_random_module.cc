@@ -16,11 +16,15 @@ int main(int argc, char** argv) {
   size_t operations = 0;
   std::set<std::string_view> words(argv + std::min(argc, 3), argv + argc);
   const bool runnable = words.erase("runnable") > 0;
+  const bool stencils = words.erase("stencils") > 0;
   const bool with_fusions = words.erase("fusions") > 0;
   if (argc < 3 || !words.empty() || !absl::SimpleAtoi(argv[1], &seed) || !absl::SimpleAtoi(argv[2], &operations)) {
-    std::cerr << "usage: random-module SEED OPERATIONS [runnable] [fusions]\n";
+    std::cerr << "usage: random-module SEED OPERATIONS [runnable|stencils] [fusions]\n";
     return 2;
   }
-  const hlofuse::Module module = (runnable ? hlofuse::RunnableRandomModule : hlofuse::RandomModule)(seed, operations);
+  const auto generate = stencils   ? hlofuse::RandomStencils
+                        : runnable ? hlofuse::RunnableRandomModule
+                                   : hlofuse::RandomModule;
+  const hlofuse::Module module = generate(seed, operations);
   std::cout << hlofuse::Print(with_fusions ? hlofuse::WithRandomFusions(module, seed) : module);
 }
