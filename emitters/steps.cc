@@ -16,8 +16,6 @@ namespace {
 
 using launch::Step;
 
-constexpr int64_t kBufferAlignment = 16;
-
 // First each array that is made gets a number, and the steps are written in those. Then arrays share buffers.
 class StepWriter {
  public:
@@ -51,7 +49,7 @@ class StepWriter {
     size_t buffer = 0;
   };
 
-  static int64_t BytesOf(const Shape& shape) { return RoundUp(LayoutOf(shape).byte_size(), kBufferAlignment); }
+  static int64_t BytesOf(const Shape& shape) { return RoundUp(LayoutOf(shape).byte_size(), launch::kBufferAlignment); }
 
   void Add(InstructionId id, size_t kernel) {
     const Instruction& instruction = entry_[id];
@@ -89,6 +87,7 @@ class StepWriter {
   size_t TakeBuffer(const Array& array) {
     if (const auto found = free_.find(array.bytes); found != free_.end()) return free_.extract(found).mapped();
     manifest_.buffers.push_back({array.bytes, array.constant});
+    if (!array.constant.empty()) manifest_.buffers.back().constant_bytes = std::ssize(program_.files[array.constant]);
     return manifest_.buffers.size() - 1;
   }
 

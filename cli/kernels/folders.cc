@@ -86,6 +86,7 @@ absl::StatusOr<launch::Program> ReadProgram(const std::string& folder) {
     if (!contents.ok()) return contents.status();
     program.files[each] = *std::move(contents);
   }
+  if (absl::Status status = launch::CheckConstants(program); !status.ok()) return CannotUse(folder, status);
   return program;
 }
 

@@ -26,6 +26,19 @@ std::string NumpyType(ElementType type) {
   return Concat(kind, ByteWidth(type));
 }
 
+// ml_dtypes has NumPy save its types as raw bytes, but for float8_e5m2, which it calls a float of one byte.
+bool IsSavedAs(ElementType type, std::string_view saved) {
+  const std::string plain = NumpyType(type);
+  const bool is_of_ml_dtypes = IsFloating(type) ? plain.starts_with('u') : IsInteger(type) && BitWidth(type) < 8;
+  return saved == plain || (is_of_ml_dtypes && saved == Concat("V", ByteWidth(type))) ||
+         (type == ElementType::kF8E5M2 && saved == "f1");
+}
+
+void SwapBytes(std::string& elements, ElementType type) {
+  const int width = ByteWidth(type) / (IsComplex(type) ? 2 : 1);
+  for (auto at = elements.begin(); at != elements.end(); at += width) std::reverse(at, at + width);
+}
+
 std::string NumpyShape(const ArrayLayout& layout) {
   return Concat("(", absl::StrJoin(layout.dimensions, ","), layout.dimensions.size() == 1 ? ",)" : ")");
 }
@@ -52,22 +65,20 @@ absl::StatusOr<std::string> ParseNpy(std::string_view file, const ArrayLayout& e
 
   const std::string_view descr = Field(header, "'descr':'", '\'');
   const std::string shape = Concat(Field(header, "'shape':", ')'), ")");
-  const std::string type = NumpyType(expected.type);
-  // NumPy saves the types of ml_dtypes as raw bytes.
-  const bool is_raw = IsFloating(expected.type) && type.starts_with('u') && descr.ends_with("V" + type.substr(1));
-  if (descr.empty() || descr.starts_with('>') || (descr.substr(1) != type && !is_raw) ||
-      shape != NumpyShape(expected)) {
+  if (descr.empty() || !IsSavedAs(expected.type, descr.substr(1)) || shape != NumpyShape(expected)) {
     return InvalidInput("it holds ", absl::CEscape(ToAbsl(descr)), " of shape ", absl::CEscape(shape), ", and ",
-                        Name(expected.type), "[", absl::StrJoin(expected.dimensions, ","), "] needs <", type,
-                        " of shape ", NumpyShape(expected));
+                        Name(expected.type), "[", absl::StrJoin(expected.dimensions, ","), "] needs <",
+                        NumpyType(expected.type), " of shape ", NumpyShape(expected));
   }
   const int64_t bytes = expected.element_count() * ByteWidth(expected.type);
   if (std::ssize(file) != bytes)
     return InvalidInput("it has ", file.size(), " bytes of elements, and its shape needs ", bytes);
-  if (header.find("'fortran_order':True") == std::string::npos) return std::string(file);
+  std::string elements(file);
+  if (descr.starts_with('>')) SwapBytes(elements, expected.type);
+  if (header.find("'fortran_order':True") == std::string::npos) return elements;
   ArrayLayout by_columns{expected.type, expected.dimensions, expected.minor_to_major, 8 * ByteWidth(expected.type)};
   std::iota(by_columns.minor_to_major.begin(), by_columns.minor_to_major.end(), 0);
-  return ToRowMajor(by_columns, file);
+  return ToRowMajor(by_columns, elements);
 }
 
 std::string NpyHeader(const ArrayLayout& layout) {

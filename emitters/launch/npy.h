@@ -1,4 +1,5 @@
-// NumPy's file format for one array. A float that NumPy lacks is stored as an unsigned integer of its width.
+// NumPy's file format for one array. A float that NumPy lacks is written as an unsigned integer of its width.
+// The types of ml_dtypes are also read as that package saves them.
 #pragma once
 
 #include <string>

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,9 +39,12 @@ struct KernelEntry {
   double time_us = 0;
 };
 
+inline constexpr int64_t kBufferAlignment = 16;
+
 struct BufferEntry {
-  int64_t bytes = 0;     // A multiple of 16.
-  std::string constant;  // The file that it starts as, if any.
+  int64_t bytes = 0;                      // A multiple of kBufferAlignment.
+  std::string constant;                   // The file that it starts as, if any.
+  std::optional<int64_t> constant_bytes;  // That file's size. Release 0.1 did not write it.
 };
 
 struct ArrayEntry {
@@ -82,5 +86,8 @@ inline constexpr std::string_view kManifestFile = "manifest.json";
 std::string ToJson(const Manifest& manifest);
 // What it accepts refers only to its own kernels and buffers, and to files in its own folder.
 absl::StatusOr<Manifest> ParseManifest(std::string_view json);
+
+// Fails if a constant's file is missing, or has not the size that the manifest gives.
+absl::Status CheckConstants(const Program& program);
 
 }  // namespace hlofuse::launch

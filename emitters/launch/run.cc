@@ -21,11 +21,7 @@ absl::Status SetUpBuffers(const Program& program, std::span<const std::string> a
     const absl::StatusOr<Address> address = executor.Allocate(static_cast<size_t>(each.bytes));
     if (!address.ok()) return address.status();
     buffers.push_back(*address);
-    if (each.constant.empty()) continue;
-    const auto file = program.files.find(each.constant);
-    if (file == program.files.end() || std::ssize(file->second) > each.bytes)
-      return InvalidInput("the constant '", absl::CEscape(each.constant), "' is missing, or larger than its buffer");
-    status.Update(executor.Write(*address, file->second));
+    if (!each.constant.empty()) status.Update(executor.Write(*address, program.files.at(each.constant)));
   }
   for (size_t at = 0; at < arguments.size(); ++at) {
     const auto& [buffer, layout] = manifest.arguments[at];
@@ -73,6 +69,7 @@ absl::Status CheckCanRun(const Manifest& manifest) {
 absl::StatusOr<std::vector<std::string>> Run(const Program& program, std::span<const std::string> arguments,
                                              Executor& executor) {
   if (absl::Status status = CheckCanRun(program.manifest); !status.ok()) return status;
+  if (absl::Status status = CheckConstants(program); !status.ok()) return status;
   std::vector<Address> buffers;
   if (absl::Status status = SetUpBuffers(program, arguments, executor, buffers); !status.ok()) return status;
   for (const Step& each : program.manifest.steps) {

@@ -24,7 +24,8 @@ def run(program, *args, stdin="", **options):
 
 def npy(values, shape="(2, 3)", descr="<f4", fortran=False):
     header = f"{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': {shape}, }}".ljust(117) + "\n"
-    return b"\x93NUMPY\x01\x00" + struct.pack("<H", 118) + header.encode() + struct.pack(f"<{len(values)}f", *values)
+    elements = values if isinstance(values, bytes) else struct.pack(f"{descr[0]}{len(values)}f", *values)
+    return b"\x93NUMPY\x01\x00" + struct.pack("<H", 118) + header.encode() + elements
 
 
 class Emit(ReportTest):
@@ -62,6 +63,32 @@ class Emit(ReportTest):
         self.argument.write_bytes(npy([0, 3, 1, 4, 2, 5], fortran=True))
         self.assertEqual(run("hlofuse-emit", "run", "-", *self.folders, stdin=NEGATE).returncode, 0)
         self.assertEqual(self.result(), (0, -1, -2, -3, -4, -5))
+
+    def test_arrays_are_read_as_numpy_and_ml_dtypes_save_them(self):
+        for element_type, descr, pair in (  # Each pair is 1 and -2, or 1 and 2 if unsigned.
+            ("f8e5m2", "<f1", b"\x3c\xc0"),
+            ("f8e4m3fn", "<V1", b"\x38\xc0"),
+            ("f4e2m1fn", "<V1", b"\x02\x0c"),
+            ("bf16", "|V2", b"\x80\x3f\x00\xc0"),
+            ("s4", "<V1", b"\x01\x0e"),
+            ("s4", "|i1", b"\x01\xfe"),
+            ("s2", "<V1", b"\x01\x02"),
+            ("u4", "<V1", b"\x01\x02"),
+            ("u2", "<V1", b"\x01\x02"),
+            ("f32", ">f4", struct.pack(">2f", 1, -2)),
+            ("c64", ">c8", struct.pack(">4f", 1, 5, -2, 7)),
+        ):
+            self.argument.write_bytes(npy(pair * 3, descr=descr))
+            text = f"x = {element_type}[2,3] parameter(0)\nROOT y = f32[2,3] convert(x)"
+            result = run("hlofuse-emit", "run", "-", *self.folders, stdin=text)
+            self.assertEqual(result.returncode, 0, result.stderr)
+            self.assertEqual(self.result(), (1, 2 if element_type[0] == "u" else -2) * 3, element_type)
+
+    def test_the_bytes_of_one_narrow_type_are_not_taken_for_another(self):
+        for element_type, descr in (("f8e4m3fn", "<f1"), ("s8", "<V1"), ("pred", "<V1")):
+            self.argument.write_bytes(npy(bytes(6), descr=descr))
+            text = f"x = {element_type}[2,3] parameter(0)\nROOT y = f32[2,3] convert(x)"
+            self.assert_fails(run("hlofuse-emit", "run", "-", *self.folders, stdin=text), "arg0.npy", descr)
 
     def test_bad_arguments_are_named(self):
         for content, word in (
@@ -141,26 +168,51 @@ class Emit(ReportTest):
             )
             self.assertEqual(contents(folder), before)
 
+    def test_a_constant_of_the_wrong_size_is_named(self):
+        manifest = self.emit("x = f32[2,3] parameter(0)\nc = f32[2,3] constant({{1,2,3},{4,5,6}})\nROOT y = add(x, c)")
+        (buffer,) = (each for each in manifest["buffers"] if each["constant"])
+
+        def launch_with(size):
+            (self.folder / "kernels" / buffer["constant"]).write_bytes(bytes(size))
+            return run("hlofuse-launch", self.folder / "kernels", *self.folders, env=FAKE_GPU)
+
+        self.assertEqual(launch_with(24).returncode, 0)
+        for size in (0, 23, 25, 33):
+            self.assert_fails(launch_with(size), buffer["constant"], f"{size} bytes")
+        del buffer["constant_bytes"]  # As release 0.1 wrote it.
+        (self.folder / "kernels/manifest.json").write_text(json.dumps(manifest))
+        self.assertEqual(launch_with(24).returncode, 0)
+        self.assert_fails(launch_with(16), buffer["constant"])
+
     def test_a_manifest_cannot_name_a_file_outside_its_folder(self):
         manifest = self.emit(NEGATE)
         manifest["kernels"][0]["file"] = "../arg0.npy"
         (self.folder / "kernels/manifest.json").write_text(json.dumps(manifest))
         self.assert_fails(run("hlofuse-launch", self.folder / "kernels", *self.folders, env=FAKE_GPU), "manifest")
 
-    def test_a_damaged_manifest_is_an_error(self):
+    def test_a_damaged_manifest_is_refused_with_the_name_of_the_field(self):
         text = json.dumps(self.emit(NEGATE))
-        for old, new in (
-            ('"format": 1', '"format": ' + "[" * 200_000 + "]" * 200_000),
-            ('"blocks": 1', '"blocks": 4294967297'),
-            ('"scratch_bytes": 0', '"scratch_bytes": 1e30'),
-            ('"scratch_bytes": 0', '"scratch_bytes": -16'),
-            ('"stored_bits": 32', '"stored_bits": 4294967328'),
-            ('"dimensions": [2, 3]', '"dimensions": [0, 9223372036854775807]'),
-            ('"stored_bits": 32, "type": "f32"', '"stored_bits": -2147483648, "type": "pred"'),
+        for old, new, field in (
+            ('"format": 1', '"format": ' + "[" * 200_000 + "]" * 200_000, "'format'"),
+            ('"blocks": 1', '"blocks": 4294967297', "'blocks'"),
+            ('"blocks": 1', '"blocks": "1"', "'kernels[0].blocks' is \"1\""),
+            ('"blocks": 1', '"blocks": 1.5', "'kernels[0].blocks'"),
+            ('"blocks": 1,', "", "'kernels[0].blocks' is missing"),
+            ('"in_place": []', '"in_place": {}', "'kernels[0].in_place'"),
+            ('"symbol": "hlo_y"', '"symbol": null', "'kernels[0].symbol'"),
+            ('"kind": "launch"', '"kind": "lunch"', "'steps[0].kind'"),
+            ('"scratch_bytes": 0', '"scratch_bytes": 1e30', "'kernels[0].scratch_bytes'"),
+            ('"scratch_bytes": 0', '"scratch_bytes": -16', "'kernels[0].scratch_bytes'"),
+            ('"stored_bits": 32', '"stored_bits": 4294967328', "'arguments[0].layout.stored_bits'"),
+            ('"type": "f32"', '"type": "float32"', "'arguments[0].layout.type'"),
+            ('"dimensions": [2, 3]', '"dimensions": [2, true]', "'arguments[0].layout.dimensions[1]'"),
+            ('"dimensions": [2, 3]', '"dimensions": [0, 9223372036854775807]', "'arguments[0]"),
+            ('"stored_bits": 32, "type": "f32"', '"stored_bits": -2147483648, "type": "pred"', "stored_bits"),
         ):
             self.assertIn(old, text)
             (self.folder / "kernels/manifest.json").write_text(text.replace(old, new))
-            self.assert_fails(run("hlofuse-launch", self.folder / "kernels", *self.folders, env=FAKE_GPU), "manifest")
+            result = run("hlofuse-launch", self.folder / "kernels", *self.folders, env=FAKE_GPU)
+            self.assert_fails(result, "manifest", field)
 
 
 if __name__ == "__main__":

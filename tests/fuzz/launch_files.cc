@@ -45,7 +45,10 @@ absl::Status ReadAsManifest(const std::string& text) {
     return absl::InternalError("a written manifest does not parse");
   launch::Program program{*manifest, {}};
   for (const launch::KernelEntry& each : manifest->kernels) program.files[each.file] = "";
-  for (const launch::BufferEntry& each : manifest->buffers) program.files[each.constant] = "1234";
+  for (const launch::BufferEntry& each : manifest->buffers) {
+    const auto bytes = static_cast<size_t>(each.constant_bytes.value_or(each.bytes));
+    program.files[each.constant].assign(std::min(bytes, kMostFuzzedBytes), '\1');
+  }
   std::vector<std::string> arguments;
   for (const launch::ArrayEntry& each : manifest->arguments) {
     const auto bytes = static_cast<size_t>(each.layout.element_count() * ByteWidth(each.layout.type));
