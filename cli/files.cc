@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -22,26 +23,30 @@ namespace hlofuse::cli {
 namespace {
 
 constexpr size_t kFirstReadBytes = 64 << 10;
+constexpr size_t kLongestWriteBytes = 64 << 20;  // So that a held signal soon takes effect.
+
+// Those that end a program, and that a user, a shell or a job scheduler sends.
+constexpr int kEndingSignals[] = {SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXCPU};
+
+std::atomic<int> held_signal = 0;
+int signal_holders = 0;  // One file may be written in the middle of another.
+
+void HoldSignal(int number) { held_signal = number; }
+
+// Leaves alone a signal that is ignored, as under nohup. A system call that a held signal interrupts fails.
+void ReplaceHandlers(void (*from)(int), void (*to)(int)) {
+  for (const int each : kEndingSignals) {
+    struct sigaction action{};
+    if (sigaction(each, nullptr, &action) != 0 || action.sa_handler != from) continue;
+    action.sa_handler = to;
+    action.sa_flags = 0;
+    sigaction(each, &action, nullptr);
+  }
+}
 
 absl::Status Failure(std::string_view verb, const std::string& path) {
   const std::string cause = std::generic_category().message(errno);
   return absl::UnavailableError(Concat("cannot ", verb, " '", Printable(path), "': ", cause));
-}
-
-// Closes the descriptor, which is negative if it could not be opened.
-absl::Status WriteAndClose(int descriptor, const std::string& path, absl::FunctionRef<absl::Status(Sink)> produce) {
-  if (descriptor < 0) return Failure("write", path);
-  absl::Status status;
-  const absl::Status produced = produce([&](std::string_view piece) {
-    while (status.ok() && !piece.empty()) {
-      const ssize_t written = write(descriptor, piece.data(), piece.size());
-      if (written < 0) status = Failure("write", path);
-      piece.remove_prefix(static_cast<size_t>(std::max<ssize_t>(written, 0)));
-    }
-  });
-  if (close(descriptor) != 0) status.Update(Failure("write", path));
-  status.Update(produced);
-  return status;
 }
 
 mode_t NewFileMode() {
@@ -74,8 +79,31 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most_bytes)
   return InvalidInput("'", Printable(path), "' is larger than the limit of ", most_bytes, " bytes");
 }
 
-PendingFiles::~PendingFiles() {
+PendingFiles::~PendingFiles() { Discard(); }
+
+void PendingFiles::Discard() {
   for (const File& each : files_) unlink(each.temporary.c_str());
+  files_.clear();
+  if (!std::exchange(holds_signals_, false) || --signal_holders > 0) return;
+  ReplaceHandlers(HoldSignal, SIG_DFL);
+  if (held_signal != 0) std::raise(held_signal);
+}
+
+absl::Status PendingFiles::WriteAndClose(int descriptor, const std::string& path,
+                                         absl::FunctionRef<absl::Status(Sink)> produce) {
+  if (descriptor < 0) return Failure("write", path);
+  absl::Status status;
+  const absl::Status produced = produce([&](std::string_view piece) {
+    while (status.ok() && !piece.empty()) {
+      const ssize_t written = write(descriptor, piece.data(), std::min(piece.size(), kLongestWriteBytes));
+      if (written < 0) status = Failure("write", path);
+      piece.remove_prefix(static_cast<size_t>(std::max<ssize_t>(written, 0)));
+      if (held_signal != 0) Discard();
+    }
+  });
+  if (close(descriptor) != 0) status.Update(Failure("write", path));
+  status.Update(produced);
+  return status;
 }
 
 absl::Status PendingFiles::Write(const std::string& path, absl::FunctionRef<absl::Status(Sink)> produce) {
@@ -88,6 +116,7 @@ absl::Status PendingFiles::Write(const std::string& path, absl::FunctionRef<absl
   std::error_code ignored;
   const std::filesystem::path target = exists ? std::filesystem::canonical(path, ignored) : std::filesystem::path(path);
   std::string temporary = (target.parent_path() / ".hlofuse-XXXXXX").string();
+  if (!std::exchange(holds_signals_, true) && signal_holders++ == 0) ReplaceHandlers(SIG_DFL, HoldSignal);
   const int descriptor = mkstemp(temporary.data());
   if (descriptor < 0) return Failure("write", path);
   files_.push_back({std::move(temporary), target.string()});
@@ -107,6 +136,7 @@ absl::Status PendingFiles::Commit() {
     const auto& [temporary, destination] = files_.front();
     if (rename(temporary.c_str(), destination.c_str()) != 0) return Failure("write", destination);
   }
+  Discard();
   return absl::OkStatus();
 }
 

@@ -17,6 +17,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most_bytes 
 using Sink = absl::FunctionRef<void(std::string_view)>;
 
 // Files that are written beside their destinations, and take their places only once all are whole.
+// A signal such as Ctrl-C's is held back until they are removed or all in place.
 class PendingFiles {
  public:
   PendingFiles() = default;
@@ -35,7 +36,13 @@ class PendingFiles {
     std::string destination;
   };
 
+  // Removes the temporary files, and lets a signal that was held back end the program.
+  void Discard();
+  // The descriptor is negative if it could not be opened.
+  absl::Status WriteAndClose(int descriptor, const std::string& path, absl::FunctionRef<absl::Status(Sink)> produce);
+
   std::deque<File> files_;
+  bool holds_signals_ = false;
 };
 
 // Writes what `produce` gives its sink. If either fails, an existing file is left as it was.

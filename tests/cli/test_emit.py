@@ -4,8 +4,10 @@ import ctypes.util
 import json
 import os
 import resource
+import signal
 import struct
 import subprocess
+import time
 import unittest
 from pathlib import Path
 
@@ -167,6 +169,25 @@ class Emit(ReportTest):
                 run("hlofuse-emit", *args, stdin=small_then_large, preexec_fn=cap_file_size), "cannot write"
             )
             self.assertEqual(contents(folder), before)
+
+    def test_an_interrupt_leaves_no_temporary_file(self):
+        kernels = self.folder / "kernels"
+        kernels.mkdir()
+        os.mkfifo(kernels / "z.ptx")  # The last kernel. Nothing reads it, so the program waits with the others pending.
+        module = self.write("two.hlo", "x = f32[4] parameter(0)\na = abs(x)\nROOT z = negate(a)")
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with subprocess.Popen(
+                [PROGRAMS / "hlofuse-emit", "ptx", module, "-o", kernels],
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            ) as program:
+                while not any(kernels.glob(".hlofuse-*")):
+                    self.assertIsNone(program.poll())
+                    time.sleep(0.01)
+                while program.poll() is None:
+                    program.send_signal(number)
+                    time.sleep(0.01)
+            self.assertEqual(program.returncode, -number)
+            self.assertEqual([each.name for each in kernels.iterdir()], ["z.ptx"])
 
     def test_a_constant_of_the_wrong_size_is_named(self):
         manifest = self.emit("x = f32[2,3] parameter(0)\nc = f32[2,3] constant({{1,2,3},{4,5,6}})\nROOT y = add(x, c)")
