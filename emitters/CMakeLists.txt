@@ -22,17 +22,21 @@ hlofuse_add_library(emitters
   element/integer_ops.cc
   element/moves.cc
   element/narrow_floats.cc
+  element/packed_floats.cc
   element/scalar_ops.cc
   emit.cc
   host/access_meter.cc
   host/executor.cc
   host/retarget.cc
   host/threads.cc
+  host/twins.cc
   ir/code.cc
   ir/gpu.cc
   ir/index.cc
+  ir/instructions.cc
   ir/memory.cc
   ir/types.cc
+  ir/words.cc
   kernel/block.cc
   kernel/concatenate.cc
   kernel/fold.cc

@@ -111,12 +111,12 @@ Values Evaluator::Elementwise(OpId id, Offsets offsets) {
     operands.push_back(Read(each.operand, coordinates));
   }
   const ElementType type = body_[body_.links(id).back().operand].type();
+  if (op.opcode != Opcode::kMap) return EmitElementwise(b_, *op.instruction, type, operands);
   Values values;
   for (size_t lane = 0; lane < offsets.size(); ++lane) {
     Values scalars;
     for (const Values& each : operands) scalars.push_back(each[lane]);
-    values.push_back(op.opcode == Opcode::kMap ? Call(id, scalars).front()
-                                               : EmitElementwise(b_, *op.instruction, type, scalars));
+    values.push_back(Call(id, scalars).front());
   }
   return values;
 }

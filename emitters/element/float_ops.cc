@@ -5,6 +5,7 @@
 #include "llvm/IR/Module.h"
 
 #include "hlofuse/emitters/element/scalar_ops.h"
+#include "hlofuse/emitters/ir/instructions.h"
 #include "hlofuse/emitters/ir/types.h"
 #include "hlofuse/hlo/float_format.h"
 
@@ -30,11 +31,19 @@ std::string_view MathFunction(Opcode opcode) {
 
 // NaN wins. Before sm_80, and for f64, no instruction does that.
 Value* EmitExtreme(Builder& b, bool is_maximum, Value* x, Value* y) {
-  const llvm::Function& function = *b.GetInsertBlock()->getParent();
-  if (x->getType()->isFloatTy() && function.getFnAttribute("target-cpu").getValueAsString() != "sm_75")
+  if (x->getType()->isFloatTy() && ComputeCapability(b) >= 80)
     return b.CreateBinaryIntrinsic(is_maximum ? llvm::Intrinsic::maximum : llvm::Intrinsic::minimum, x, y);
   Value* is_beyond = is_maximum ? b.CreateFCmpOGE(x, y) : b.CreateFCmpOLE(x, y);
   return b.CreateSelect(b.CreateOr(is_beyond, b.CreateFCmpUNO(x, x)), x, y);
+}
+
+// In f32 these two are XLA's: within 2 units in the last place, and several times as fast as the rounded ones.
+Value* EmitQuotient(Builder& b, Value* x, Value* y) {
+  return x->getType()->isFloatTy() ? EmitPtx(b, Ptx::kDivide, {x, y}) : b.CreateFDiv(x, y);
+}
+
+Value* EmitSquareRoot(Builder& b, Value* x) {
+  return x->getType()->isFloatTy() ? EmitPtx(b, Ptx::kSquareRoot, x) : b.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x);
 }
 
 }  // namespace
@@ -57,16 +66,16 @@ Value* EmitFloatOp(Builder& b, Opcode opcode, Value* x, Value* y) {
     case kAbs: return b.CreateUnaryIntrinsic(intrinsic::fabs, x);
     case kAdd: return b.CreateFAdd(x, y);
     case kCeil: return b.CreateUnaryIntrinsic(intrinsic::ceil, x);
-    case kDivide: return b.CreateFDiv(x, y);
+    case kDivide: return EmitQuotient(b, x, y);
     case kFloor: return b.CreateUnaryIntrinsic(intrinsic::floor, x);
     case kImag: return zero;
-    case kLogistic: return b.CreateFDiv(one, b.CreateFAdd(one, CallMath(b, "exp", b.CreateFNeg(x))));
+    case kLogistic: return EmitQuotient(b, one, b.CreateFAdd(one, CallMath(b, "exp", b.CreateFNeg(x))));
     case kMaximum: case kMinimum: return EmitExtreme(b, opcode == kMaximum, x, y);
     case kMultiply: return b.CreateFMul(x, y);
     case kNegate: return b.CreateFNeg(x);
     case kReal: return x;
     case kRoundNearestEven: return b.CreateUnaryIntrinsic(intrinsic::nearbyint, x);
-    case kSqrt: return b.CreateUnaryIntrinsic(intrinsic::sqrt, x);
+    case kSqrt: return EmitSquareRoot(b, x);
     case kSubtract: return b.CreateFSub(x, y);
     case kAtan2: case kPower: case kRemainder: return CallMath(b, MathFunction(opcode), {x, y});
     // clang-format on

@@ -1,5 +1,7 @@
 // Every op is defined on every value: none may be poison or trap, as LLVM's own can.
 
+#include <algorithm>
+
 #include "hlofuse/emitters/element/scalar_ops.h"
 
 namespace hlofuse::emit {
@@ -48,7 +50,8 @@ Value* EmitShift(Builder& b, Opcode opcode, Value* x, Value* y) {
 
 Value* EmitHighProduct(Builder& b, bool is_signed, Value* x, Value* y) {
   const unsigned bits = x->getType()->getIntegerBitWidth();
-  Value* wide = b.CreateIntCast(x, b.getIntNTy(2 * bits), is_signed);
+  // LLVM finds a high multiplication in a product of twice the width, and NVPTX has none for a single bit.
+  Value* wide = b.CreateIntCast(x, b.getIntNTy(std::max(2 * bits, 32U)), is_signed);
   return b.CreateTrunc(b.CreateLShr(b.CreateMul(wide, b.CreateIntCast(y, wide->getType(), is_signed)), bits),
                        x->getType());
 }

@@ -1,5 +1,4 @@
-// f16 and bf16 have instructions of their own. The other formats are rounded with integer operations, since the
-// hardware's conversions to f8 saturate and XLA's do not.
+// Conversions of single narrow floats, for any GPU. Most formats are rounded with integer operations.
 
 #include <cmath>
 
@@ -18,18 +17,6 @@ constexpr uint32_t kF32Nan = 0x7fc00000;
 using Specials = FloatFormat::Specials;
 
 Value* PowerOfTwo(Builder& b, int exponent) { return llvm::ConstantFP::get(b.getFloatTy(), std::ldexp(1.0, exponent)); }
-
-// Keeps in the last bit whether anything was dropped, so that rounding again gives what rounding once would.
-Value* RoundToOddFloat(Builder& b, Value* value) {
-  Value* nearest = b.CreateFPTrunc(value, b.getFloatTy());
-  Value* back = b.CreateFPExt(nearest, b.getDoubleTy());
-  Value* magnitude = EmitFloatOp(b, Opcode::kAbs, value);
-  Value* went_up = b.CreateFCmpOGT(EmitFloatOp(b, Opcode::kAbs, back), magnitude);
-  Value* bits = b.CreateBitCast(nearest, b.getInt32Ty());
-  bits = b.CreateSub(bits, b.CreateZExt(went_up, b.getInt32Ty()));
-  bits = b.CreateOr(bits, b.CreateZExt(b.CreateFCmpONE(back, value), b.getInt32Ty()));
-  return b.CreateBitCast(bits, b.getFloatTy());
-}
 
 Value* Decode(Builder& b, Value* value, const FloatFormat& format) {
   Value* bits = b.CreateZExt(value, b.getInt32Ty());
@@ -96,17 +83,28 @@ Value* Encode(Builder& b, Value* value, const FloatFormat& format) {
 
 }  // namespace
 
-Value* Widen(Builder& b, Value* value, ElementType type) {
-  if (!IsNarrowFloat(type)) return value;
+Value* RoundToOddFloat(Builder& b, Value* value) {
+  Value* nearest = b.CreateFPTrunc(value, b.getFloatTy());
+  Value* back = b.CreateFPExt(nearest, b.getDoubleTy());
+  Value* magnitude = EmitFloatOp(b, Opcode::kAbs, value);
+  Value* went_up = b.CreateFCmpOGT(EmitFloatOp(b, Opcode::kAbs, back), magnitude);
+  Value* bits = b.CreateBitCast(nearest, b.getInt32Ty());
+  bits = b.CreateSub(bits, b.CreateZExt(went_up, b.getInt32Ty()));
+  bits = b.CreateOr(bits, b.CreateZExt(b.CreateFCmpONE(back, value), b.getInt32Ty()));
+  return b.CreateBitCast(bits, b.getFloatTy());
+}
+
+Value* WidenOne(Builder& b, Value* value, ElementType type) {
+  // An f8e5m2 is the high half of an f16, as a bf16 is of an f32.
+  if (type == ElementType::kF8E5M2)
+    return WidenOne(b, b.CreateShl(b.CreateZExt(value, b.getInt16Ty()), 8), ElementType::kF16);
   if (type == ElementType::kF16) return b.CreateFPExt(b.CreateBitCast(value, b.getHalfTy()), b.getFloatTy());
   if (type == ElementType::kBF16)
     return b.CreateBitCast(b.CreateShl(b.CreateZExt(value, b.getInt32Ty()), 16), b.getFloatTy());
   return Decode(b, value, FormatOf(type));
 }
 
-Value* Narrow(Builder& b, Value* value, ElementType type) {
-  if (!IsNarrowFloat(type)) return value;
-  if (value->getType()->isDoubleTy()) value = RoundToOddFloat(b, value);
+Value* NarrowOne(Builder& b, Value* value, ElementType type) {
   llvm::Type* bits = b.getIntNTy(static_cast<unsigned>(BitWidth(type)));
   if (BitWidth(type) < 16) return b.CreateTrunc(Encode(b, value, FormatOf(type)), bits);
   return b.CreateBitCast(b.CreateFPTrunc(value, type == ElementType::kF16 ? b.getHalfTy() : b.getBFloatTy()), bits);

@@ -7,7 +7,10 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 
+#include "hlofuse/emitters/host/twins.h"
+#include "hlofuse/emitters/ir/instructions.h"
 #include "hlofuse/emitters/ir/memory.h"
+#include "hlofuse/emitters/ir/types.h"
 #include "hlofuse/emitters/kernel/block.h"
 #include "hlofuse/hlo/element.h"
 
@@ -35,6 +38,9 @@ class Retargeter {
     for (llvm::Instruction* each : instructions) MeterAccess(*each);
     for (llvm::Instruction* each : instructions) {
       b_.SetInsertPoint(each);
+      if (const auto* call = llvm::dyn_cast<llvm::CallInst>(each);
+          call != nullptr && call->isInlineAsm() && !PtxOf(*call))
+        return absl::UnimplementedError("the host has no twin of some inline assembly");
       if (Value* replacement = ReplacementFor(*each)) {
         each->replaceAllUsesWith(replacement);
         each->eraseFromParent();
@@ -67,7 +73,26 @@ class Retargeter {
     return b_.CreateCall(llvm::FunctionType::get(result, parameters, false), Address(function), arguments);
   }
 
+  Value* CallTwin(Ptx instruction, const llvm::CallInst& call) {
+    Value* number = b_.getInt32(static_cast<uint32_t>(instruction));
+    if (IsAtomicAdd(instruction)) {
+      Value* last = nullptr;
+      for (unsigned at = 1; at < call.arg_size(); ++at) {
+        Value* address = b_.CreateConstGEP1_64(call.getArgOperand(at)->getType(), call.getArgOperand(0), at - 1);
+        last = Call(RunAtomicTwin, b_.getVoidTy(), {number, address, ToBits(b_, call.getArgOperand(at), 32)});
+      }
+      return last;
+    }
+    llvm::SmallVector<Value*> arguments = {number};
+    for (Value* each : call.args()) arguments.push_back(ToBits(b_, each, 32));
+    arguments.resize(4, b_.getInt32(0));
+    const auto bits = static_cast<int>(call.getType()->getPrimitiveSizeInBits());
+    return b_.CreateBitCast(ToBits(b_, Call(RunTwin, b_.getInt32Ty(), arguments), bits), call.getType());
+  }
+
   Value* ReplacementFor(llvm::Instruction& instruction) {
+    if (const std::optional<Ptx> ptx = PtxOf(instruction))
+      return CallTwin(*ptx, llvm::cast<llvm::CallInst>(instruction));
     llvm::Type* type = instruction.getType();
     if (llvm::isa<llvm::FPTruncInst>(instruction) && type->isBFloatTy())
       return b_.CreateBitCast(
@@ -100,10 +125,15 @@ class Retargeter {
   }
 
   void CountOperations(llvm::BasicBlock& block) {
-    const auto count = std::ranges::count_if(block, [](const llvm::Instruction& each) {
-      return each.getType()->isFloatingPointTy() &&
-             llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::CallInst>(each);
-    });
+    int count = 0;
+    for (const llvm::Instruction& each : block) {
+      if (const std::optional<Ptx> ptx = PtxOf(each)) {
+        count += FloatOperations(*ptx);
+      } else if (each.getType()->isFloatingPointTy() &&
+                 llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::CallInst>(each)) {
+        ++count;
+      }
+    }
     b_.SetInsertPoint(block.getTerminator());
     Value* total = Address(&runtime_.meter.counts().float_operations);
     b_.CreateStore(b_.CreateAdd(b_.CreateLoad(b_.getInt64Ty(), total), b_.getInt64(static_cast<uint64_t>(count))),
@@ -111,15 +141,19 @@ class Retargeter {
   }
 
   void MeterAccess(llvm::Instruction& access) {
-    if (!llvm::isa<llvm::LoadInst, llvm::StoreInst, llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(access)) return;
+    const std::optional<Ptx> ptx = PtxOf(access);
+    if (ptx ? !IsAtomicAdd(*ptx)
+            : !llvm::isa<llvm::LoadInst, llvm::StoreInst, llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(access))
+      return;
     const bool is_load = llvm::isa<llvm::LoadInst>(access);
     const unsigned position = llvm::isa<llvm::StoreInst>(access) ? 1 : 0;
     Value* address = access.getOperand(position);
     llvm::Type* moved = is_load ? access.getType() : access.getOperand(1 - position)->getType();
+    const unsigned count = ptx ? llvm::cast<llvm::CallInst>(access).arg_size() - 1 : 1;
     const bool is_shared = address->getType()->getPointerAddressSpace() == kSharedSpace;
     Value* array = llvm::getUnderlyingObject(address, /*MaxLookup=*/0);
     const uint32_t site = runtime_.meter.AddSite(
-        {static_cast<uint32_t>(moved->getPrimitiveSizeInBits() / 8), BytesOf(*array), is_shared, !is_load});
+        {static_cast<uint32_t>(moved->getPrimitiveSizeInBits() / 8) * count, BytesOf(*array), is_shared, !is_load});
     b_.SetInsertPoint(&access);
     access.setOperand(position, Call(AccessMeter::Access, address->getType(),
                                      {Address(&runtime_.meter), b_.getInt32(site), array, address}));

@@ -2,16 +2,19 @@
 
 #include <algorithm>
 
+#include "hlofuse/emitters/ir/instructions.h"
 #include "hlofuse/emitters/ir/types.h"
+#include "hlofuse/emitters/ir/words.h"
 
 namespace hlofuse::emit {
 namespace {
 
 constexpr int kWidestAccessBits = 128;
 constexpr int kWordBits = 32;
+constexpr int kVectorAtomicsCapability = 90;
 
 // Calls `visit` with the lanes of each aligned run of adjacent slots.
-void ForEachRun(Code& code, const Buffer& buffer, std::span<const Index> slots,
+void ForEachRun(Code& code, const Buffer& buffer, std::span<const Index> slots, int widest_bits,
                 absl::FunctionRef<void(std::span<const size_t>)> visit) {
   absl::InlinedVector<size_t, 16> order(slots.size());
   for (size_t lane = 0; lane < order.size(); ++lane) order[lane] = lane;
@@ -20,7 +23,7 @@ void ForEachRun(Code& code, const Buffer& buffer, std::span<const Index> slots,
     const Index first = slots[rest.front()];
     int64_t adjacent = 1;
     while (adjacent < std::ssize(rest) && slots[rest[static_cast<size_t>(adjacent)]] == first + adjacent) ++adjacent;
-    int64_t count = kWidestAccessBits / buffer.slot_bits;
+    int64_t count = widest_bits / buffer.slot_bits;
     while (count > adjacent || !code.algebra().IsMultiple(first, count)) count /= 2;
     visit(rest.first(static_cast<size_t>(count)));
     rest = rest.subspan(static_cast<size_t>(count));
@@ -95,29 +98,49 @@ void LoadRun(Code& code, const Buffer& buffer, Index first, std::span<const size
   }
 }
 
+// The words that hold a run's elements.
+Values PackRun(Builder& b, const Buffer& buffer, std::span<const size_t> lanes, std::span<Value* const> values) {
+  const int word_bits = Access(b, buffer, lanes.size()).word_bits;
+  const auto per_word = static_cast<size_t>(word_bits / buffer.slot_bits);
+  Values words;
+  for (; !lanes.empty(); lanes = lanes.subspan(per_word)) {
+    Values pieces;
+    for (const size_t lane : lanes.first(per_word)) pieces.push_back(values[lane]);
+    if (per_word > 1 && buffer.slot_bits >= 8) {
+      for (Value*& each : pieces) each = ToBits(b, each, buffer.slot_bits);
+      words.push_back(JoinPieces(b, pieces));
+      continue;
+    }
+    Value*& word = words.emplace_back(ToBits(b, pieces.front(), word_bits));
+    for (size_t at = 1; at < per_word; ++at)
+      word =
+          b.CreateOr(word, b.CreateShl(ToBits(b, pieces[at], word_bits), at * static_cast<size_t>(buffer.slot_bits)));
+  }
+  return words;
+}
+
 void StoreRun(Code& code, const Buffer& buffer, Index first, std::span<const size_t> lanes,
               std::span<Value* const> values) {
   Builder& b = code.builder();
   const Access access(b, buffer, lanes.size());
-  Value* stored = llvm::PoisonValue::get(access.type);
-  if (buffer.slot_bits == kWidestAccessBits) {
-    stored = values[lanes.front()];
-  } else {
-    Value* word = nullptr;
-    int bit = 0;
-    for (const size_t lane : lanes) {
-      Value* bits = ToBits(b, values[lane], access.word_bits);
-      const auto shift = static_cast<uint64_t>(bit % access.word_bits);
-      word = shift == 0 ? bits : b.CreateOr(word, b.CreateShl(bits, shift));
-      bit += buffer.slot_bits;
-      if (bit % access.word_bits != 0) continue;
-      stored = access.type == access.word
-                   ? word
-                   : b.CreateInsertElement(stored, word, static_cast<uint64_t>(bit / access.word_bits - 1));
-    }
+  const Values words =
+      buffer.slot_bits == kWidestAccessBits ? Values{values[lanes.front()]} : PackRun(b, buffer, lanes, values);
+  Value* stored = words.front();
+  if (words.size() > 1) {
+    stored = llvm::PoisonValue::get(access.type);
+    for (size_t at = 0; at < words.size(); ++at) stored = b.CreateInsertElement(stored, words[at], at);
   }
   b.CreateAlignedStore(stored, Locate(code, buffer, first, std::max(8, buffer.slot_bits)).first, access.alignment,
                        buffer.is_volatile);
+}
+
+// ptxas makes a compare-and-swap loop of a 16-bit atomic add, but not of one that adds -0 to the neighbour.
+void AddBesideZero(Code& code, const Buffer& buffer, Index slot, Value* value, Ptx add_pairs) {
+  Builder& b = code.builder();
+  const auto [address, first_bit] = Locate(code, buffer, slot, kWordBits);
+  constexpr uint32_t kNegativeZeros = 0x80008000;
+  Value* change = b.CreateZExt(b.CreateXor(value, kNegativeZeros >> 16), b.getInt32Ty());
+  EmitPtx(b, add_pairs, {address, b.CreateXor(b.CreateShl(change, first_bit), kNegativeZeros)});
 }
 
 }  // namespace
@@ -128,17 +151,43 @@ Value* AddressOf(Code& code, const Buffer& buffer, Index slot) {
 
 Values Load(Code& code, const Buffer& buffer, std::span<const Index> slots) {
   Values values(slots.size());
-  ForEachRun(code, buffer, slots,
+  ForEachRun(code, buffer, slots, kWidestAccessBits,
              [&](std::span<const size_t> lanes) { LoadRun(code, buffer, slots[lanes.front()], lanes, values); });
   return values;
 }
 
 void Store(Code& code, const Buffer& buffer, std::span<const Index> slots, std::span<Value* const> values) {
-  ForEachRun(code, buffer, slots, [&](std::span<const size_t> lanes) {
+  ForEachRun(code, buffer, slots, kWidestAccessBits, [&](std::span<const size_t> lanes) {
     if (static_cast<int>(lanes.size()) * buffer.slot_bits >= 8)
       return StoreRun(code, buffer, slots[lanes.front()], lanes, values);
     // Another thread owns the rest of the byte.
     for (const size_t lane : lanes) UpdateAtomically(code, buffer, slots[lane], [&](Value*) { return values[lane]; });
+  });
+}
+
+bool HasAtomicFloatAdd(const Builder& b, const Buffer& buffer) {
+  const ElementType type = buffer.type;
+  if (buffer.slot_bits != BitWidth(type)) return false;
+  return type == ElementType::kF32 || type == ElementType::kF16 ||
+         (type == ElementType::kBF16 && HasInstruction(b, Ptx::kAtomicAddBF16Pairs));
+}
+
+void AddFloatsAtomically(Code& code, const Buffer& buffer, int64_t slot_count, std::span<const Index> slots,
+                         std::span<Value* const> values) {
+  Builder& b = code.builder();
+  const bool is_f16 = buffer.type == ElementType::kF16;
+  const bool is_f32 = buffer.type == ElementType::kF32;
+  const Ptx add_words = is_f32 ? Ptx::kAtomicAddF32s : is_f16 ? Ptx::kAtomicAddF16Pairs : Ptx::kAtomicAddBF16Pairs;
+  const int widest_bits = ComputeCapability(b) >= kVectorAtomicsCapability ? kWidestAccessBits : kWordBits;
+  ForEachRun(code, buffer, slots, widest_bits, [&](std::span<const size_t> lanes) {
+    const Index first = slots[lanes.front()];
+    const bool is_half_word = !is_f32 && lanes.size() == 1;
+    if (is_half_word && slot_count % 2 == 0)
+      return AddBesideZero(code, buffer, first, values[lanes.front()], add_words);
+    llvm::SmallVector<Value*> operands = {AddressOf(code, buffer, first)};
+    for (Value* word : PackRun(b, buffer, lanes, values))
+      operands.push_back(is_f32 ? b.CreateBitCast(word, b.getFloatTy()) : word);
+    EmitPtx(b, !is_half_word ? add_words : is_f16 ? Ptx::kAtomicAddF16 : Ptx::kAtomicAddBF16, operands);
   });
 }
 

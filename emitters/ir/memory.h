@@ -27,6 +27,11 @@ void Store(Code& code, const Buffer& buffer, std::span<const Index> slots, std::
 // The slot must take whole bytes.
 Value* AddressOf(Code& code, const Buffer& buffer, Index slot);
 
+bool HasAtomicFloatAdd(const Builder& b, const Buffer& buffer);
+// Into an array of `slot_count` elements in global memory, as many at once as the GPU can.
+void AddFloatsAtomically(Code& code, const Buffer& buffer, int64_t slot_count, std::span<const Index> slots,
+                         std::span<Value* const> values);
+
 // Replaces a slot's element by a function of it, whatever other threads do to it or to its neighbours meanwhile.
 // It takes 64 bits at most.
 void UpdateAtomically(Code& code, const Buffer& buffer, Index slot, absl::FunctionRef<Value*(Value*)> update);

@@ -51,6 +51,9 @@ void Combine(Block& block, const native::Home& window, Offsets targets, Values u
   const Buffer buffer = block.BufferOf(window);
   if (!OverwritesTarget({block.body().module(), scatter.ref})) {
     if (!HasUniqueIndices(*scatter.instruction)) {
+      if (native::SimpleCombiner(block.body().module(), *scatter.instruction) == Opcode::kAdd &&
+          HasAtomicFloatAdd(block.builder(), buffer))
+        return AddFloatsAtomically(block.code(), buffer, scatter.size, targets, updates);
       for (size_t lane = 0; lane < targets.size(); ++lane)
         CombineAtomically(block, window.owner, buffer, targets[lane], updates[lane]);
       return;

@@ -16,6 +16,7 @@ namespace {
 constexpr int64_t kVectorBits = 8 * kVectorBytes;
 constexpr int64_t kMostBitsPerThread = 256;  // A sector. Beyond it, one load of a warp leaves sectors untouched.
 constexpr int kBankBits = 32;
+constexpr int kVectorAtomicsCapability = 90;  // From then on an atomic add takes a vector, and before it a word.
 constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 
 constexpr int64_t kMaxLanes = 16;
@@ -69,14 +70,33 @@ class Geometer {
   }
 
  private:
+  // How many of a scatter's updates are sure to be adjacent and aligned, and can be added by one instruction.
+  int64_t AtomicLanes(OpId id) const {
+    const Op& scatter = body_[id];
+    const Shape& array = *scatter.shape;
+    const Shape& updates = *body_[body_.operand(id, 2)].shape;
+    const bool has_vectors = device_.compute_capability >= kVectorAtomicsCapability;
+    const bool is_packed = array.type == ElementType::kF16 ||
+                           (has_vectors && (array.type == ElementType::kBF16 || array.type == ElementType::kF32));
+    if (!is_packed || array.rank() == 0 || SimpleCombiner(body_.module(), *scatter.instruction) != Opcode::kAdd)
+      return 1;
+    const int64_t minor = array.minor_to_major.front();
+    const bool is_indexed =
+        std::ranges::count(scatter.instruction->attributes().List(AttributeKey::kScatterDimsToOperandDims), minor) > 0;
+    if (is_indexed || updates.minor_to_major.front() != minor + 1) return 1;
+    return std::gcd(std::gcd(array.size_of(minor), updates.size_of(minor + 1)),
+                    (has_vectors ? kVectorBits : kBankBits) / BitWidth(array.type));
+  }
+
   int64_t WidestVector(size_t at) const {
     const Work& work = draft_part_.work[at];
     const Sweep& sweep = part_.sweeps[at];
-    // Atomic updates are scalar, and coalesce only if a warp's are adjacent.
-    if (sweep.emitter == Emitter::kScatter && !HasUniqueIndices(*body_[sweep.hero].instruction)) return 1;
     const int narrowest = work.narrowest_bits == 0 ? 32 : work.narrowest_bits;
     int64_t width = std::min({kMaxLanes, kVectorBits / narrowest, kMostBitsPerThread / std::max(work.widest_bits, 1)});
     width = PowerOfTwoBelow(work.has_inner_loop ? std::min<int64_t>(width, 4) : width);
+    // Atomic updates coalesce only if a warp's are adjacent, so a thread takes no more than one instruction does.
+    if (sweep.emitter == Emitter::kScatter && !HasUniqueIndices(*body_[sweep.hero].instruction))
+      width = std::min(width, AtomicLanes(sweep.hero));
     while (width > 1 && (width * draft_.live_words > kVectorRegisters ||
                          static_cast<double>(width) * work.code_size > kVectorCodeSize))
       width /= 2;

@@ -12,7 +12,8 @@
 namespace hlofuse {
 namespace {
 
-using Complex = std::complex<double>;
+// Its range and precision let plain formulas be right at the edges of c128.
+using Complex = std::complex<long double>;
 
 // Holds every value of every integer type.
 __int128_t Widened(ElementType type, Element element) {
@@ -70,6 +71,8 @@ std::optional<__int128_t> IntegerOp(Opcode opcode, ElementType type, Element lef
 template <typename Number>
 std::optional<Number> FieldOp(Opcode opcode, Number a, Number b) {
   using enum Opcode;
+  constexpr Number kZero = 0;
+  constexpr Number kOne = 1;
   switch (opcode) {
       // clang-format off
     case kAbs: return std::abs(a);
@@ -85,13 +88,13 @@ std::optional<Number> FieldOp(Opcode opcode, Number a, Number b) {
     case kExponential: return std::exp(a);
     case kImag: return std::imag(a);
     case kLog: return std::log(a);
-    case kLogistic: return 1.0 / (1.0 + std::exp(-a));
+    case kLogistic: return kOne / (kOne + std::exp(-a));
     case kMultiply: return a * b;
     case kNegate: return -a;
-    case kPower: return b == 0.0 ? 1.0 : std::pow(a, b);
+    case kPower: return b == kZero || a == kOne ? kOne : std::pow(a, b);
     case kReal: return std::real(a);
-    case kRsqrt: return 1.0 / std::sqrt(a);
-    case kSign: return a == 0.0 ? a : a / std::abs(a);
+    case kRsqrt: return kOne / std::sqrt(a);
+    case kSign: return a == kZero ? a : a / std::abs(a);
     case kSine: return std::sin(a);
     case kSinh: return std::sinh(a);
     case kSqrt: return std::sqrt(a);
@@ -160,12 +163,22 @@ std::optional<Complex> ComplexOp(Opcode opcode, Complex a, Complex b) {
   switch (opcode) {
       // clang-format off
     case kAtan2: return ComplexAtan2(a, b);
-    case kCbrt: return std::pow(a, 1.0 / 3);
-    case kExponentialMinusOne: return IsSmall(a) ? 2.0 * std::exp(a / 2.0) * std::sinh(a / 2.0) : std::exp(a) - 1.0;
-    case kLogPlusOne: return IsSmall(a) ? 2.0 * std::atanh(a / (a + 2.0)) : std::log(a + 1.0);
+    case kCbrt: return std::cbrt(std::abs(a)) * std::exp(Complex(0, std::arg(a) / 3));
+    case kExponentialMinusOne: return IsSmall(a) ? 2.0L * std::exp(a / 2.0L) * std::sinh(a / 2.0L) : std::exp(a) - 1.0L;
+    case kLogPlusOne: return IsSmall(a) ? 2.0L * std::atanh(a / (a + 2.0L)) : std::log(a + 1.0L);
     default: return FieldOp(opcode, a, b);
       // clang-format on
   }
+}
+
+// By sign and magnitude, so that NaNs are ordered by their payloads. A NaN in the place of -0 comes first.
+int64_t PlaceInTotalOrder(ElementType type, Element element) {
+  const bool is_narrow = IsNarrowFloat(type);
+  const uint64_t sign = is_narrow ? FormatOf(type).sign_bit() : uint64_t{1} << (BitWidth(type) - 1);
+  if (is_narrow && element.bits == sign && FormatOf(type).specials == FloatFormat::Specials::kNanIsNegativeZero)
+    return std::numeric_limits<int64_t>::min();
+  const auto magnitude = static_cast<int64_t>(element.bits & ~sign);
+  return (element.bits & sign) != 0 ? ~magnitude : magnitude;
 }
 
 std::partial_ordering OrderOf(const Instruction& compare, ElementType type, Element a, Element b) {
@@ -173,7 +186,7 @@ std::partial_ordering OrderOf(const Instruction& compare, ElementType type, Elem
     return ToComplex(type, a) == ToComplex(type, b) ? std::partial_ordering::equivalent
                                                     : std::partial_ordering::unordered;
   if (!IsFloating(type)) return Widened(type, a) <=> Widened(type, b);
-  if (ComparesInTotalOrder(compare)) return std::strong_order(ToDouble(type, a), ToDouble(type, b));
+  if (ComparesInTotalOrder(compare)) return PlaceInTotalOrder(type, a) <=> PlaceInTotalOrder(type, b);
   return ToDouble(type, a) <=> ToDouble(type, b);
 }
 
@@ -193,7 +206,7 @@ bool Satisfies(std::partial_ordering order, ComparisonDirection direction) {
 std::optional<Element> Arithmetic(Opcode opcode, ElementType type, ElementType result_type, Element a, Element b) {
   if (IsComplex(type)) {
     const std::optional<Complex> result = ComplexOp(opcode, ToComplex(type, a), ToComplex(type, b));
-    return result ? std::optional(FromComplex(result_type, *result)) : std::nullopt;
+    return result ? std::optional(FromComplex(result_type, std::complex<double>(*result))) : std::nullopt;
   }
   if (IsFloating(type)) {
     const std::optional<double> result = RealOp(opcode, ToDouble(type, a), ToDouble(type, b));
@@ -215,7 +228,7 @@ Element ConvertElement(Element element, ElementType from, ElementType to) {
     if (!to_inexact) return FromInteger(to, static_cast<uint64_t>(value));
     return FromComplex(to, PartType(to) == ElementType::kF64 ? static_cast<double>(value) : static_cast<float>(value));
   }
-  const Complex value = ToComplex(from, element);
+  const std::complex<double> value = ToComplex(from, element);
   if (to_inexact) return FromComplex(to, value);
   if (to == ElementType::kPred) return {value.real() != 0 ? 1U : 0U};
   if (std::isnan(value.real())) return {};

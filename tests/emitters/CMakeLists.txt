@@ -1,5 +1,7 @@
 add_executable(hlofuse-emitter-tests
   ../support/execution.cc
+  complex_test.cc
+  instructions_test.cc
   kernels_test.cc
   ptx_test.cc
   random_modules_test.cc

@@ -4,6 +4,7 @@
 
 #include "gmock/gmock.h"
 
+#include "hlofuse/emitters/emit.h"
 #include "hlofuse/fusion/kernels.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "tests/support/execution.h"
@@ -43,6 +44,8 @@ std::vector<Element> EdgeValues(ElementType type) {
 
 // Which of two zeros is the larger differs between GPUs.
 constexpr double kEitherZero = 1e-9;
+
+constexpr int kOldestAndNewest[] = {75, 90};
 
 struct Use {
   std::string line;  // In terms of x and y.
@@ -96,20 +99,17 @@ std::vector<Use> CandidateUses(ElementType type, const std::string& size) {
   return uses;
 }
 
-class Types : public testing::TestWithParam<ElementType> {};
-
-TEST_P(Types, EachOpThatThePlannerTakesMatchesTheInterpreter) {
-  const ElementType type = GetParam();
-  const std::vector<Element> edges = EdgeValues(type);
-  const std::string size = Concat("[", edges.size() * edges.size(), "]");
+// One fusion, with a result for each use that the planner takes.
+Module EveryOp(ElementType type, size_t count, std::vector<Use>& uses) {
+  const std::string size = Concat("[", count, "]");
   const std::string parameters =
       Concat("x = ", Name(type), size, " parameter(0)\ny = ", Name(type), size, " parameter(1)\n");
-  std::vector<Use> uses = CandidateUses(type, size);
+  uses = CandidateUses(type, size);
   std::erase_if(uses, [&](const Use& each) {
     const absl::StatusOr<Module> alone = Parse(Concat(parameters, "ROOT z = ", each.line));
     return !alone.ok() || !ListKernels(*alone, NativeH100()).kernels.front().verdict;
   });
-  ASSERT_GT(uses.size(), 30);
+  EXPECT_GT(uses.size(), 30);
 
   std::string body = parameters;
   std::string results;
@@ -118,17 +118,39 @@ TEST_P(Types, EachOpThatThePlannerTakesMatchesTheInterpreter) {
     results += Concat(at == 0 ? "z" : ", z", at);
   }
   body += Concat("ROOT all = tuple(", results, ")\n");
-  const Module module = ParseOrThrow(
+  return ParseOrThrow(
       Concat("body {\n", body, "}\nENTRY main {\n", parameters, "ROOT f = fusion(x, y), kind=kLoop, calls=body\n}"));
+}
+
+class Types : public testing::TestWithParam<ElementType> {};
+
+TEST_P(Types, EachOpThatThePlannerTakesMatchesTheInterpreter) {
+  const std::vector<Element> edges = EdgeValues(GetParam());
+  std::vector<Use> uses;
+  const Module module = EveryOp(GetParam(), edges.size() * edges.size(), uses);
   Arrays arguments = RandomArguments(module, 0);
   for (size_t at = 0; at < edges.size() * edges.size(); ++at) {
     arguments[0].elements[at] = edges[at / edges.size()];
     arguments[1].elements[at] = edges[at % edges.size()];
   }
   const Arrays expected = Interpret(module, module.entry(), arguments).value();
-  const Arrays found = RunOnHost(module, H100().device(), arguments);
-  for (size_t at = 0; at < uses.size(); ++at)
-    EXPECT_EQ(FirstDifference({expected[at]}, {found[at]}, {uses[at].ulps}), "") << uses[at].line;
+  for (const int capability : kOldestAndNewest) {
+    const Arrays found = RunOnHost(module, DeviceOfCapability(capability), arguments);
+    for (size_t at = 0; at < uses.size(); ++at)
+      EXPECT_EQ(FirstDifference({expected[at]}, {found[at]}, {uses[at].ulps}), "")
+          << uses[at].line << " on sm_" << capability;
+  }
+}
+
+// LLVM ends the program if it cannot select an instruction.
+TEST_P(Types, EachOpThatThePlannerTakesCompiles) {
+  std::vector<Use> uses;
+  const Module module = EveryOp(GetParam(), 3, uses);
+  for (const int capability : kOldestAndNewest) {
+    const absl::Status status = Emit(module, DeviceOfCapability(capability)).status();
+    if (absl::IsNotFound(status)) GTEST_SKIP() << status;
+    EXPECT_TRUE(status.ok()) << status;
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(ScalarOps, Types, testing::ValuesIn(ArrayTypes()),

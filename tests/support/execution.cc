@@ -126,6 +126,12 @@ Arrays RandomArguments(const Module& module, uint32_t seed) {
   return arguments;
 }
 
+Device DeviceOfCapability(int capability) {
+  Device device = FindDevice("h100-sxm").value();
+  device.compute_capability = capability;
+  return device;
+}
+
 Arrays RunOnHost(const Module& module, const Device& device, const Arrays& arguments, const HostOptions& options,
                  int repeats) {
   const launch::Program program = OrThrow(Emit(module, device, {.format = CodeFormat::kLlvm}));

@@ -14,6 +14,9 @@ namespace hlofuse {
 // Floats lie between -1 and 1. Integers are small, and some are negative, so that as indices they are often in range.
 Arrays RandomArguments(const Module& module, uint32_t seed);
 
+// An H100 but for its instructions: 75 stands for sm_75.
+Device DeviceOfCapability(int capability);
+
 // Each kernel is launched `repeats` times in a row. Throws if anything fails.
 Arrays RunOnHost(const Module& module, const Device& device, const Arrays& arguments, const HostOptions& options = {},
                  int repeats = 1);
