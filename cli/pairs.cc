@@ -32,7 +32,7 @@ std::optional<Pair> ReadPair(Scanner& scanner, const NameIndex& names, const Mod
   const size_t start = scanner.NextOffset();
   const auto read_name = [&]() -> std::span<const InstructionRef> {
     const size_t at = scanner.NextOffset();
-    const std::string_view name = scanner.Name();
+    const std::string_view name = scanner.ValueName();
     if (name.empty()) scanner.FailExpecting("an instruction's name");
     if (const auto found = names.find(name); found != names.end()) return found->second;
     scanner.Fail(at, Concat("no instruction outside a fusion is named '", name, "'"));

@@ -26,20 +26,6 @@ bool IsName(std::string_view word) {
   return !word.empty() && (absl::ascii_isalpha(static_cast<unsigned char>(word.front())) || word.front() == '_');
 }
 
-// `name`, or `name#1#0` for an element of a tuple.
-std::string_view ReadValueName(Scanner& scanner) {
-  const std::string_view name = scanner.Name();
-  if (scanner.Current() != '#' || name.empty()) return name;
-  const size_t start = scanner.offset() - name.size();
-  while (scanner.Current() == '#') {
-    scanner.Consume('#');
-    if (!absl::ascii_isdigit(static_cast<unsigned char>(scanner.Current())))
-      scanner.Fail(scanner.offset(), "expected the number of a tuple's element after '#'");
-    scanner.Integer();
-  }
-  return scanner.Since(start);
-}
-
 std::string_view TupleName(std::string_view value_name) { return value_name.substr(0, value_name.find('#')); }
 
 std::string UnknownOpcodeMessage(std::string_view word) {
@@ -236,7 +222,7 @@ InstructionId ComputationReader::ReadOperand() {
     return id;
   }
   if (shape != nullptr && undefined_operands_are_parameters_) {
-    const std::string_view name = ReadValueName(scanner_);
+    const std::string_view name = scanner_.ValueName();
     if (IsName(name) && !scope().names.contains(name) && !scope().names.contains(TupleName(name))) {
       Instruction parameter(Opcode::kParameter, *shape, name);
       parameter.set_parameter_number(scope().implied_parameters++);
@@ -257,7 +243,7 @@ InstructionId ComputationReader::ReadOperand() {
 
 InstructionId ComputationReader::ReadReference(std::string_view role) {
   const size_t start = scanner_.NextOffset();
-  const std::string_view name = ReadValueName(scanner_);
+  const std::string_view name = scanner_.ValueName();
   if (open_scopes_ > 0) {
     if (const auto found = scope().names.find(name); found != scope().names.end()) return found->second;
     if (const auto tuple = scope().names.find(TupleName(name)); tuple != scope().names.end())

@@ -77,6 +77,16 @@ bool Scanner::ConsumeWord(std::string_view wanted) {
   return false;
 }
 
+std::string_view Scanner::ElementOf(std::string_view tuple_name) {
+  const size_t start = at_ - tuple_name.size();
+  while (Current() == '#') {
+    ++at_;
+    if (Current() < '0' || Current() > '9') Fail(at_, "expected the number of a tuple's element after '#'");
+    Integer();
+  }
+  return Since(start);
+}
+
 int64_t Scanner::Integer() {
   NextOffset();
   int64_t value = 0;

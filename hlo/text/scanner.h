@@ -64,6 +64,11 @@ class Scanner {
     Consume('%');
     return Word();
   }
+  // A name, or `name#1#0` for an element of a tuple.
+  std::string_view ValueName() {
+    const std::string_view name = Name();
+    return Current() == '#' && !name.empty() ? ElementOf(name) : name;
+  }
   int64_t Integer();
 
   // Passes the string, or the bracketed text with all that it nests, that starts at the cursor.
@@ -101,6 +106,7 @@ class Scanner {
   static bool Is(char c, Class kind) { return (kClasses[static_cast<unsigned char>(c)] & kind) != 0; }
   void SkipSpaceAndComments();
   bool SkipComment();
+  std::string_view ElementOf(std::string_view tuple_name);
 
   std::string_view text_;
   size_t at_;

@@ -50,6 +50,15 @@ class Why(ReportTest):
                     (answer["fused"], answer["reason"], answer["message"]), (False, each["reason"], each["message"])
                 )
 
+    def test_every_command_takes_the_compact_name_of_a_tuple_element(self):
+        text = "t = (f32[8], f32[8]) parameter(0)\nn = negate(%t#0)\nROOT a = add(n, t#1)"
+        self.assertEqual(self.json("why", "-", "%t#0", "n", stdin=text)["a"]["instruction"], "t#0")
+        pairs = self.json("predicates", "-", "--pairs", self.write("pairs", "t#1 a\n"), stdin=text)["pairs"]
+        self.assertEqual([(each["a"], each["relation"]) for each in pairs], [("t#1", "producer-consumer")])
+        for form in ["text", "json", "html", "dot"]:
+            self.assertNotIn(".element", self.text("analyze", "-", "--format", form, stdin=text))
+        self.assertNotIn("#", self.text("fuse", "-", stdin=text))
+
 
 if __name__ == "__main__":
     unittest.main()
