@@ -1,6 +1,7 @@
 #include "hlofuse/hlo/builder.h"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 #include <utility>
 
@@ -23,6 +24,19 @@ std::string Identifier(std::string_view name) {
   return result.empty() || result.front() < 'A' ? "_" + result : result;
 }
 
+constexpr int kIdMarkShift = kIdIndexBits<InstructionTag>;
+constexpr uint32_t kIdMarkCount = (1U << (32 - kIdMarkShift)) - 1;  // Besides 0, which is no mark.
+// Fusing can add a get-tuple-element for each instruction.
+static_assert(2 * kMaxInstructions < (size_t{1} << kIdMarkShift));
+
+uint32_t MarkOf(InstructionId id) { return std::bit_cast<uint32_t>(id) >> kIdMarkShift; }
+
+std::vector<InstructionId> Unmarked(Builder::Operands ids) {
+  std::vector<InstructionId> plain;
+  for (const InstructionId each : ids) plain.emplace_back(each.index());
+  return plain;
+}
+
 std::vector<InstructionId> Joined(Builder::Operands first, Builder::Operands rest) {
   std::vector<InstructionId> all(first.begin(), first.end());
   all.insert(all.end(), rest.begin(), rest.end());
@@ -35,6 +49,7 @@ struct Builder::State {
   struct Open {
     ComputationWriter writer;
     std::string_view name;
+    uint32_t mark;
     size_t parameter_count = 0;
   };
 
@@ -44,9 +59,20 @@ struct Builder::State {
     return holds && status.ok();
   }
   bool RequireKnown(Operands ids) {
-    return status.ok() &&
-           Require(std::ranges::all_of(ids, [&](InstructionId id) { return id.index() < writer().size(); }),
-                   "an instruction id does not belong to the open computation");
+    for (const InstructionId id : status.ok() ? ids : Operands()) {
+      const bool is_foreign = MarkOf(id) != 0 && MarkOf(id) != open.back().mark;
+      if (!is_foreign && id.index() < writer().size()) continue;
+      status.Update(InvalidInput("an instruction id does not belong to the open computation, '", open.back().name, "'",
+                                 is_foreign ? ": it was made in another computation" : ""));
+    }
+    return status.ok();
+  }
+  // Marks come round again, but not while their computations are open.
+  uint32_t NextMark() {
+    do {
+      last_mark = last_mark % kIdMarkCount + 1;
+    } while (open.size() < kIdMarkCount && std::ranges::count(open, last_mark, &Open::mark) > 0);
+    return last_mark;
   }
   bool RequireKnownKey(AttributeKey key) {
     return Require(static_cast<size_t>(key) < std::size(kAttributes), "there is no such attribute");
@@ -79,13 +105,14 @@ struct Builder::State {
   }
   ComputationId Close(InstructionId root) {
     if (!RequireKnown({root})) return {};
-    const ComputationId id = module.Add(writer().Finish(open.back().name, root));
+    const ComputationId id = module.Add(writer().Finish(open.back().name, InstructionId(root.index())));
     open.pop_back();
     return id;
   }
 
   Module module;
   std::vector<Open> open;
+  uint32_t last_mark = 0;
   absl::Status status;
 };
 
@@ -117,7 +144,8 @@ const Shape& Builder::ShapeOf(InstructionId id) {
 }
 
 void Builder::BeginComputation(std::string_view name) {
-  state_->open.push_back({ComputationWriter(state_->module), state_->module.FreshName(Identifier(name))});
+  state_->open.push_back(
+      {ComputationWriter(state_->module), state_->module.FreshName(Identifier(name)), state_->NextMark()});
 }
 
 ComputationId Builder::EndComputation(InstructionId root) {
@@ -153,7 +181,12 @@ InstructionId Builder::Add(Opcode opcode, const Shape* shape, Operands operands,
     }
     instruction.set_shape(**inferred);
   }
-  return state_->writer().Add(instruction, operands, control_predecessors);
+  if (state_->writer().size() == kMaxInstructions) {
+    state_->status = InvalidInput("the module has more instructions than the limit of ", kMaxInstructions);
+    return {};
+  }
+  const InstructionId id = state_->writer().Add(instruction, Unmarked(operands), Unmarked(control_predecessors));
+  return InstructionId(id.index() | state_->open.back().mark << kIdMarkShift);
 }
 
 // Anyone can construct an Attribute, so only its text is believed, and only for the length of the call.

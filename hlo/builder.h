@@ -41,7 +41,8 @@ class Builder {
   const Shape& TupleShape(absl::Span<const Shape* const> elements);
   const Shape& ShapeOf(InstructionId id);
 
-  // Computations nest. An id belongs to the computation that was open when it was made.
+  // Computations nest. An id belongs to the computation that was open when it was made, and using it in
+  // another is a mistake.
   void BeginComputation(std::string_view name);
   ComputationId EndComputation(InstructionId root);
 

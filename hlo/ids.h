@@ -12,25 +12,33 @@
 
 namespace hlofuse {
 
+// How many low bits of an id are its index. The others are a mark, which no comparison sees.
+template <typename Tag>
+inline constexpr int kIdIndexBits = 32;
+// A Builder marks the ids that it hands out, to tell which computation they are from.
+template <>
+inline constexpr int kIdIndexBits<struct InstructionTag> = 26;
+
 // A default-constructed id names nothing and converts to false.
 template <typename Tag>
 class Id {
  public:
   constexpr Id() = default;
-  constexpr explicit Id(size_t index) : index_(static_cast<uint32_t>(index)) {}
+  constexpr explicit Id(size_t index) : bits_(static_cast<uint32_t>(index)) {}
 
-  constexpr uint32_t index() const { return index_; }
-  constexpr explicit operator bool() const { return index_ != kNone; }
-  friend constexpr auto operator<=>(Id, Id) = default;
+  constexpr uint32_t index() const { return bits_ & kNone; }
+  constexpr explicit operator bool() const { return index() != kNone; }
+  friend constexpr bool operator==(Id a, Id b) { return a.index() == b.index(); }
+  friend constexpr std::strong_ordering operator<=>(Id a, Id b) { return a.index() <=> b.index(); }
 
   template <typename Hasher>
   friend Hasher AbslHashValue(Hasher state, Id id) {
-    return Hasher::combine(std::move(state), id.index_);
+    return Hasher::combine(std::move(state), id.index());
   }
 
  private:
-  static constexpr uint32_t kNone = std::numeric_limits<uint32_t>::max();
-  uint32_t index_ = kNone;
+  static constexpr uint32_t kNone = std::numeric_limits<uint32_t>::max() >> (32 - kIdIndexBits<Tag>);
+  uint32_t bits_ = kNone;
 };
 
 // An instruction's position in its computation. Operands have smaller ids than their users.

@@ -123,6 +123,27 @@ TEST(Builder, AMistakeComesBackFromBuild) {
   }
 }
 
+TEST(Builder, AnIdFromAnotherComputationIsAMistakeThoughItsIndexExists) {
+  for (const int closed_between : {0, 1, 61, 62, 63, 200}) {
+    for (const bool in_entry : {false, true}) {
+      Builder b("m");
+      const Shape& scalar = b.Array(ElementType::kF32, {});
+      const InstructionId outer = b.Parameter(scalar);
+      for (int i = 0; i < closed_between; ++i) {
+        b.BeginComputation("between");
+        b.EndComputation(b.Parameter(scalar));
+      }
+      b.BeginComputation("callee");
+      const InstructionId inner = b.Parameter(scalar);
+      ASSERT_EQ(inner.index(), outer.index());
+      b.EndComputation(b.Elementwise(Opcode::kAdd, {inner, in_entry ? inner : outer}));
+      const InstructionId root = b.Elementwise(Opcode::kAdd, {outer, in_entry ? inner : outer});
+      EXPECT_THAT(std::string(std::move(b).Build(root).status().message()),
+                  testing::HasSubstr("it was made in another computation"));
+    }
+  }
+}
+
 // Any opcode, with operands, shapes and attributes that most often do not suit it.
 TEST(Builder, CallsAtRandomGiveAStatusOrAModuleThatWorks) {
   const std::pair<std::string_view, std::string_view> kAttributeTexts[] = {
