@@ -118,7 +118,7 @@ bool IsGenerated(InstructionView value) {
 OpCosts::OpCosts(const Module& module, const Device& device, Emitters emitters)
     : compute_capability_(device.compute_capability),
       emitters_(emitters),
-      callee_flops_(module.computation_id_count(), kNotYetKnown) {}
+      callees_(module.computation_id_count(), {kNotYetKnown, 0}) {}
 
 float OpCosts::FlopsPerElement(Opcode opcode, ElementType type) const {
   if (emitters_ == Emitters::kNative) return kFlopsPerIssueSlot * IssueSlots(opcode, type);
@@ -132,22 +132,30 @@ float OpCosts::FlopsPerElement(Opcode opcode, ElementType type) const {
   return cycles > 0 ? cycles : kDefaultCycles;
 }
 
+// All that later recurses over a kernel's callees relies on this limit, so it counts the levels that are remembered
+// too.
 std::optional<float> OpCosts::CalleeFlops(const Module& module, ComputationId id, int depth) {
-  if (callee_flops_[id] == kNotYetKnown) {
-    float total = depth < kMaxCalleeDepth ? 0 : kNotEmittable;
+  if (callees_[id].flops == kNotYetKnown) {
+    if (depth == kMaxCalleeDepth) return std::nullopt;
+    Callee callee{0, 1};
     for (const InstructionId each : module[id].ids()) {
       const Instruction& instruction = module[id][each];
       const Opcode opcode = instruction.opcode();
-      if (total == kNotEmittable) break;
       if (opcode == Opcode::kParameter || opcode == Opcode::kTuple || opcode == Opcode::kGetTupleElement) continue;
       const std::optional<float> flops = opcode == Opcode::kCall
                                              ? CalleeFlops(module, instruction.to_apply(), depth + 1)
                                              : Flops(InstructionView(module, {id, each}), depth + 1);
-      total = flops ? total + *flops : kNotEmittable;
+      if (const ComputationId inner = instruction.to_apply()) {
+        // What is too deep from here may not be so from nearer by.
+        if (callees_[inner].flops == kNotYetKnown && depth > 0) return std::nullopt;
+        callee.levels = std::max(callee.levels, callees_[inner].levels + 1);
+      }
+      callee.flops = flops && callee.levels <= kMaxCalleeDepth ? callee.flops + *flops : kNotEmittable;
+      if (callee.flops == kNotEmittable) break;
     }
-    callee_flops_[id] = total;
+    callees_[id] = callee;
   }
-  return callee_flops_[id] == kNotEmittable ? std::nullopt : std::optional(callee_flops_[id]);
+  return callees_[id].flops == kNotEmittable ? std::nullopt : std::optional(callees_[id].flops);
 }
 
 std::optional<float> OpCosts::Flops(InstructionView instruction, int depth) {

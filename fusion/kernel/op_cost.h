@@ -17,13 +17,18 @@ class OpCosts {
   std::optional<float> Flops(InstructionView instruction) { return Flops(instruction, 0); }
 
  private:
+  struct Callee {
+    float flops;
+    int levels;  // Of computations: itself, and those below it.
+  };
+
   std::optional<float> Flops(InstructionView instruction, int depth);
   std::optional<float> CalleeFlops(const Module& module, ComputationId id, int depth);
   float FlopsPerElement(Opcode opcode, ElementType type) const;
 
   int compute_capability_;
   Emitters emitters_;
-  IdVector<ComputationId, float> callee_flops_;
+  IdVector<ComputationId, Callee> callees_;
 };
 
 // The size of a reduce-window's window.

@@ -89,5 +89,24 @@ TEST(LargeModules, TheOutputIsTheSameOnAnyNumberOfThreads) {
   }
 }
 
+// Each level is used by the entry before the next, so none is ever reached through more than one new level.
+TEST(LargeModules, CombinersThatNestDeeplyStayOutsideKernels) {
+  constexpr int kLevels = 100;
+  for (const char* op : {"map", "call"}) {
+    const std::string start = " { a = f32[] parameter(0) b = f32[] parameter(1) ROOT r = f32[] ";
+    std::string text = Concat("c0", start, "add(a, b) }\n");
+    std::string entry = "ENTRY main { v0 = f32[] parameter(0)\n";
+    for (int level = 1; level <= kLevels; ++level) {
+      text += Concat("c", level, start, op, "(a, b), to_apply=c", level - 1, " }\n");
+      entry += Concat("v", level, " = f32[] map(v", level - 1, ", v0), to_apply=c", level, "\n");
+    }
+    const Module module = ParseOrThrow(Concat(text, entry, "}"));
+    const KernelList list = ListKernels(module, NativeH100());
+    ASSERT_EQ(list.kernels.size(), kLevels);
+    for (size_t at = 0; at < list.kernels.size(); ++at)
+      EXPECT_EQ(static_cast<bool>(list.kernels[at].verdict), at + 2 <= 8) << op << at;
+  }
+}
+
 }  // namespace
 }  // namespace hlofuse
