@@ -39,7 +39,7 @@ class GroupView {
 struct LaunchShape {
   InstructionRef hero = {};  // The member that the kernel is named after; the first root if this is no member.
   int64_t block_count = 1;
-  int64_t threads_per_block = 1;
+  int64_t threads_per_block = 1;    // More than 1,024 is an error.
   int64_t shared_memory_bytes = 0;  // More than a block can opt in to counts as a refusal.
 };
 
@@ -63,6 +63,7 @@ struct Backend {
   // Whether an op must stay outside all groups.
   std::function<bool(InstructionView)> unfusible_ops = nullptr;
   // A kernel's time with its launch, given the built-in estimate. The planner then minimises the sum of these alone.
+  // One that is negative or NaN is an error.
   std::function<double(const GroupView&, const KernelPlan&, const Cost& estimate)> time_us = nullptr;
 };
 

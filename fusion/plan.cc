@@ -98,6 +98,8 @@ std::vector<PlanStep> Plan::Steps(ComputationId computation) const {
   return steps;
 }
 
+std::span<const std::string> Plan::unknown_names() const { return details_->unknown_names; }
+
 bool Plan::hit_deadline() const { return std::ranges::any_of(details_->shards, &PlanShard::hit_deadline); }
 
 absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target, const PlanOptions& options) {
@@ -128,6 +130,7 @@ absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target, cons
   for (const std::unique_ptr<PlanShard>& each : std::span(plan->shards).subspan(1)) {
     std::ranges::move(std::exchange(each->groups, {}), std::back_inserter(plan->groups));
   }
+  plan->unknown_names = FindUnknownNames(module, options);
   return Plan(std::move(plan));
 }
 

@@ -65,6 +65,8 @@ class Plan {
   std::vector<PlanStep> Steps(ComputationId computation) const;
   // Whether PlanOptions::deadline cut the search short.
   bool hit_deadline() const;
+  // The names in PlanOptions::forced and forbidden that no instruction has, sorted. They had no effect.
+  std::span<const std::string> unknown_names() const;
   // For the library's own use.
   const PlanDetails& details() const { return *details_; }
 

@@ -21,8 +21,8 @@ std::string_view Name(Stage stage);
 
 Stage DetectStage(const Module& module, const Target& target);
 
-// For an unoptimized module only. Inlines calls, makes layouts row-major, turns reshapes into bitcasts, simplifies
-// gathers and scatters, and splits reductions. Sums may round differently afterwards.
+// For an unoptimized module only. Inlines calls, widens f8 arithmetic, makes layouts row-major, turns reshapes into
+// bitcasts, simplifies gathers and scatters, and splits reductions. Sums may round differently afterwards.
 absl::Status Prepare(Module& module, const Target& target);
 
 // Splits each row-major reduce that one block cannot finish, or whose dimensions lie apart, into several that suit

@@ -10,6 +10,7 @@ namespace hlofuse {
 struct Launcher {
   ComputationId computation;
   // Runs for each run of the entry. A loop of unknown length counts once, and so does each branch of a conditional.
+  // At most kMaxRuns.
   double runs;
   // Whether instructions may be merged in it. That is not so in the one-instruction body of an async op, on the
   // host, or where a kernel also calls the computation for each element.

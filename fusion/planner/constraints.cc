@@ -1,6 +1,8 @@
 #include "hlofuse/fusion/planner/constraints.h"
 
 #include <limits>
+#include <set>
+#include <string_view>
 
 #include "hlofuse/hlo/text/concat.h"
 
@@ -27,6 +29,21 @@ Marks Constraints::Of(const Graph& graph, std::span<const NodeId> members) const
       marks |= found->second;
   }
   return marks;
+}
+
+std::vector<std::string> FindUnknownNames(const Module& module, const PlanOptions& options) {
+  std::set<std::string_view> unknown;
+  for (const std::vector<NamedPair>* pairs : {&options.forced, &options.forbidden}) {
+    for (const NamedPair& each : *pairs) {
+      unknown.insert(each.first.begin(), each.first.end());
+      unknown.insert(each.second.begin(), each.second.end());
+    }
+  }
+  for (const ComputationId id : module.computations()) {
+    if (unknown.empty()) break;
+    for (const Instruction& each : module[id].instructions) unknown.erase(each.name());
+  }
+  return {unknown.begin(), unknown.end()};
 }
 
 }  // namespace hlofuse

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 
@@ -35,5 +36,8 @@ class Constraints {
   size_t forced_count_ = 0;
   Marks forbidden_first_sides_ = 0;
 };
+
+// The names in the pairs that no instruction of the module has, sorted.
+std::vector<std::string> FindUnknownNames(const Module& module, const PlanOptions& options);
 
 }  // namespace hlofuse

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -67,6 +68,7 @@ void PlanComputations(std::span<const ComputationId> computations, const PlanOpt
 struct PlanDetails {
   std::vector<std::unique_ptr<PlanShard>> shards;
   std::vector<Group> groups;  // The shards', end to end.
+  std::vector<std::string> unknown_names;
 };
 
 }  // namespace hlofuse

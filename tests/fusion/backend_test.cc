@@ -257,6 +257,14 @@ TEST(Backend, TwoThreadsPlanOneModuleForOneTarget) {
   EXPECT_EQ(from_here, from_thread);
 }
 
+TEST(Constraints, ThePlanListsNamesThatNoInstructionHas) {
+  const Module module = ParseOrThrow(kNormalize);
+  const PlanOptions options{.forced = {{{"r", "typo"}, {"q"}}}, .forbidden = {{{"wide"}, {"typo", "gone"}}}};
+  const Plan plan = PlanFusion(module, H100(), options).value();
+  EXPECT_THAT(std::vector(plan.unknown_names().begin(), plan.unknown_names().end()), ElementsAre("gone", "typo"));
+  EXPECT_TRUE(PlanFusion(module, H100())->unknown_names().empty());
+}
+
 TEST(Deadline, OneThatHasPassedLeavesOnlyForcedMerges) {
   const auto now = std::chrono::steady_clock::now();
   EXPECT_THAT(DescribeSteps(kDenseLayer, {}, {.deadline = now}), ElementsAre("loop: n", "d", "loop: e", "loop: t"));
