@@ -72,10 +72,12 @@ struct Draft {
   const Device& device;
   WorkingMemory& memory;
   Residency residency;
+  bool keeps_elements = true;  // If not, only reductions are kept for their users.
 
   std::pmr::vector<Sink> sinks{&memory};   // Users come first.
   OpTable<int> sink_of{body, memory, -1};  // Negative for other ops.
   bool wants_halos = false;
+  bool has_untiled_transpose = false;          // In a part whose tiles must be runs.
   std::pmr::vector<PartDraft> parts{&memory};  // The tails come last.
   IdVector<HomeId, Home> homes;
   std::vector<OpId> overwritten;

@@ -68,6 +68,22 @@ Verdict Complete(Draft& draft, Cost& cost, Price& price) {
   return price.code_size <= kMaxNativeCodeSize ? Allow() : FitsCodeSize(price.code_size);
 }
 
+// From its sinks on. Publishes the draft if it is the first that fits, or the cheapest.
+void Offer(Draft& draft, Verdict& verdict, Matched& matched) {
+  Cost cost;
+  Price price;
+  if (!Complete(draft, cost, price) || (verdict && cost.time_ps >= matched.cost.time_ps)) return;
+  matched.cost = cost;
+  matched.price = price;
+  Publish(draft, matched);
+  verdict = Allow();
+}
+
+bool KeepsElements(const Draft& draft) {
+  return std::ranges::any_of(draft.sinks,
+                             [](const Sink& each) { return each.is_kept && each.kind == Sink::Kind::kElements; });
+}
+
 }  // namespace
 
 Verdict MatchBody(const Body& body, const Device& device, Matched& matched) {
@@ -88,21 +104,24 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched) {
     verdict = Complete(draft, matched.cost, matched.price);
     if (!verdict) continue;
     Publish(draft, matched);
+    // A kept value stops a transpose from being tiled, which often loses more than keeping it gains.
+    if (draft.has_untiled_transpose && KeepsElements(draft)) {
+      Draft plain{.body = body,
+                  .device = device,
+                  .memory = memory,
+                  .residency = residency,
+                  .keeps_elements = false,
+                  .live_words = live_words};
+      if (FindSinks(plain)) Offer(plain, verdict, matched);
+    }
     break;
   }
   if (!wants_halos) return verdict;
 
   Draft tiled{
       .body = body, .device = device, .memory = memory, .residency = Residency::kHalos, .live_words = live_words};
-  Cost cost;
-  Price price;
-  if (!FindSinks(tiled) || !CanTileWithHalos(tiled) || !Complete(tiled, cost, price) ||
-      (verdict && cost.time_ps >= matched.cost.time_ps))
-    return verdict;
-  matched.cost = cost;
-  matched.price = price;
-  Publish(tiled, matched);
-  return Allow();
+  if (FindSinks(tiled) && CanTileWithHalos(tiled)) Offer(tiled, verdict, matched);
+  return verdict;
 }
 
 }  // namespace hlofuse::native

@@ -255,6 +255,7 @@ class PartFormer {
       }
       FormSweeps(draft_, part, members);
       members.clear();
+      draft_.has_untiled_transpose |= crew(-key.crew).transposes && crew(-key.crew).needs_runs;
       if (crew(-key.crew).transposes && !crew(-key.crew).needs_runs && draft_.residency != Residency::kNothing)
         TileTransposes(draft_, part);
     }

@@ -103,7 +103,7 @@ class SinkFinder {
     }
     if (facts_[id].is_shared) {
       PlaceReduce(sink, is_used);
-    } else if (is_used && IsWorthKeeping(id)) {
+    } else if (is_used && draft_.keeps_elements && IsWorthKeeping(id)) {
       sink.is_kept = draft_.residency == Residency::kHalos || CanKeepInRuns(id);
       draft_.wants_halos |= !sink.is_kept;
     }
