@@ -23,7 +23,7 @@ std::unique_ptr<llvm::TargetMachine> MakeMachine(const std::string& triple, cons
   llvm::TargetOptions options;
   // So that a value is the same in every kernel that computes it.
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  // The indices are already simple, and ptxas does all that a higher level would.
+  // A higher level doubles the time here. The emitters simplify indices and widen accesses, and ptxas does the rest.
   return std::unique_ptr<llvm::TargetMachine>(llvm::TargetRegistry::lookupTarget(triple, error)
                                                   ->createTargetMachine(triple, architecture.name,
                                                                         architecture.ptx_version, options, std::nullopt,

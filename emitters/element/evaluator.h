@@ -49,8 +49,9 @@ class Evaluator {
 
   // Where the window of a dynamic-slice or a dynamic-update-slice starts.
   Indices WindowStart(OpId id);
-  // An element of a gather's or a scatter's indices, clamped to the interval.
-  Index StartIndex(OpId id, Index row, int64_t component, Interval interval);
+  // An element of a gather's or a scatter's indices, clamped to between 0 and `highest`. A scatter's negative one
+  // becomes `highest` too, so that one comparison finds all that it must drop.
+  Index StartIndex(OpId id, Index row, int64_t component, int64_t highest);
 
   // What the computation of a reduce, a scatter or a map gives.
   Values Call(OpId caller, std::span<Value* const> arguments);
@@ -69,6 +70,8 @@ class Evaluator {
   struct Reading {
     Indices coordinates;
     Condition condition;
+
+    friend bool operator==(const Reading&, const Reading&) = default;
   };
   Values Read(OpId operand, const std::vector<Indices>& coordinates);
   // Replaces the values of the lanes whose condition holds.
@@ -87,6 +90,12 @@ class Evaluator {
   // inner_reductions.cc. These give the values of all leaves, lane by lane.
   Values Reduce(OpId id, Offsets offsets);
   Values ReduceWindow(OpId id, Offsets offsets);
+  // Where the elements at these places of each lane's window are, lane by lane.
+  std::vector<Reading> WindowReadings(OpId id, Offsets offsets, Index first, int64_t count);
+  // One reading for each lane.
+  Values AccumulateWhere(OpId id, Values states, std::span<const Reading> readings);
+  // For a simple combiner: reads each element once, whichever lanes' windows hold it.
+  Values AccumulateShared(OpId id, Values states, std::span<const Reading> readings);
   Values InitialStates(OpId id, size_t lanes);
   // Folds in the operands' elements at these offsets, of which each lane has equally many.
   Values Accumulate(OpId id, Values states, Offsets offsets);

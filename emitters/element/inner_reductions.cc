@@ -1,10 +1,12 @@
 // A reduction's state, and the reductions that one thread loops over by itself.
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "hlofuse/emitters/element/evaluator.h"
 #include "hlofuse/emitters/element/scalar_ops.h"
+#include "hlofuse/emitters/ir/types.h"
 #include "hlofuse/fusion/native/links.h"
 
 namespace hlofuse::emit {
@@ -12,7 +14,35 @@ namespace {
 
 // Elements in one turn of an inner loop, over all lanes.
 constexpr int64_t kMostPerTurn = 16;
-constexpr int64_t kLongestUnrolledWindow = 9;
+constexpr int64_t kLongestUnrolledWindow = 32;
+constexpr int64_t kLongestUnrolledRow = 16;  // Of a window.
+
+// Whether many copies of the op's code stay small.
+bool IsInputOrItsCast(const Body& body, OpId id) {
+  id = body.BehindBitcasts(id);
+  if (body[id].opcode == Opcode::kConvert) id = body.BehindBitcasts(body.operand(id, 0));
+  return body[id].is_input();
+}
+
+// The value that changes no other, of a type that is not complex.
+Element IdentityOf(Opcode combiner, ElementType type) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (IsFloating(type)) {
+    if (combiner == Opcode::kAdd || combiner == Opcode::kMultiply)
+      return FromDouble(type, combiner == Opcode::kAdd ? -0.0 : 1);
+    return FromDouble(type, combiner == Opcode::kMaximum ? -kInfinity : kInfinity);
+  }
+  const uint64_t lowest = Family(type) == TypeFamily::kSigned ? uint64_t{1} << (BitWidth(type) - 1) : 0;
+  switch (combiner) {
+      // clang-format off
+    case Opcode::kAnd: return FromInteger(type, ~uint64_t{0});
+    case Opcode::kMaximum: return FromInteger(type, lowest);
+    case Opcode::kMinimum: return FromInteger(type, ~lowest);
+    case Opcode::kMultiply: return FromInteger(type, 1);
+    default: return {};
+      // clang-format on
+  }
+}
 
 }  // namespace
 
@@ -136,51 +166,95 @@ Values Evaluator::Reduce(OpId id, Offsets offsets) {
   return Finish(id, code_.Loop(ProductOf(sizes) / per_turn, InitialStates(id, offsets.size()), turn));
 }
 
-Values Evaluator::ReduceWindow(OpId id, Offsets offsets) {
+std::vector<Evaluator::Reading> Evaluator::WindowReadings(OpId id, Offsets offsets, Index first, int64_t count) {
   const Attributes attributes = body_[id].instruction->attributes();
   const Shape& operand = *body_[body_.operand(id, 0)].shape;
   IndexAlgebra& algebra = code_.algebra();
   DimensionList sizes;
   for (size_t d = 0; d < operand.rank(); ++d) sizes.push_back(attributes.WindowAt(d).size);
-  const size_t leaf_count = body_.Leaves(id).size();
-
-  const auto turn = [&](Index number, Values states) {
-    const Indices inner = algebra.Delinearize(number, sizes);
-    std::vector<Indices> sources;
-    std::vector<Condition> conditions(offsets.size());
-    for (Condition& condition : conditions) {
-      Indices& source =
-          sources.emplace_back(CoordinatesIn(code_, body_[id].shape->first_array(), offsets[sources.size()]));
+  std::vector<Reading> readings;
+  for (const Index offset : offsets) {
+    const Indices result = CoordinatesIn(code_, body_[id].shape->first_array(), offset);
+    for (int64_t step = 0; step < count; ++step) {
+      auto& [source, condition] = readings.emplace_back(Reading{algebra.Delinearize(first + step, sizes)});
       for (size_t d = 0; d < source.size(); ++d) {
         const WindowDimension window = attributes.WindowAt(d);
-        source[d] = algebra.Add(algebra.Times(source[d], window.stride), inner[d], window.window_dilation);
+        source[d] = algebra.Add(algebra.Times(result[d], window.stride), source[d], window.window_dilation);
         if (window.padding_low != 0 || window.padding_high > 0 || window.base_dilation > 1)
           source[d] = Unpad(source[d], window.padding_low, window.base_dilation, operand.dimensions[d], condition);
       }
     }
-    ForEachCondition(conditions, [&](const Condition& condition, const Lanes& lanes) {
-      const auto slot = [&](size_t at) -> Value*& {
-        return states[lanes[at / leaf_count] * leaf_count + at % leaf_count];
-      };
-      Values own(lanes.size() * leaf_count);
-      for (size_t at = 0; at < own.size(); ++at) own[at] = slot(at);
-      own = code_.If(condition, own, [&] {
-        Indices read;
-        for (const size_t lane : lanes) read.push_back(OffsetIn(code_, operand, sources[lane]));
-        return Accumulate(id, own, read);
-      });
-      for (size_t at = 0; at < own.size(); ++at) slot(at) = own[at];
-    });
-    return states;
-  };
+  }
+  return readings;
+}
 
+Values Evaluator::AccumulateWhere(OpId id, Values states, std::span<const Reading> readings) {
+  const Shape& operand = *body_[body_.operand(id, 0)].shape;
+  const size_t leaf_count = body_.Leaves(id).size();
+  std::vector<Condition> conditions;
+  for (const Reading& each : readings) conditions.push_back(each.condition);
+  ForEachCondition(conditions, [&](const Condition& condition, const Lanes& lanes) {
+    const auto slot = [&](size_t at) -> Value*& {
+      return states[lanes[at / leaf_count] * leaf_count + at % leaf_count];
+    };
+    Values own(lanes.size() * leaf_count);
+    for (size_t at = 0; at < own.size(); ++at) own[at] = slot(at);
+    own = code_.If(condition, own, [&] {
+      Indices read;
+      for (const size_t lane : lanes) read.push_back(OffsetIn(code_, operand, readings[lane].coordinates));
+      return Accumulate(id, own, read);
+    });
+    for (size_t at = 0; at < own.size(); ++at) slot(at) = own[at];
+  });
+  return states;
+}
+
+Values Evaluator::AccumulateShared(OpId id, Values states, std::span<const Reading> readings) {
+  std::vector<Reading> distinct;
+  std::vector<size_t> places;
+  for (const Reading& each : readings) {
+    const auto found = std::ranges::find(distinct, each);
+    places.push_back(static_cast<size_t>(found - distinct.begin()));
+    if (found == distinct.end()) distinct.push_back(each);
+  }
+  const ElementType type = body_[id].type();
+  const Opcode combiner = *native::SimpleCombiner(body_.module(), *body_[id].instruction);
+  Values elements(distinct.size(), ConstantOf(b_, type, IdentityOf(combiner, type)));
+  ReadWhere(body_.operand(id, 0), distinct, elements);
+  elements = Widen(b_, elements, type);
+  for (size_t at = 0; at < readings.size(); ++at) {
+    if (readings[at].condition.is_never) continue;
+    Value*& state = states[at / (readings.size() / states.size())];
+    state = Combine(id, {&state, 1}, {&elements[places[at]], 1}).front();
+  }
+  return states;
+}
+
+Values Evaluator::ReduceWindow(OpId id, Offsets offsets) {
+  const Op& op = body_[id];
+  const OpId operand = body_.operand(id, 0);
+  int64_t count = body_[operand].size == 0 ? 0 : 1;
+  int64_t row = 1;
+  for (size_t d = 0; d < body_[operand].shape->rank(); ++d) {
+    const int64_t size = op.instruction->attributes().WindowAt(d).size;
+    count *= size;
+    if (size > 1) row = size;
+  }
+  // Padding is read as the combiner's identity, which a float with no infinity lacks.
+  const bool has_identity = native::SimpleCombiner(body_.module(), *op.instruction) && !op.shape->is_tuple() &&
+                            !IsComplex(op.type()) && (!IsFloating(op.type()) || BitWidth(op.type()) >= 16);
+  const bool shares = has_identity && IsInputOrItsCast(body_, operand);
+  int64_t per_turn = shares ? std::min(row, kLongestUnrolledRow) : 1;
+  while (row % per_turn != 0) --per_turn;
+  const auto turn = [&](Index number, const Values& states) {
+    const std::vector<Reading> readings =
+        WindowReadings(id, offsets, code_.algebra().Times(number, per_turn), per_turn);
+    return shares ? AccumulateShared(id, states, readings) : AccumulateWhere(id, states, readings);
+  };
   Values states = InitialStates(id, offsets.size());
-  const int64_t count = operand.element_count == 0 ? 0 : ProductOf(sizes);
-  // Unrolled, neighbouring lanes share the elements where their windows overlap. Only an input is sure to stay small.
-  const bool unrolls = count <= kLongestUnrolledWindow &&
-                       body_[body_.BehindBitcasts(body_.operand(id, 0))].is_input() && leaf_count == 1;
-  for (int64_t number = 0; unrolls && number < count; ++number) states = turn(ConstantIndex(number), states);
-  return Finish(id, unrolls ? states : code_.Loop(count, states, turn));
+  if (!shares || count > kLongestUnrolledWindow) return Finish(id, code_.Loop(count / per_turn, states, turn));
+  for (int64_t number = 0; number < count / per_turn; ++number) states = turn(ConstantIndex(number), states);
+  return Finish(id, states);
 }
 
 }  // namespace hlofuse::emit

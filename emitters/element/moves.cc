@@ -1,5 +1,7 @@
 // The ops that only move elements.
 
+#include <limits>
+
 #include "hlofuse/emitters/element/evaluator.h"
 #include "hlofuse/emitters/element/scalar_ops.h"
 #include "hlofuse/emitters/ir/types.h"
@@ -40,11 +42,20 @@ Indices Evaluator::WindowStart(OpId id) {
   return start;
 }
 
-Index Evaluator::StartIndex(OpId id, Index row, int64_t component, Interval interval) {
-  if (interval.low == interval.high) return ConstantIndex(interval.low);
+Index Evaluator::StartIndex(OpId id, Index row, int64_t component, int64_t highest) {
+  if (highest <= 0) return {};
   const OpId indices = body_.operand(id, 1);
-  return code_.Clamped(Read(indices, {{row, ConstantIndex(component)}}).front(),
-                       Family(body_[indices].type()) == TypeFamily::kSigned, interval);
+  Value* start = Read(indices, {{row, ConstantIndex(component)}}).front();
+  const bool is_signed = Family(body_[indices].type()) == TypeFamily::kSigned;
+  if (body_[id].opcode != Opcode::kScatter) return code_.Clamped(start, is_signed, {0, highest});
+  // Lanes of one row must get one variable, which a new cast for each would not give.
+  Value* word = code_.Recall(start, 0, ConstantIndex(highest));
+  if (word == nullptr) {
+    const bool is_wide = start->getType()->getIntegerBitWidth() > 32 || highest > std::numeric_limits<int32_t>::max();
+    word = b_.CreateIntCast(start, b_.getIntNTy(is_wide ? 64 : 32), is_signed);
+    code_.Remember(start, 0, ConstantIndex(highest), word);
+  }
+  return code_.Clamped(word, /*is_signed=*/false, {0, highest});
 }
 
 Indices Evaluator::SourceCoordinates(OpId id, const Indices& coordinates) {
@@ -56,8 +67,7 @@ Indices Evaluator::SourceCoordinates(OpId id, const Indices& coordinates) {
     Indices source(coordinates.begin() + 1, coordinates.end());
     int64_t component = 0;
     for (const int64_t d : op.attributes().List(AttributeKey::kStartIndexMap)) {
-      const Index start =
-          StartIndex(id, coordinates.front(), component++, {0, from.size_of(d) - op.shape().size_of(d + 1)});
+      const Index start = StartIndex(id, coordinates.front(), component++, from.size_of(d) - op.shape().size_of(d + 1));
       source[static_cast<size_t>(d)] = algebra.Add(source[static_cast<size_t>(d)], start);
     }
     return source;

@@ -87,7 +87,7 @@ class Retargeter {
     for (Value* each : call.args()) arguments.push_back(ToBits(b_, each, 32));
     arguments.resize(4, b_.getInt32(0));
     const auto bits = static_cast<int>(call.getType()->getPrimitiveSizeInBits());
-    return b_.CreateBitCast(ToBits(b_, Call(RunTwin, b_.getInt32Ty(), arguments), bits), call.getType());
+    return b_.CreateBitCast(ToBits(b_, Call(RunTwin, b_.getInt64Ty(), arguments), bits), call.getType());
   }
 
   Value* ReplacementFor(llvm::Instruction& instruction) {

@@ -60,7 +60,7 @@ float FlushedToZero(float value) { return std::fpclassify(value) == FP_SUBNORMAL
 
 }  // namespace
 
-uint32_t RunTwin(uint32_t instruction, uint32_t x, uint32_t y, uint32_t z) {
+uint64_t RunTwin(uint32_t instruction, uint32_t x, uint32_t y, uint32_t z) {
   using enum ElementType;
   switch (static_cast<Ptx>(instruction)) {
       // clang-format off
@@ -71,6 +71,7 @@ uint32_t RunTwin(uint32_t instruction, uint32_t x, uint32_t y, uint32_t z) {
     case Ptx::kTruncateToS32: return Truncated<int32_t>(AsFloat(x));
     case Ptx::kTruncateToU32: return Truncated<uint32_t>(AsFloat(x));
     case Ptx::kPermuteBytes: return PermutedBytes(uint64_t{y} << 32 | x, z);
+    case Ptx::kMultiplyWide: return static_cast<uint64_t>(int64_t{static_cast<int32_t>(x)} * static_cast<int32_t>(y));
     case Ptx::kRoundToF16Pair: return RoundedPair(kF16, AsFloat(x), AsFloat(y));
     case Ptx::kRoundToBF16Pair: return RoundedPair(kBF16, AsFloat(x), AsFloat(y));
     case Ptx::kSaturateToE4M3Pair: return SaturatedPair(kF8E4M3FN, AsFloat(x), AsFloat(y));
@@ -97,7 +98,7 @@ void RunAtomicTwin(uint32_t instruction, char* address, uint32_t value) {
   const size_t bytes = kind == Ptx::kAtomicAddF16 || kind == Ptx::kAtomicAddBF16 ? 2 : 4;
   uint32_t held = 0;
   std::memcpy(&held, address, bytes);
-  held = RunTwin(instruction, held, value, 0);
+  held = static_cast<uint32_t>(RunTwin(instruction, held, value, 0));
   std::memcpy(address, &held, bytes);
 }
 

@@ -26,6 +26,7 @@ constexpr PtxForm kPtxForms[] = {
     {"cvt.rzi", "s32.f32", 'r'},
     {"cvt.rzi", "u32.f32", 'r'},
     {"prmt", "b32", 'r'},
+    {"mul.wide", "s32", 'l'},
     {"cvt.rn", "f16x2.f32", 'r', 80},
     {"cvt.rn", "bf16x2.f32", 'r', 80},
     {"cvt.rn.satfinite", "e4m3x2.f32", 'h', 89},
@@ -83,7 +84,9 @@ Value* EmitPtx(Builder& b, Ptx instruction, llvm::ArrayRef<Value*> operands) {
   constraints.pop_back();
   llvm::Type* type = writes_memory   ? b.getVoidTy()
                      : result == 'f' ? b.getFloatTy()
-                                     : b.getIntNTy(result == 'h' ? 16 : 32);
+                                     : b.getIntNTy(result == 'h'   ? 16
+                                                   : result == 'l' ? 64
+                                                                   : 32);
   llvm::CallInst* call =
       b.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, types, false),
                                         AssemblyOf(instruction, operands.size()), constraints, writes_memory),

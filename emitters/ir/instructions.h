@@ -1,4 +1,5 @@
-// The PTX instructions that LLVM 19 cannot select, written as inline assembly. Each has a twin in host/twins.cc.
+// The PTX instructions that LLVM 19 does not select for us, written as inline assembly. Each has a twin in
+// host/twins.cc.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +18,7 @@ enum class Ptx : uint8_t {
   kTruncateToS32,
   kTruncateToU32,
   kPermuteBytes,
+  kMultiplyWide,
   kRoundToF16Pair,
   kRoundToBF16Pair,
   kSaturateToE4M3Pair,

@@ -1,6 +1,7 @@
 #include "hlofuse/emitters/ir/memory.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "hlofuse/emitters/ir/instructions.h"
 #include "hlofuse/emitters/ir/types.h"
@@ -30,13 +31,22 @@ void ForEachRun(Code& code, const Buffer& buffer, std::span<const Index> slots, 
   }
 }
 
+// ptxas makes one instruction of a wide multiplication and an addition, and three of what LLVM writes unoptimised.
+Value* Advance(Builder& b, Value* start, Value* units, int unit_bytes) {
+  if (unit_bytes > 1 && units->getType()->isIntegerTy(32) &&
+      start->getType()->getPointerAddressSpace() == kGlobalSpace) {
+    return b.CreateGEP(b.getInt8Ty(), start,
+                       EmitPtx(b, Ptx::kMultiplyWide, {units, b.getInt32(static_cast<uint32_t>(unit_bytes))}));
+  }
+  return b.CreateGEP(llvm::ArrayType::get(b.getInt8Ty(), static_cast<uint64_t>(unit_bytes)), start, units);
+}
+
 // The constant is added last, where it can become part of the instruction.
 Value* UnitAddress(Code& code, Value* start, Index unit, int unit_bits) {
   Builder& b = code.builder();
   Value* address = code.Recall(start, static_cast<uint32_t>(unit_bits), {unit.sum});
   if (address == nullptr) {
-    llvm::Type* type = llvm::ArrayType::get(b.getInt8Ty(), static_cast<uint64_t>(unit_bits / 8));
-    address = unit.is_constant() ? start : b.CreateGEP(type, start, code.Materialize(Index{unit.sum}));
+    address = unit.is_constant() ? start : Advance(b, start, code.Materialize(Index{unit.sum}), unit_bits / 8);
     code.Remember(start, static_cast<uint32_t>(unit_bits), {unit.sum}, address);
   }
   return unit.constant == 0
@@ -98,6 +108,28 @@ void LoadRun(Code& code, const Buffer& buffer, Index first, std::span<const size
   }
 }
 
+// Adds the slots between those that lie in one aligned vector, as one load is cheaper than several that meet the same
+// sectors. The given slots stay first.
+Indices FillGaps(Code& code, const Buffer& buffer, std::span<const Index> slots) {
+  Indices filled(slots.begin(), slots.end());
+  if (!buffer.is_read_only || buffer.slot_count == 0) return filled;
+  Indices sorted = filled;
+  std::ranges::sort(sorted);
+  for (auto* at = sorted.begin(); at != sorted.end();) {
+    int64_t widest = std::gcd<int64_t>(kWidestAccessBits / buffer.slot_bits, buffer.slot_count);
+    while (!code.algebra().IsMultiple({at->sum}, widest)) widest /= 2;
+    const auto start_of = [&](int64_t count) { return Index{at->sum, at->constant & -count}; };
+    auto* end = std::lower_bound(at, sorted.end(), start_of(widest) + widest);
+    int64_t count = 1;
+    while (*(end - 1) >= start_of(count) + count) count *= 2;
+    for (int64_t step = 0; step < count; ++step) {
+      if (!std::binary_search(at, end, start_of(count) + step)) filled.push_back(start_of(count) + step);
+    }
+    at = end;
+  }
+  return filled;
+}
+
 // The words that hold a run's elements.
 Values PackRun(Builder& b, const Buffer& buffer, std::span<const size_t> lanes, std::span<Value* const> values) {
   const int word_bits = Access(b, buffer, lanes.size()).word_bits;
@@ -150,9 +182,11 @@ Value* AddressOf(Code& code, const Buffer& buffer, Index slot) {
 }
 
 Values Load(Code& code, const Buffer& buffer, std::span<const Index> slots) {
-  Values values(slots.size());
-  ForEachRun(code, buffer, slots, kWidestAccessBits,
-             [&](std::span<const size_t> lanes) { LoadRun(code, buffer, slots[lanes.front()], lanes, values); });
+  const Indices filled = FillGaps(code, buffer, slots);
+  Values values(filled.size());
+  ForEachRun(code, buffer, filled, kWidestAccessBits,
+             [&](std::span<const size_t> lanes) { LoadRun(code, buffer, filled[lanes.front()], lanes, values); });
+  values.resize(slots.size());
   return values;
 }
 
@@ -172,7 +206,7 @@ bool HasAtomicFloatAdd(const Builder& b, const Buffer& buffer) {
          (type == ElementType::kBF16 && HasInstruction(b, Ptx::kAtomicAddBF16Pairs));
 }
 
-void AddFloatsAtomically(Code& code, const Buffer& buffer, int64_t slot_count, std::span<const Index> slots,
+void AddFloatsAtomically(Code& code, const Buffer& buffer, std::span<const Index> slots,
                          std::span<Value* const> values) {
   Builder& b = code.builder();
   const bool is_f16 = buffer.type == ElementType::kF16;
@@ -182,7 +216,7 @@ void AddFloatsAtomically(Code& code, const Buffer& buffer, int64_t slot_count, s
   ForEachRun(code, buffer, slots, widest_bits, [&](std::span<const size_t> lanes) {
     const Index first = slots[lanes.front()];
     const bool is_half_word = !is_f32 && lanes.size() == 1;
-    if (is_half_word && slot_count % 2 == 0)
+    if (is_half_word && buffer.slot_count % 2 == 0)
       return AddBesideZero(code, buffer, first, values[lanes.front()], add_words);
     llvm::SmallVector<Value*> operands = {AddressOf(code, buffer, first)};
     for (Value* word : PackRun(b, buffer, lanes, values))

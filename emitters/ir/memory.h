@@ -19,6 +19,7 @@ struct Buffer {
   int slot_bits = 32;
   bool is_read_only = false;
   bool is_volatile = false;  // Other blocks write it while this one runs.
+  int64_t slot_count = 0;    // Of an input or a result.
 };
 
 Values Load(Code& code, const Buffer& buffer, std::span<const Index> slots);
@@ -28,8 +29,8 @@ void Store(Code& code, const Buffer& buffer, std::span<const Index> slots, std::
 Value* AddressOf(Code& code, const Buffer& buffer, Index slot);
 
 bool HasAtomicFloatAdd(const Builder& b, const Buffer& buffer);
-// Into an array of `slot_count` elements in global memory, as many at once as the GPU can.
-void AddFloatsAtomically(Code& code, const Buffer& buffer, int64_t slot_count, std::span<const Index> slots,
+// Into a result, as many at once as the GPU can.
+void AddFloatsAtomically(Code& code, const Buffer& buffer, std::span<const Index> slots,
                          std::span<Value* const> values);
 
 // Replaces a slot's element by a function of it, whatever other threads do to it or to its neighbours meanwhile.

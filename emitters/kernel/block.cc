@@ -81,8 +81,10 @@ Index Block::StartOf(const native::Range& range) {
 
 Buffer Block::Result(int64_t number) {
   const Shape& shape = *body()[body().results()[static_cast<size_t>(number)]].shape;
-  return {function_.getArg(static_cast<unsigned>(InputCount(kernel_) + static_cast<size_t>(number))), shape.type,
-          shape.stored_bits};
+  return {.start = function_.getArg(static_cast<unsigned>(InputCount(kernel_) + static_cast<size_t>(number))),
+          .type = shape.type,
+          .slot_bits = shape.stored_bits,
+          .slot_count = shape.element_count};
 }
 
 Buffer Block::Shared(int64_t at, ElementType type, int slot_bits) {
@@ -141,7 +143,11 @@ Values Block::Held(OpId id, Offsets offsets) {
   }
   const Op& op = body()[id];
   if (!op.is_input()) return {};
-  Buffer buffer{function_.getArg(op.number), op.type(), op.shape->stored_bits, true};
+  Buffer buffer{.start = function_.getArg(op.number),
+                .type = op.type(),
+                .slot_bits = op.shape->stored_bits,
+                .is_read_only = true,
+                .slot_count = op.size};
   // An input that is overwritten is read through the same pointer, so that no two arguments alias.
   const std::vector<OpId>& overwritten = lowering_.blueprint.overwritten;
   if (const auto found = std::ranges::find(overwritten, id); found != overwritten.end())

@@ -53,7 +53,7 @@ void Combine(Block& block, const native::Home& window, Offsets targets, Values u
     if (!HasUniqueIndices(*scatter.instruction)) {
       if (native::SimpleCombiner(block.body().module(), *scatter.instruction) == Opcode::kAdd &&
           HasAtomicFloatAdd(block.builder(), buffer))
-        return AddFloatsAtomically(block.code(), buffer, scatter.size, targets, updates);
+        return AddFloatsAtomically(block.code(), buffer, targets, updates);
       for (size_t lane = 0; lane < targets.size(); ++lane)
         CombineAtomically(block, window.owner, buffer, targets[lane], updates[lane]);
       return;
@@ -79,7 +79,7 @@ void EmitScatter(Block& block, const native::Home& window, Offsets offsets) {
     int64_t component = 0;
     for (const int64_t d : scatter.instruction->attributes().List(AttributeKey::kScatterDimsToOperandDims)) {
       const int64_t limit = scatter.shape->size_of(d) - updates.size_of(d + 1) + 1;
-      const Index start = block.evaluator().StartIndex(window.owner, coordinates.front(), component++, {-1, limit});
+      const Index start = block.evaluator().StartIndex(window.owner, coordinates.front(), component++, limit);
       block.algebra().RequireBelow(start, limit, fits);
       target[static_cast<size_t>(d)] = block.algebra().Add(target[static_cast<size_t>(d)], start);
     }

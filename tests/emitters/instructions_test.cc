@@ -131,6 +131,10 @@ TEST(Instructions, ATotalOrderComparesBits) {
   EXPECT_EQ(RunOnHost(nans, H100().device(), arguments).front().elements, (std::vector<Element>{{1}, {1}, {1}, {0}}));
 }
 
+TEST(Instructions, AnAddressIsOneWideMultiplication) {
+  EXPECT_THAT(PtxFor(OneOp("f32", "add(x, y)")), AllOf(HasSubstr("mul.wide.s32"), Not(HasSubstr("shl.b64"))));
+}
+
 // Adds 600 windows of `width` into rows of `columns`. The indices give the row, and also the column if `anywhere`.
 Module ScatterAdd(const std::string& type, int rows, int columns, int width, bool anywhere = false) {
   return ParseOrThrow(

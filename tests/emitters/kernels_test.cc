@@ -89,5 +89,76 @@ TEST(Kernels, ReduceAnOperandInItsOwnLayoutWhateverTheirParameterSays) {
             "");
 }
 
+std::string CombinerText(const std::string& type, const std::string& op) {
+  return Concat("f {\na = ", type, "[] parameter(0)\nb = ", type, "[] parameter(1)\nROOT c = ", op, "(a, b)\n}\n");
+}
+
+// Of a module that has one kernel and exact values.
+LaunchCounts CheckedCounts(const std::string& text) {
+  const Module module = ParseOrThrow(text);
+  const Module fused = Fuse(module, NativeH100()).value();
+  const Arrays arguments = RandomArguments(module, 0);
+  std::vector<LaunchCounts> launches;
+  EXPECT_EQ(FirstDifference(Interpret(module, module.entry(), arguments).value(),
+                            RunOnHost(fused, H100().device(), arguments, {.counts = &launches})),
+            "");
+  EXPECT_EQ(launches.size(), 1);
+  return launches.front();
+}
+
+TEST(Kernels, ReadAnElementOnceForAllTheWindowsOfAThread) {
+  const LaunchCounts done = CheckedCounts(CombinerText("s32", "add") + R"(ENTRY main {
+    x = s32[64,1024] parameter(0)
+    ROOT y = reduce-window(x, s32[] constant(0)), window={size=5x5 pad=2_2x2_2}, to_apply=f
+  })");
+  // Four results take five rows of eight.
+  EXPECT_LE(done.bytes_loaded, 10 * done.bytes_stored);
+}
+
+TEST(Kernels, LeaveAWindowsPaddingOutWhateverItsCombiner) {
+  for (const auto& [type, op] : {std::pair("s8", "maximum"),
+                                 {"u8", "minimum"},
+                                 {"s4", "minimum"},
+                                 {"s32", "multiply"},
+                                 {"u16", "and"},
+                                 {"pred", "and"},
+                                 {"pred", "minimum"},
+                                 {"s32", "xor"},
+                                 {"bf16", "maximum"},
+                                 {"f32", "minimum"},
+                                 {"f8e4m3fn", "maximum"}}) {
+    SCOPED_TRACE(Concat(type, " ", op));
+    for (const char* window : {"size=3x3 pad=2_2x3_3", "size=3x20 pad=1_1x19_1 stride=2x1 lhs_dilate=1x2"}) {
+      CheckedCounts(Concat(CombinerText(type, op), "ENTRY main {\nx = ", type, "[6,32] parameter(0)\ni = ", type,
+                           "[] parameter(1)\nROOT y = reduce-window(x, i), window={", window, "}, to_apply=f\n}"));
+    }
+  }
+}
+
+TEST(Kernels, ReadStridedSlicesInWholeVectors) {
+  const LaunchCounts done = CheckedCounts(R"(
+    x = s32[64,1024] parameter(0)
+    ROOT even = slice(x), slice={[0:64], [0:1024:2]})");
+  EXPECT_LE(done.sectors, 2 * done.least_sectors);
+}
+
+TEST(Kernels, TileATransposeRatherThanKeepWhatIsBroadcastBesideIt) {
+  const LaunchCounts done = CheckedCounts(R"(
+    body {
+      w = s32[4,128,256] parameter(0)
+      s = s32[4,256] parameter(1)
+      turned = s32[256,4,128]{2,1,0} transpose(w), dimensions={2,0,1}
+      scales = s32[256,4]{1,0} transpose(s), dimensions={1,0}
+      wide = s32[256,4,128] broadcast(scales), dimensions={0,1}
+      ROOT y = multiply(turned, wide)
+    }
+    ENTRY main {
+      w = s32[4,128,256] parameter(0)
+      s = s32[4,256] parameter(1)
+      ROOT y = fusion(w, s), kind=kInput, calls=body
+    })");
+  EXPECT_LE(done.sectors, 1.4 * static_cast<double>(done.least_sectors));
+}
+
 }  // namespace
 }  // namespace hlofuse
