@@ -85,6 +85,7 @@ hlofuse_add_library(fusion
   scheduled/copies.cc
   scheduled/defuse.cc
   scheduled/launches.cc
+  scheduled/operand_reuse.cc
   scheduled/replan.cc
   scheduled/schedule_writer.cc
   scheduled/segment_plan.cc

@@ -13,7 +13,10 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 Json ToJson(const scheduled::KernelTotals& totals) {
-  return {{"kernels", totals.kernels}, {"launches", totals.launches}, {"time_us", totals.time_us}};
+  return {{"kernels", totals.kernels},
+          {"launches", totals.launches},
+          {"time_us", totals.time_us},
+          {"temporary_bytes", totals.temporary_bytes}};
 }
 
 std::string Report(const emit::XlaModule& emitted, const Device& device) {

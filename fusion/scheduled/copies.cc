@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/scheduled/operand_reuse.h"
 #include "hlofuse/fusion/scheduled/union_find.h"
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/config_text.h"
@@ -13,18 +13,6 @@ namespace {
 
 // Keeps the time linear. Few buffers have more than a handful of values.
 constexpr size_t kMostComparedPairs = 1 << 14;
-
-// Whether each element of the parameter goes only into the result's element at the same place.
-bool FlowsElementwise(InstructionView fusion, size_t position) {
-  const Computation& body = fusion.body();
-  IdVector<InstructionId, uint8_t> depends(body.size());
-  depends[body.parameters[position]] = 1;
-  return std::ranges::all_of(body.ids(), [&](InstructionId id) {
-    if (std::ranges::none_of(body[id].operands(), [&](InstructionId each) { return depends[each] != 0; })) return true;
-    depends[id] = 1;
-    return IsElementwise(fusion.fused_root().sibling(id)) && body[id].opcode() != Opcode::kCopy;
-  });
-}
 
 class CopyRemover {
  public:
@@ -84,12 +72,12 @@ class CopyRemover {
     const Value& second = buffers_.values[later];
     if (first.last_read != second.written || first.written == second.written) return first.last_read < second.written;
     const InstructionView writer(module_, second.definer);
-    if (writer.is_fusion() ? !IsPlainFusion(*writer) : Category(writer->opcode()) != OpCategory::kElementwise)
-      return false;
+    // A wrong yes would be a wrong result here, so only the plainest kernels count.
+    const bool is_plain = IsPlainFusion(*writer) || Category(writer->opcode()) == OpCategory::kElementwise;
+    if (!is_plain || !writer->shape().is_array()) return false;
     for (size_t at = 0; at < writer->operands().size(); ++at) {
       const auto is_earlier = [&](ValueId each) { return same_.Find(each) == earlier; };
-      if (std::ranges::none_of(buffers_.Of(writer.operand(at).ref()), is_earlier)) continue;
-      if (&writer.operand_shape(at) != &writer->shape() || (writer.is_fusion() && !FlowsElementwise(writer, at)))
+      if (std::ranges::any_of(buffers_.Of(writer.operand(at).ref()), is_earlier) && !CanReuseOperand(writer, at, 0))
         return false;
     }
     return true;

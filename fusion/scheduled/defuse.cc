@@ -180,22 +180,27 @@ class Defuser {
     return {nodes[root.id()]};
   }
 
-  Nodes TakeApart(InstructionId variadic) {
-    Nodes elements;
-    for (const Shape* each : writer_[variadic].shape().elements) {
-      const Attribute index = MakeAttribute(AttributeKey::kIndex, std::ssize(elements), module_.arena());
-      const Attributes attributes = module_.arena().Copy<Attribute>({&index, 1});
-      elements.push_back(AddOp({Opcode::kGetTupleElement, *each, "element", attributes}, {&variadic, 1}));
+  // Each variadic op gives way to its results.
+  Nodes TakeApart(const Nodes& results) {
+    Nodes arrays;
+    for (const InstructionId node : results) {
+      const Shape& shape = writer_[node].shape();
+      if (!shape.is_tuple()) arrays.push_back(node);
+      for (size_t at = 0; at < shape.elements.size(); ++at) {
+        const Attribute index = MakeAttribute(AttributeKey::kIndex, static_cast<int64_t>(at), module_.arena());
+        const Attributes attributes = module_.arena().Copy<Attribute>({&index, 1});
+        arrays.push_back(AddOp({Opcode::kGetTupleElement, *shape.elements[at], "element", attributes}, {&node, 1}));
+      }
     }
-    return elements;
+    return arrays;
   }
 
   void AddKernel(InstructionView kernel) {
     kernel_ = kernel.id();
     Nodes operands;
     for (const InstructionId each : kernel->operands()) operands.push_back(Read(ViewOf(each)));
-    Nodes results = kernel.is_fusion() ? Inline(kernel, operands) : Nodes{AddKernelOp(*kernel, operands, true)};
-    if (writer_[results.front()].shape().is_tuple()) results = TakeApart(results.front());
+    Nodes results =
+        TakeApart(kernel.is_fusion() ? Inline(kernel, operands) : Nodes{AddKernelOp(*kernel, operands, true)});
     const std::span<const ValueId> values = buffers_.Of(kernel.ref());
     const std::span<const Overwrite> overwrites = buffers_.OverwritesIn(kernel.ref());
     // The copies that save results come first, since a result may be the very array that another overwrites.

@@ -1,6 +1,8 @@
 #include "hlofuse/fusion/scheduled/replan.h"
 
 #include <algorithm>
+#include <deque>
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -19,9 +21,10 @@ namespace {
 // JAX takes three quarters of a device's memory, and XLA starts to rematerialise a little below what it has.
 constexpr double kMostShareOfMemory = 0.7;
 // What our schedule may need beyond XLA's temporary memory.
-constexpr double kMostTemporaryGrowth = 1.03;
+constexpr double kMostTemporaryGrowth = 1.05;
 constexpr double kTemporarySlackBytes = 4 << 10;
-constexpr int kMostMemoryRounds = 24;
+// Each trial goes over the whole module.
+constexpr int kMostMemoryTrials = 48;
 
 // Work that crossed one of these would undo an overlap of communication, or an order that the program asked for.
 bool IsFence(const Instruction& instruction) {
@@ -51,90 +54,104 @@ class Replanner {
         surveyed_(SurveyKernels(*module_, target_.device(), matcher_)),
         kernels_(surveyed_) {}
 
+  // All the segments are tried at once. If they need too much memory, then kernels write over their inputs where they
+  // can. If that is not enough either, each half is tried on its own, and so on: what fits stays, and the rest is
+  // XLA's.
   absl::StatusOr<Replanned> Run(const Module& given) && {
     const MemoryUse xlas = EstimateMemoryUse(*module_, buffers_);
     const auto memory = static_cast<double>(target_.device().memory_bytes);
-    if (memory > 0 && static_cast<double>(xlas.other_bytes + xlas.peak_temporary_bytes) > kMostShareOfMemory * memory)
-      return Unchanged(given, KeepReason::kNearMemoryLimit);
-    for (const Launcher& each : launchers_) PlanBetweenFences(each.computation);
-    const double most_bytes =
-        kMostTemporaryGrowth * static_cast<double>(xlas.peak_temporary_bytes) + kTemporarySlackBytes;
-    for (int round = 0; round < kMostMemoryRounds; ++round) {
+    if (memory > 0 && static_cast<double>(xlas.other_bytes + xlas.temporary_bytes) > kMostShareOfMemory * memory) {
+      for (const Segment& each : SegmentsBetweenFences()) Withdraw(each, KeepReason::kNearMemoryLimit);
+      return Summarize({.module = given, .ops = module_}, xlas, xlas);
+    }
+    const double most_bytes = kMostTemporaryGrowth * static_cast<double>(xlas.temporary_bytes) + kTemporarySlackBytes;
+    Replanned best{.module = given, .ops = module_};
+    MemoryUse best_use = xlas;
+    std::deque<std::vector<Segment>> untried = {SegmentsBetweenFences()};
+    for (int trials = 0; !untried.empty() && trials < kMostMemoryTrials; untried.pop_front()) {
+      const std::vector<Segment> changed = Plan(untried.front());
+      if (changed.empty()) continue;
+      ++trials;
       Replanned result = Write();
-      if (result.calls.empty()) return Unchanged(given, KeepReason::kNoGain);
       const absl::StatusOr<Buffers> buffers = Settle(result.module);
       if (!buffers.ok())
         return absl::InternalError(Concat("the new schedule would not be safe: ", buffers.status().message()));
-      const MemoryUse ours = EstimateMemoryUse(result.module, *buffers);
-      if (static_cast<double>(ours.peak_temporary_bytes) <= most_bytes) return Summarize(std::move(result));
-      if (!SaveMemory(SegmentsOverLimit(result.module, *buffers, ours, most_bytes))) break;
+      const MemoryUse use = EstimateMemoryUse(result.module, *buffers);
+      if (static_cast<double>(use.temporary_bytes) <= most_bytes) {
+        best = std::move(result);
+        best_use = use;
+        continue;
+      }
+      for (const Segment& each : changed) Withdraw(each, KeepReason::kMoreMemory);
+      if (std::exchange(reuses_inputs_, true)) {
+        std::ranges::move(Halve(changed), std::back_inserter(untried));
+      } else {
+        untried.push_back(changed);
+      }
     }
-    return Unchanged(given, KeepReason::kMoreMemory);
+    return Summarize(std::move(best), xlas, best_use);
   }
 
  private:
-  void PlanBetweenFences(ComputationId id) {
-    const auto size = static_cast<uint32_t>(kernels_[id].size());
-    for (uint32_t begin = 0, at = 0; at <= size; ++at) {
-      if (at < size && !IsFence((*module_)[id][InstructionId(at)])) continue;
-      if (begin < at) Plan({id, begin, at});
-      begin = at + 1;
-    }
-  }
-
-  void Plan(const Segment& segment) {
-    XlaKernels& kernels = kernels_[segment.computation];
-    for (const InstructionId id : segment.ids()) kernels[id] = surveyed_[segment.computation][id];
-    SegmentPlan plan = PlanSegment(context_, segment, kernels);
-    if (plan.steps.empty()) return;
-    if (reuses_inputs_) ReuseDyingInputs(context_, plan);
-    plans_.push_back(std::move(plan));
-  }
-
-  // First kernels write over their inputs where they can. After that, each segment at fault is planned as two halves,
-  // which brings it ever closer to XLA's schedule.
-  bool SaveMemory(const std::vector<size_t>& at_fault) {
-    if (!std::exchange(reuses_inputs_, true)) {
-      for (SegmentPlan& each : plans_) ReuseDyingInputs(context_, each);
-      return true;
-    }
-    for (const size_t at : at_fault) {
-      const Segment whole = plans_[at].segment;
-      const XlaKernels before = kernels_[whole.computation];
-      plans_[at].steps.clear();
-      const uint32_t middle = (whole.begin + whole.end) / 2;
-      Plan({whole.computation, whole.begin, middle});
-      Plan({whole.computation, middle, whole.end});
-      for (const InstructionId id : whole.ids()) {
-        KeepReason& reason = kernels_[whole.computation][id].kept;
-        if (reason == KeepReason::kNoGain && before[id].kept != reason) reason = KeepReason::kMoreMemory;
+  std::vector<Segment> SegmentsBetweenFences() const {
+    std::vector<Segment> segments;
+    for (const Launcher& launcher : launchers_) {
+      const ComputationId id = launcher.computation;
+      const auto size = static_cast<uint32_t>(kernels_[id].size());
+      for (uint32_t begin = 0, at = 0; at <= size; ++at) {
+        if (at < size && !IsFence((*module_)[id][InstructionId(at)])) continue;
+        if (begin < at) segments.push_back({id, begin, at});
+        begin = at + 1;
       }
     }
-    std::erase_if(plans_, [](const SegmentPlan& each) { return each.steps.empty(); });
-    return !at_fault.empty();
+    return segments;
   }
 
-  // Those that run while too much memory is in use. If none does, the segments that wrote what is live at the peak.
-  std::vector<size_t> SegmentsOverLimit(const Module& module, const Buffers& buffers, const MemoryUse& use,
-                                        double most_bytes) const {
-    std::vector<size_t> found;
-    const auto note = [&](InstructionRef ref) {
-      if (const auto plan = plan_of_step_.find(module[ref].name()); plan != plan_of_step_.end())
-        found.push_back(plan->second);
-    };
-    for (Time time = 0; time < buffers.timeline.size(); ++time) {
-      if (static_cast<double>(use.temporary_bytes[time]) > most_bytes) note(buffers.timeline[time]);
+  // Returns the segments that change.
+  std::vector<Segment> Plan(const std::vector<Segment>& segments) {
+    std::vector<Segment> changed;
+    for (const Segment& segment : segments) {
+      XlaKernels& kernels = kernels_[segment.computation];
+      std::vector<InstructionId> withdrawn;
+      for (const InstructionId id : segment.ids()) {
+        if (std::exchange(kernels[id], surveyed_[segment.computation][id]).kept == KeepReason::kMoreMemory)
+          withdrawn.push_back(id);
+      }
+      SegmentPlan plan = PlanSegment(context_, segment, kernels);
+      for (const InstructionId id : withdrawn) {
+        if (kernels[id].kept == KeepReason::kNoGain) kernels[id].kept = KeepReason::kMoreMemory;
+      }
+      if (plan.steps.empty()) continue;
+      if (reuses_inputs_) ReuseDyingInputs(context_, plan);
+      plans_.emplace(std::pair(segment.computation, segment.begin), std::move(plan));
+      changed.push_back(segment);
     }
-    const auto peak = static_cast<Time>(std::ranges::max_element(use.temporary_bytes) - use.temporary_bytes.begin());
-    for (const ValueId id : found.empty() ? buffers.values.ids() : Ids<ValueId>(0)) {
-      const Value& value = buffers.values[id];
-      if (value.written > peak || value.last_read < peak) continue;
-      note(value.definer);
-      note(buffers.timeline[value.last_read]);
+    return changed;
+  }
+
+  void Withdraw(const Segment& segment, KeepReason reason) {
+    plans_.erase({segment.computation, segment.begin});
+    for (const InstructionId id : segment.ids()) {
+      XlaKernel& kernel = kernels_[segment.computation][id];
+      if (kernel.is_candidate()) kernel.kept = reason;
     }
-    std::ranges::sort(found);
-    found.erase(std::unique(found.begin(), found.end()), found.end());
-    return found;
+  }
+
+  // One segment is cut at the library call that is nearest to its middle, where few kernels could have been merged.
+  std::vector<std::vector<Segment>> Halve(const std::vector<Segment>& segments) const {
+    const auto half = segments.begin() + std::ssize(segments) / 2;
+    if (segments.size() > 1) return {{segments.begin(), half}, {half, segments.end()}};
+    const auto [computation, begin, end] = segments.front();
+    std::vector<InstructionId> steps;
+    std::ranges::copy_if(segments.front().ids(), std::back_inserter(steps),
+                         [&, id = computation](InstructionId each) { return !IsRenaming((*module_)[id][each]); });
+    if (steps.size() <= 2) return {};
+    size_t cut = steps.size() / 2;
+    for (size_t distance = steps.size() / 4 + 1; distance-- > 0;) {
+      for (const size_t at : {steps.size() / 2 + distance, steps.size() / 2 - distance})
+        cut = surveyed_[computation][steps[at]].is_kernel ? cut : at;
+    }
+    return {{{computation, begin, steps[cut].index()}}, {{computation, steps[cut].index(), end}}};
   }
 
   // Returns the fingerprints, in the order of the launches.
@@ -142,7 +159,7 @@ class Replanner {
     std::vector<std::string> fingerprints;
     std::vector<Launch*> launches;
     absl::flat_hash_map<std::string, int64_t> counts;
-    for (SegmentPlan& plan : plans_) {
+    for (auto& [start, plan] : plans_) {
       for (SegmentStep& step : plan.steps) {
         if (!step.launch) continue;
         launches.push_back(&*step.launch);
@@ -155,45 +172,28 @@ class Replanner {
   }
 
   Replanned Write() {
-    std::ranges::sort(plans_, {},
-                      [](const SegmentPlan& each) { return std::pair(each.segment.computation, each.segment.begin); });
     std::vector<std::string> fingerprints = NumberCounterSets();
     Replanned result{.module = *module_, .ops = module_};
     result.module.set_order(order_);
-    plan_of_step_.clear();
-    for (size_t first = 0, last = 0; first < plans_.size(); first = last) {
-      const ComputationId id = plans_[first].segment.computation;
-      while (last < plans_.size() && plans_[last].segment.computation == id) ++last;
-      const std::vector<std::string_view> names =
-          WriteSchedule(result.module, buffers_, std::span(plans_).subspan(first, last - first), kernels_[id]);
-      auto name = names.begin();
-      for (size_t at = first; at < last; ++at) {
-        for (const SegmentStep& step : plans_[at].steps) {
-          plan_of_step_[step.launch ? *name : (*module_)[id][step.kept].name()] = at;
-          if (step.launch)
-            result.calls.push_back({*name++, id, 1, *step.launch, {}, std::move(fingerprints[result.calls.size()])});
-        }
-      }
+    for (auto next = plans_.begin(); next != plans_.end();) {
+      const ComputationId id = next->first.first;
+      std::vector<const SegmentPlan*> plans;
+      for (; next != plans_.end() && next->first.first == id; ++next) plans.push_back(&next->second);
+      for (const auto& [name, launch] : WriteSchedule(result.module, buffers_, plans, kernels_[id]))
+        result.calls.push_back({name, id, 1, *launch, {}, std::move(fingerprints[result.calls.size()])});
     }
     result.module.RemoveUnreachableComputations();
     return result;
   }
 
-  Replanned Unchanged(const Module& given, KeepReason reason) {
-    for (const Launcher& launcher : launchers_) {
-      XlaKernels& kernels = kernels_[launcher.computation];
-      for (const InstructionId id : kernels.ids()) {
-        if (kernels[id].is_candidate()) kernels[id].kept = reason;
-      }
-    }
-    return Summarize({.module = given, .ops = module_});
-  }
-
-  Replanned Summarize(Replanned result) const {
+  Replanned Summarize(Replanned result, const MemoryUse& xlas, const MemoryUse& ours) const {
     const auto count = [](KernelTotals& totals, double runs, int64_t time_ps) {
-      totals = {totals.kernels + 1, totals.launches + runs,
-                totals.time_us + runs * static_cast<double>(time_ps) * 1e-6};
+      ++totals.kernels;
+      totals.launches += runs;
+      totals.time_us += runs * static_cast<double>(time_ps) * 1e-6;
     };
+    result.before.temporary_bytes = xlas.temporary_bytes;
+    result.after.temporary_bytes = ours.temporary_bytes;
     IdVector<ComputationId, double> runs(kernels_.size());
     for (const Launcher& launcher : launchers_) {
       const Computation& computation = (*module_)[launcher.computation];
@@ -227,8 +227,7 @@ class Replanner {
   std::vector<ComputationId> order_;  // Without the computations that planning adds.
   IdVector<ComputationId, XlaKernels> surveyed_;
   IdVector<ComputationId, XlaKernels> kernels_;
-  std::vector<SegmentPlan> plans_;                              // Of the segments that change.
-  absl::flat_hash_map<std::string_view, size_t> plan_of_step_;  // By name.
+  std::map<std::pair<ComputationId, uint32_t>, SegmentPlan> plans_;  // Of the segments that change, by their starts.
   bool reuses_inputs_ = false;
 };
 

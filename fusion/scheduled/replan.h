@@ -34,6 +34,7 @@ struct KernelTotals {
   int64_t kernels = 0;
   double launches = 0;
   double time_us = 0;
+  int64_t temporary_bytes = 0;  // Of the whole module, and also an estimate.
 };
 
 struct Replanned {

@@ -36,6 +36,30 @@ std::string WithoutSchedulingName(std::string_view metadata) {
   return Concat(metadata.substr(0, start), metadata.substr(metadata.find_first_not_of(' ', quote + 1)));
 }
 
+const KernelPart& LargestPart(const Launch& launch) {
+  return *std::ranges::max_element(launch.plan.parts, {}, &KernelPart::block_count);
+}
+
+// A copy that only gives a result its own memory says nothing, so what it copies stands for it.
+const Instruction& HeroOf(const Launch& launch) {
+  const native::Body& body = launch.lowering->body;
+  InstructionView hero(body.module(), LargestPart(launch).hero);
+  const auto is_computed_here = [&](InstructionView op) {
+    return std::ranges::any_of(body.ids(),
+                               [&](native::OpId id) { return body[id].ref == op.ref() && !body[id].is_input(); });
+  };
+  while ((hero->opcode() == Opcode::kCopy || hero->opcode() == Opcode::kBitcast) && is_computed_here(hero.operand(0)))
+    hero = hero.operand(0);
+  return *hero;
+}
+
+// `hlofuse_resident_reduce`, or `hlofuse_scatter`.
+std::string NameOf(const Launch& launch) {
+  const std::string_view emitter = Name(LargestPart(launch).emitter);
+  const std::string_view op = Name(HeroOf(launch).opcode());
+  return absl::StrReplaceAll(Concat("hlofuse_", emitter, op == emitter ? "" : Concat("_", op)), {{"-", "_"}});
+}
+
 class ScheduleWriter {
  public:
   ScheduleWriter(Module& module, const Buffers& buffers, ComputationId id, const XlaKernels& kernels)
@@ -47,23 +71,22 @@ class ScheduleWriter {
         writer_(module),
         new_ids_(old_.size()) {}
 
-  std::vector<std::string_view> Run(std::span<const SegmentPlan> plans) && {
+  std::vector<NamedLaunch> Run(std::span<const SegmentPlan* const> plans) && {
     for (const InstructionId each : old_.ids()) {
       if (old_[each].opcode() == Opcode::kParameter) Keep(each);
       if (old_[each].opcode() == Opcode::kConstant) NoteHolder(each);
     }
     uint32_t next = 0;
-    for (const SegmentPlan& plan : plans) {
-      if (plan.steps.empty()) continue;
-      KeepAll({id_, next, plan.segment.begin});
-      ours_.assign(plan.arrays.size());
-      for (const SegmentStep& each : plan.steps) each.launch ? AddCall(plan, *each.launch) : Keep(each.kept);
-      next = plan.segment.end;
+    for (const SegmentPlan* plan : plans) {
+      KeepAll({id_, next, plan->segment.begin});
+      ours_.assign(plan->arrays.size());
+      for (const SegmentStep& each : plan->steps) each.launch ? AddCall(*plan, *each.launch) : Keep(each.kept);
+      next = plan->segment.end;
     }
     KeepAll({id_, next, static_cast<uint32_t>(old_.size())});
     const InstructionId root = Demand(old_.root);
     module_.Replace(id_, writer_.Finish(old_.name, root, old_.attributes));
-    return std::move(names_);
+    return std::move(calls_);
   }
 
  private:
@@ -103,15 +126,18 @@ class ScheduleWriter {
   }
 
   bool IsReplaced(InstructionId id) const {
-    const bool is_element = old_[id].opcode() == Opcode::kGetTupleElement;
-    return kernels_[is_element ? old_[id].operand(0) : id].is_candidate();
+    while (old_[id].opcode() == Opcode::kGetTupleElement) id = old_[id].operand(0);
+    return kernels_[id].is_candidate();
   }
 
   InstructionId Demand(InstructionId wanted) {
     for (std::vector<InstructionId> stack = {wanted}; !stack.empty();) {
       const InstructionId id = stack.back();
       const size_t depth = stack.size();
-      if (!new_ids_[id] && IsReplaced(id)) new_ids_[id] = Substitute(id);
+      if (!new_ids_[id] && IsReplaced(id)) {
+        std::span<const ValueId> values = buffers_.Of({id_, id});
+        new_ids_[id] = Assemble(old_[id].shape(), values);
+      }
       for (const InstructionId each : new_ids_[id] ? std::span<const InstructionId>() : old_[id].operands()) {
         if (!new_ids_[each]) stack.push_back(each);
       }
@@ -122,12 +148,12 @@ class ScheduleWriter {
     return new_ids_[wanted];
   }
 
-  InstructionId Substitute(InstructionId id) {
-    const Shape& shape = old_[id].shape();
-    std::vector<InstructionId> arrays;
-    for (const ValueId each : buffers_.Of({id_, id}))
-      arrays.push_back(As(ArrayAt(computed_.at(each)), *buffers_.values[each].shape));
-    return shape.is_tuple() ? Add(Opcode::kTuple, shape, arrays) : arrays.front();
+  // From the results of our calls. Takes the values that it uses off the list.
+  InstructionId Assemble(const Shape& shape, std::span<const ValueId>& values) {
+    if (shape.is_array()) return As(ArrayAt(computed_.at(std::exchange(values, values.subspan(1)).front())), shape);
+    std::vector<InstructionId> elements;
+    for (const Shape* each : shape.elements) elements.push_back(Assemble(*each, values));
+    return Add(Opcode::kTuple, shape, elements);
   }
 
   InstructionId Add(Opcode opcode, const Shape& shape, std::span<const InstructionId> operands,
@@ -178,11 +204,6 @@ class ScheduleWriter {
     return metadata;
   }
 
-  const Instruction& HeroOf(const Launch& launch) const {
-    const KernelPart& largest = *std::ranges::max_element(launch.plan.parts, {}, &KernelPart::block_count);
-    return launch.lowering->body.module()[largest.hero];
-  }
-
   void AddCall(const SegmentPlan& plan, const Launch& launch) {
     const native::Body& body = launch.lowering->body;
     std::vector<InstructionId> operands;
@@ -209,8 +230,8 @@ class ScheduleWriter {
     if (const std::string_view metadata = MetadataOf(launch); !metadata.empty())
       attributes.push_back(Text(AttributeKey::kMetadata, "metadata=" + WithoutSchedulingName(metadata)));
 
-    const std::string stem = Concat("hlofuse_", Name(launch.plan.emitter()), "_", Name(HeroOf(launch).opcode()));
-    const std::string_view name = names_.emplace_back(module_.FreshName(absl::StrReplaceAll(stem, {{"-", "_"}})));
+    const std::string_view name = module_.FreshName(NameOf(launch));
+    calls_.push_back({name, &launch});
     const Shape& shape = shapes.size() > 1 ? module_.TupleShape(shapes) : *shapes.front();
     const InstructionId call =
         writer_.Add({Opcode::kCustomCall, shape, name, module_.arena().Copy<Attribute>(attributes)}, operands);
@@ -239,14 +260,14 @@ class ScheduleWriter {
   absl::flat_hash_map<ValueId, Leaf> holders_;   // In the old schedule.
   absl::flat_hash_map<ValueId, Leaf> computed_;  // By our calls.
   IdVector<ArrayId, Leaf> ours_;                 // Of the segment at hand.
-  std::vector<std::string_view> names_;
+  std::vector<NamedLaunch> calls_;
 };
 
 }  // namespace
 
-std::vector<std::string_view> WriteSchedule(Module& module, const Buffers& buffers, std::span<const SegmentPlan> plans,
-                                            const XlaKernels& kernels) {
-  return ScheduleWriter(module, buffers, plans.front().segment.computation, kernels).Run(plans);
+std::vector<NamedLaunch> WriteSchedule(Module& module, const Buffers& buffers,
+                                       std::span<const SegmentPlan* const> plans, const XlaKernels& kernels) {
+  return ScheduleWriter(module, buffers, plans.front()->segment.computation, kernels).Run(plans);
 }
 
 }  // namespace hlofuse::scheduled

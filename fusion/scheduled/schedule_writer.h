@@ -9,9 +9,14 @@
 
 namespace hlofuse::scheduled {
 
+struct NamedLaunch {
+  std::string_view name;
+  const Launch* launch;
+};
+
 // `plans` are of one computation and in order, and `kernels` are that computation's. The calls lack their backend
-// config. Returns their names, in the order of the launches.
-std::vector<std::string_view> WriteSchedule(Module& module, const Buffers& buffers, std::span<const SegmentPlan> plans,
-                                            const XlaKernels& kernels);
+// config.
+std::vector<NamedLaunch> WriteSchedule(Module& module, const Buffers& buffers,
+                                       std::span<const SegmentPlan* const> plans, const XlaKernels& kernels);
 
 }  // namespace hlofuse::scheduled

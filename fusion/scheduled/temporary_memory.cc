@@ -1,24 +1,32 @@
 // As XLA does: the largest buffers first, each into the smallest result that is free for its whole life. The rest share
-// one heap, which is taken to have no holes.
+// one heap.
 #include "hlofuse/fusion/scheduled/temporary_memory.h"
 
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <optional>
 #include <ranges>
 
 #include "hlofuse/fusion/kernel/arithmetic.h"
-#include "hlofuse/hlo/config_text.h"
+#include "hlofuse/fusion/scheduled/operand_reuse.h"
 
 namespace hlofuse::scheduled {
 namespace {
 
 constexpr int64_t kBufferAlignmentBytes = 256;  // XLA's, in the heap.
-constexpr size_t kMostResultsTried = 512;       // Keeps the time linear.
+// These keep the time linear.
+constexpr size_t kMostResultsTried = 512;
+constexpr size_t kMostPackedBlocks = 2048;
 
 struct Lifetime {
   Time first;
   Time last;
+};
+
+struct HeapBlock {
+  int64_t bytes;
+  Lifetime life;
 };
 
 // The times at which one piece of memory is in use.
@@ -44,29 +52,75 @@ class Occupancy {
   std::map<Time, Time> spans_;
 };
 
-bool MayReuseOperands(const Instruction& instruction) {
-  return Category(instruction.opcode()) == OpCategory::kElementwise || IsPlainFusion(instruction) ||
-         FusionBackendKind(instruction) == "__triton";
-}
-
-// XLA's own kernels may write a result over an operand of the same size that dies there. Such an operand is taken to
-// end one step sooner.
+// XLA's own kernels may write a result over an operand that dies there, unless a tuple or a bitcast stands between.
+// Such an operand is taken to end one step sooner.
 IdVector<ValueId, Time> FindEnds(const Module& module, const Buffers& buffers) {
   IdVector<ValueId, Time> ends;
   for (const ValueId id : buffers.values.ids()) ends.Add(buffers.values[id].last_read);
-  for (const ValueId id : buffers.values.ids()) {
-    const Value& result = buffers.values[id];
-    if (!MayReuseOperands(module[result.definer])) continue;
-    for (const InstructionId operand : module[result.definer].operands()) {
-      const std::span<const ValueId> read = buffers.Of({result.definer.computation, operand});
-      if (read.size() != 1 || ends[read.front()] != result.written) continue;
-      const Shape& shape = *buffers.values[read.front()].shape;
-      if (shape.type != result.shape->type || shape.element_count != result.shape->element_count) continue;
-      --ends[read.front()];
-      break;
+  for (Time time = 0; time < buffers.timeline.size(); ++time) {
+    const InstructionView each(module, buffers.timeline[time]);
+    if (buffers.site(each.ref()).begin != time || IsRenaming(*each)) continue;
+    std::vector<uint8_t> is_placed(buffers.Of(each.ref()).size());
+    for (size_t position = 0; position < each->operands().size(); ++position) {
+      const std::span<const ValueId> read = buffers.Of(each.operand(position).ref());
+      if (!each.operand_shape(position).is_array() ||
+          buffers.values[read.front()].definer != each.operand(position).ref())
+        continue;
+      for (size_t result = 0; result < is_placed.size() && ends[read.front()] == time; ++result) {
+        if (is_placed[result] != 0 || !CanReuseOperand(each, position, result)) continue;
+        is_placed[result] = 1;
+        --ends[read.front()];
+      }
     }
   }
   return ends;
+}
+
+// Each block in turn takes the smallest gap that fits among those that are live with it. Returns the heap's size.
+int64_t PackHeap(std::span<const HeapBlock> blocks) {
+  struct Placed {
+    int64_t offset;
+    HeapBlock block;
+  };
+  std::vector<Placed> placed;  // By offset.
+  int64_t size = 0;
+  for (const HeapBlock& block : blocks) {
+    int64_t free_from = 0;
+    std::optional<std::pair<int64_t, int64_t>> best;  // The gap's size and its offset.
+    for (const Placed& each : placed) {
+      if (each.block.life.last < block.life.first || block.life.last < each.block.life.first) continue;
+      const std::pair gap(each.offset - free_from, free_from);
+      if (gap.first >= block.bytes && (!best || gap < *best)) best = gap;
+      free_from = std::max(free_from, each.offset + each.block.bytes);
+    }
+    const int64_t offset = best ? best->second : free_from;
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, &Placed::offset), {offset, block});
+    size = std::max(size, offset + block.bytes);
+  }
+  return size;
+}
+
+int64_t PeakOf(std::span<const HeapBlock> blocks, size_t times) {
+  std::vector<int64_t> changes(times + 1);
+  for (const HeapBlock& each : blocks) {
+    changes[each.life.first] += each.bytes;
+    changes[each.life.last + 1] -= each.bytes;
+  }
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return std::ranges::max(changes);
+}
+
+// XLA tries the largest blocks first, and the longest-lived first.
+int64_t HeapBytes(std::vector<HeapBlock> blocks, size_t times) {
+  const int64_t least = PeakOf(blocks, times);
+  const auto length = [](const HeapBlock& each) { return each.life.last - each.life.first; };
+  std::ranges::stable_sort(blocks, std::greater(),
+                           [&](const HeapBlock& each) { return std::pair(each.bytes, length(each)); });
+  blocks.resize(std::min(blocks.size(), kMostPackedBlocks));
+  const int64_t by_size = PackHeap(blocks);
+  if (by_size <= least) return least;
+  std::ranges::stable_sort(blocks, std::greater(), length);
+  return std::max(least, std::min(by_size, PackHeap(blocks)));
 }
 
 }  // namespace
@@ -81,7 +135,8 @@ MemoryUse EstimateMemoryUse(const Module& module, const Buffers& buffers) {
                            [&](BufferId id) { return std::pair(bytes_of(id), buffers.buffers[id].holds_result); });
 
   const IdVector<ValueId, Time> ends = FindEnds(module, buffers);
-  MemoryUse use{.temporary_bytes = std::vector<int64_t>(buffers.timeline.size() + 1)};
+  MemoryUse use;
+  std::vector<HeapBlock> heap;
   std::vector<Occupancy> results;
   for (const BufferId id : order) {
     const Buffer& buffer = buffers.buffers[id];
@@ -98,18 +153,14 @@ MemoryUse EstimateMemoryUse(const Module& module, const Buffers& buffers) {
     };
     auto tried = results | std::views::reverse | std::views::take(kMostResultsTried);
     const auto host = std::ranges::find_if(tried, has_room);
-    for (const auto& [first, last] : own.spans()) {
-      if (host != tried.end()) {
-        (*host).Add({first, last});
-      } else {
-        use.temporary_bytes[first] += RoundUp(bytes_of(id), kBufferAlignmentBytes);
-        use.temporary_bytes[last + 1] -= RoundUp(bytes_of(id), kBufferAlignmentBytes);
-      }
+    if (host == tried.end()) {
+      heap.push_back(
+          {RoundUp(bytes_of(id), kBufferAlignmentBytes), {own.spans().begin()->first, own.spans().rbegin()->second}});
+      continue;
     }
+    for (const auto& [first, last] : own.spans()) (*host).Add({first, last});
   }
-  std::partial_sum(use.temporary_bytes.begin(), use.temporary_bytes.end(), use.temporary_bytes.begin());
-  use.peak_temporary_bytes = std::ranges::max(use.temporary_bytes);
-  use.temporary_bytes.pop_back();
+  use.temporary_bytes = HeapBytes(std::move(heap), buffers.timeline.size());
   return use;
 }
 

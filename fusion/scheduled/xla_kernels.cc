@@ -51,9 +51,8 @@ bool IsOrdinaryArray(const Shape& shape) {
 }
 
 bool HasOrdinaryShapes(InstructionView kernel) {
-  const Shape& result = kernel->shape();
-  const auto is_ordinary = [](const Shape* each) { return IsOrdinaryArray(*each); };
-  return (result.is_tuple() ? std::ranges::all_of(result.elements, is_ordinary) : IsOrdinaryArray(result)) &&
+  const auto results = ArrayShapes(kernel->shape());
+  return !results.empty() && std::ranges::all_of(results, [](const Shape* each) { return IsOrdinaryArray(*each); }) &&
          std::ranges::all_of(kernel->operands(),
                              [&](InstructionId each) { return IsOrdinaryArray(kernel.sibling(each)->shape()); });
 }
@@ -70,6 +69,7 @@ bool CanInlineFusion(InstructionView fusion) {
     const Instruction& op = body[id];
     if (op.opcode() == Opcode::kParameter) return &op.shape() == &fusion.operand_shape(op.parameter_number());
     if (op.opcode() == Opcode::kConstant) return op.shape().element_count == 1;
+    if (op.opcode() == Opcode::kCopy && op.shape().is_tuple()) return false;
     if (op.opcode() != Opcode::kTuple) return ComputesElements(op) || op.opcode() == Opcode::kGetTupleElement;
     const auto has_shape = [&](const Shape* element, InstructionId each) { return element == &body[each].shape(); };
     return id == body.root && std::ranges::equal(op.shape().elements, op.operands(), has_shape);
