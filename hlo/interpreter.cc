@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "hlofuse/hlo/branches.h"
 #include "hlofuse/hlo/instruction_view.h"
 #include "hlofuse/hlo/interpreter/array_ops.h"
 #include "hlofuse/hlo/interpreter/scalar_ops.h"
@@ -87,6 +88,8 @@ class Interpreter {
         return Run(op->fused_computation(), Copies(operands));
       case Opcode::kWhile:
         return While(*op, Copies(operands));
+      case Opcode::kConditional:
+        return Conditional(op, operands);
       case Opcode::kReduce:
       case Opcode::kReduceWindow:
         return ReduceElements(*op, operands, apply);
@@ -113,6 +116,16 @@ class Interpreter {
       state = Run(op.attributes().Callee(AttributeKey::kBody), state);
     }
     return state;
+  }
+
+  // An index that is out of range takes the last branch.
+  Arrays Conditional(InstructionView op, OperandArrays operands) {
+    const auto branches = Branches(*op);
+    const uint64_t selector = operands.front()->elements.front().bits;
+    const bool is_binary = operands.front()->shape->type == ElementType::kPred;
+    const size_t chosen = is_binary ? (selector != 0 ? 0 : 1) : std::min<uint64_t>(selector, branches.size() - 1);
+    for (size_t at = 0; at <= chosen; ++at) operands = operands.subspan(ArrayShapes(op.operand_shape(at)).size());
+    return Run(branches[chosen], Copies(operands.first(ArrayShapes(op.operand_shape(chosen + 1)).size())));
   }
 
   Arrays Elementwise(const Instruction& op, OperandArrays operands) {

@@ -67,7 +67,7 @@ class BufferChecker {
       const InstructionView instruction(module_, {id, each});
       Tick(instruction.ref());
       buffers_.sites[id][each].begin = now();
-      if (!IsRenaming(*instruction) || instruction->opcode() == Opcode::kTuple) Step(instruction);
+      if (!IsRenaming(*instruction)) Step(instruction);
       buffers_.sites[id][each].end = now();
     }
     Tick({id, computation.root});

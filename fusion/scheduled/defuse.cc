@@ -3,6 +3,7 @@
 #include "hlofuse/fusion/scheduled/defuse.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
@@ -12,6 +13,7 @@
 #include "hlofuse/fusion/native/fingerprint.h"
 #include "hlofuse/fusion/predicates/in_place.h"
 #include "hlofuse/hlo/computation_writer.h"
+#include "hlofuse/hlo/distinct.h"
 #include "hlofuse/hlo/text/attribute_text.h"
 #include "hlofuse/hlo/text/concat.h"
 
@@ -86,12 +88,11 @@ class Defuser {
   void AddInputs() {
     for (const InstructionId id : segment_.ids()) {
       const InstructionView each = ViewOf(id);
-      if (IsRenaming(*each) && each->opcode() != Opcode::kTuple) continue;
+      if (IsRenaming(*each)) continue;
       for (const InstructionId operand : each->operands()) {
         for (const ValueId value : buffers_.Of(ViewOf(operand).ref())) {
           if (!kernels_[id].is_candidate()) needed_.insert(value);
-          if (buffers_.values[value].written < SiteOf(segment_.begin).begin && !IsRenaming(*each))
-            AddGiven(value, Opcode::kParameter, {});
+          if (buffers_.values[value].written < SiteOf(segment_.begin).begin) AddGiven(value, Opcode::kParameter, {});
         }
       }
     }
@@ -99,6 +100,7 @@ class Defuser {
 
   // Library calls and loops keep their order. A kernel that is kept may move as ours do.
   void AddStandIn(InstructionView kept) {
+    for (const Overwrite& each : buffers_.OverwritesIn(kept.ref())) AddIfLeftByCallee(each.old);
     Nodes operands;
     for (const InstructionId operand : kept->operands()) {
       for (const ValueId each : buffers_.Of(ViewOf(operand).ref())) {
@@ -110,12 +112,21 @@ class Defuser {
     const InstructionId node =
         AddNode({Opcode::kCustomCall, nothing_, kept->name()}, operands, {Kind::kStandIn, kept.id()});
     if (keeps_order) last_call_ = node;
+    stand_ins_.emplace(SiteOf(kept.id().index()).end, node);
     for (const Overwrite& each : buffers_.OverwritesIn(kept.ref())) NoteOverwrite(each.old, node);
     for (const ValueId each : buffers_.Of(kept.ref())) {
       AddGiven(each, Opcode::kCustomCall, {&node, 1});
       if (Outlives(each) && !IsImmediate(each) && buffers_.values[each].definer == kept.ref())
         outliving_.push_back(nodes_.at(each));
     }
+  }
+
+  // A callee may have used the buffer for an array that it does not return. The next writer must still wait for it.
+  void AddIfLeftByCallee(ValueId old) {
+    const Time written = buffers_.values[old].written;
+    const auto caller = stand_ins_.lower_bound(written);
+    if (written >= SiteOf(segment_.begin).begin && caller != stand_ins_.end())
+      AddGiven(old, Opcode::kCustomCall, {&caller->second, 1});
   }
 
   void NoteOverwrite(ValueId old, InstructionId writer) {
@@ -147,10 +158,19 @@ class Defuser {
     return AddNode({Opcode::kCopy, writer_[node].shape(), "copy"}, {&node, 1}, {Kind::kOp, kernel_});
   }
 
+  void Absorb(InstructionId view_kernel) {
+    std::vector<InstructionId> views = result_.absorbed[view_kernel];
+    views.push_back(view_kernel);
+    std::vector<InstructionId>& own = result_.absorbed[kernel_];
+    own.insert(own.end(), views.begin(), views.end());
+    SortDistinct(own);
+  }
+
   InstructionId Read(InstructionView operand) {
     const ValueId value = buffers_.Of(operand.ref()).front();
     const InstructionId node =
         IsImmediate(value) ? AddOp(module_[buffers_.values[value].definer], {}) : nodes_.at(value);
+    if (!IsImmediate(value) && IsView(node)) Absorb(buffers_.values[value].definer.instruction);
     if (&writer_[node].shape() == &operand->shape()) return node;
     return AddOp({Opcode::kBitcast, operand->shape(), "bitcast"}, {&node, 1});
   }
@@ -197,12 +217,13 @@ class Defuser {
 
   void AddKernel(InstructionView kernel) {
     kernel_ = kernel.id();
+    const std::span<const Overwrite> overwrites = buffers_.OverwritesIn(kernel.ref());
+    for (const Overwrite& each : overwrites) AddIfLeftByCallee(each.old);
     Nodes operands;
     for (const InstructionId each : kernel->operands()) operands.push_back(Read(ViewOf(each)));
     Nodes results =
         TakeApart(kernel.is_fusion() ? Inline(kernel, operands) : Nodes{AddKernelOp(*kernel, operands, true)});
     const std::span<const ValueId> values = buffers_.Of(kernel.ref());
-    const std::span<const Overwrite> overwrites = buffers_.OverwritesIn(kernel.ref());
     // The copies that save results come first, since a result may be the very array that another overwrites.
     for (size_t at = 0; at < values.size(); ++at) results[at] = Detach(values[at], results[at]);
     for (size_t at = 0; at < values.size(); ++at) {
@@ -270,7 +291,8 @@ class Defuser {
   IdVector<InstructionId, Facts> facts_;
   absl::flat_hash_map<ValueId, InstructionId> nodes_;
   absl::flat_hash_map<std::string, InstructionId> known_;
-  absl::flat_hash_set<ValueId> needed_;  // By what is not taken apart.
+  absl::flat_hash_set<ValueId> needed_;      // By what is not taken apart.
+  std::map<Time, InstructionId> stand_ins_;  // By when each ends.
   Nodes outliving_;
   InstructionId last_call_;
   InstructionId kernel_;  // The one at hand.

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+
 #include "hlofuse/fusion/planner/plan_details.h"
 #include "hlofuse/fusion/scheduled/buffers.h"
 #include "hlofuse/fusion/scheduled/xla_kernels.h"
@@ -41,6 +43,8 @@ struct Defused {
   BufferConstraints constraints;
   // Pairs of XLA's kernels that computed one op each for itself.
   std::vector<std::pair<InstructionId, InstructionId>> overlapping;
+  // For each of XLA's kernels, those that gave it no more than a broadcast or the like, which it now applies itself.
+  absl::flat_hash_map<InstructionId, std::vector<InstructionId>> absorbed;
 };
 
 // Takes apart the kernels that are candidates. The module gains no computation.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 
 #include "hlofuse/fusion/native/overwrite.h"
 #include "hlofuse/fusion/scheduled/segment_plan.h"
@@ -99,6 +100,11 @@ class LaunchLister {
         kernels.push_back(defused_.origins[IdOf(each)].instruction);
     }
     SortDistinct(kernels);
+    for (size_t at = kernels.size(); at-- > 0;) {
+      if (const auto views = defused_.absorbed.find(kernels[at]); views != defused_.absorbed.end())
+        kernels.insert(kernels.end(), views->second.begin(), views->second.end());
+    }
+    SortDistinct(kernels);
     return kernels;
   }
 
@@ -121,10 +127,30 @@ class LaunchLister {
     return std::ranges::count(launch.inputs, replaced) <= 1;
   }
 
+  // Kernels share their views, whose places would make equal bodies differ. Here each comes just before its first use.
+  std::vector<NodeId> InOrderOfUse(std::span<const NodeId> members, std::span<const NodeId> roots) const {
+    std::vector<NodeId> order;
+    absl::flat_hash_set<NodeId> waiting;
+    const auto place = [&](const auto& self, NodeId node) -> void {
+      for (const Edge& each : shard_.graph.edges(node)) {
+        if (waiting.erase(each.operand) > 0) self(self, each.operand);
+      }
+      order.push_back(node);
+    };
+    for (const NodeId each : members) {
+      if (shard_.graph[each].role == Role::kView && !std::ranges::binary_search(roots, each)) {
+        waiting.insert(each);
+      } else {
+        place(place, each);
+      }
+    }
+    return order;
+  }
+
   void AddLaunch(const GroupNodes& nodes) {
     Launch launch{.replaced = KernelsOf(nodes)};
     native::Matched matched;
-    if (!matcher_.MatchInFull(nodes, matched)) {
+    if (!matcher_.MatchInFull({InOrderOfUse(nodes.members, nodes.roots), nodes.inputs, nodes.roots}, matched)) {
       is_stuck_ = true;
       return Blame(launch.replaced, KeepReason::kNoEmitter);
     }

@@ -73,6 +73,7 @@ class ScheduleWriter {
 
   std::vector<NamedLaunch> Run(std::span<const SegmentPlan* const> plans) && {
     for (const InstructionId each : old_.ids()) {
+      sources_.Add(LookThroughTuple(each));
       if (old_[each].opcode() == Opcode::kParameter) Keep(each);
       if (old_[each].opcode() == Opcode::kConstant) NoteHolder(each);
     }
@@ -90,6 +91,13 @@ class ScheduleWriter {
   }
 
  private:
+  // A tuple is built only for what takes it whole. Built late, it could hold an array that is gone by then.
+  InstructionId LookThroughTuple(InstructionId id) const {
+    if (old_[id].opcode() != Opcode::kGetTupleElement) return id;
+    const Instruction& tuple = old_[sources_[old_[id].operand(0)]];
+    return tuple.opcode() == Opcode::kTuple ? sources_[tuple.operand(old_[id].tuple_index())] : id;
+  }
+
   void KeepAll(const Segment& segment) {
     for (const InstructionId each : segment.ids()) {
       if (!IsRenaming(old_[each])) Keep(each);
@@ -112,7 +120,7 @@ class ScheduleWriter {
   void Copy(InstructionId id) {
     std::vector<InstructionId> operands;
     std::vector<InstructionId> controls;
-    for (const InstructionId each : old_[id].operands()) operands.push_back(new_ids_[each]);
+    for (const InstructionId each : old_[id].operands()) operands.push_back(new_ids_[sources_[each]]);
     for (const InstructionId each : old_[id].control_predecessors()) {
       if (new_ids_[each] && !kernels_[each].is_candidate() && !IsRenaming(old_[each]))
         controls.push_back(new_ids_[each]);
@@ -126,12 +134,12 @@ class ScheduleWriter {
   }
 
   bool IsReplaced(InstructionId id) const {
-    while (old_[id].opcode() == Opcode::kGetTupleElement) id = old_[id].operand(0);
+    while (old_[id].opcode() == Opcode::kGetTupleElement) id = sources_[old_[id].operand(0)];
     return kernels_[id].is_candidate();
   }
 
   InstructionId Demand(InstructionId wanted) {
-    for (std::vector<InstructionId> stack = {wanted}; !stack.empty();) {
+    for (std::vector<InstructionId> stack = {sources_[wanted]}; !stack.empty();) {
       const InstructionId id = stack.back();
       const size_t depth = stack.size();
       if (!new_ids_[id] && IsReplaced(id)) {
@@ -139,13 +147,13 @@ class ScheduleWriter {
         new_ids_[id] = Assemble(old_[id].shape(), values);
       }
       for (const InstructionId each : new_ids_[id] ? std::span<const InstructionId>() : old_[id].operands()) {
-        if (!new_ids_[each]) stack.push_back(each);
+        if (!new_ids_[sources_[each]]) stack.push_back(sources_[each]);
       }
       if (stack.size() > depth) continue;
       if (!new_ids_[id]) Copy(id);
       stack.pop_back();
     }
-    return new_ids_[wanted];
+    return new_ids_[sources_[wanted]];
   }
 
   // From the results of our calls. Takes the values that it uses off the list.
@@ -255,6 +263,7 @@ class ScheduleWriter {
   const Computation old_;
   const XlaKernels& kernels_;
   ComputationWriter writer_;
+  IdVector<InstructionId, InstructionId> sources_;  // What each old instruction is, behind any tuple.
   IdVector<InstructionId, InstructionId> new_ids_;
   absl::flat_hash_map<std::pair<InstructionId, size_t>, InstructionId> elements_;
   absl::flat_hash_map<ValueId, Leaf> holders_;   // In the old schedule.

@@ -7,6 +7,7 @@
 #include "hlofuse/fusion/predicates/in_place.h"
 #include "hlofuse/fusion/scheduled/buffers.h"
 #include "hlofuse/fusion/scheduled/union_find.h"
+#include "hlofuse/hlo/branches.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/tuple_leaves.h"
 
@@ -235,12 +236,7 @@ absl::InlinedVector<ComputationId, 2> ScheduledCallees(const Instruction& instru
   if (instruction.opcode() == Opcode::kCall) return {instruction.to_apply()};
   if (instruction.opcode() == Opcode::kWhile)
     return {attributes.Callee(AttributeKey::kCondition), attributes.Callee(AttributeKey::kBody)};
-  if (instruction.opcode() != Opcode::kConditional) return {};
-  if (attributes.Find(AttributeKey::kTrueComputation) != nullptr)
-    return {attributes.Callee(AttributeKey::kTrueComputation), attributes.Callee(AttributeKey::kFalseComputation)};
-  absl::InlinedVector<ComputationId, 2> branches;
-  attributes.ForEachCallee([&](ComputationId each) { branches.push_back(each); });
-  return branches;
+  return instruction.opcode() == Opcode::kConditional ? Branches(instruction) : absl::InlinedVector<ComputationId, 2>();
 }
 
 bool IsRenaming(const Instruction& instruction) {

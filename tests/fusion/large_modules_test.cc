@@ -11,6 +11,7 @@
 #include "hlofuse/hlo/builder.h"
 #include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/printer.h"
+#include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/verifier.h"
 #include "tests/support/modules.h"
 

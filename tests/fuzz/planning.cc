@@ -7,6 +7,7 @@
 #include "hlofuse/fusion/memory.h"
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/fusion/prepare.h"
+#include "hlofuse/fusion/scheduled/replan.h"
 #include "hlofuse/hlo/parser.h"
 #include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/printer.h"
@@ -65,6 +66,13 @@ absl::Status CheckFusing(const Module& module, const Target& target) {
   return CheckStillValid(*fused, "outlining");
 }
 
+// A schedule that is safe stays so.
+absl::Status CheckReplanning(const Module& module, const Device& device) {
+  if (!scheduled::CheckBuffers(module).ok()) return absl::OkStatus();
+  const absl::StatusOr<scheduled::Replanned> replanned = scheduled::Replan(module, device);
+  return replanned.ok() ? CheckStillValid(replanned->module, "replanning") : replanned.status();
+}
+
 }  // namespace
 
 absl::Status FuzzPlanning(const std::string& text) {
@@ -83,6 +91,7 @@ absl::Status FuzzPlanning(const std::string& text) {
     status.Update(CheckStillValid(applied, "applying"));
     if (status.ok()) status = CheckKernelsAndBoundaries(applied, target);
   }
+  if (status.ok()) status = CheckReplanning(*module, device);
   // These two refuse a module that inlining would take past a limit.
   if (!status.ok() || !Defuse(*module).ok() || !Prepare(*module, xla).ok()) return status;
   status = CheckStillValid(*module, "preparing");

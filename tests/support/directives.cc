@@ -16,7 +16,10 @@
 #include "hlofuse/fusion/planner/moves.h"
 #include "hlofuse/fusion/planner/seed.h"
 #include "hlofuse/fusion/planner/vertical.h"
+#include "hlofuse/fusion/predicates/in_place.h"
 #include "hlofuse/fusion/prepare.h"
+#include "hlofuse/fusion/scheduled/replan.h"
+#include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/printer.h"
 #include "hlofuse/hlo/text/concat.h"
@@ -27,6 +30,10 @@ namespace hlofuse {
 namespace {
 
 constexpr std::string_view kDirectivePrefix = "// > ";
+
+void ThrowIfError(const absl::Status& status) {
+  if (!status.ok()) throw std::runtime_error(status.ToString());
+}
 
 std::string Describe(const Verdict& verdict) {
   return verdict ? "yes" : Concat(Code(verdict.reason), ": ", verdict.Message());
@@ -79,6 +86,32 @@ std::string DescribeExplanation(const Target& target, InstructionView a, Instruc
   const KernelList list = ListKernels(module, target);
   const Explanation why = Explain(module, target, list, AuditKernels(module, target, list), a.ref(), b.ref());
   return Concat(Describe(why.verdict), why.path.empty() ? "" : "\npath: ", Names(module, why.path));
+}
+
+// The new schedule without its plumbing, and then what was kept.
+std::string DescribeReplanned(const Module& module, const Device& device) {
+  const absl::StatusOr<scheduled::Replanned> replanned = scheduled::Replan(module, device);
+  if (!replanned.ok()) return std::string(replanned.status().message());
+  ThrowIfError(Verify(replanned->module));
+  std::string text;
+  const auto append = [](std::string* out, std::string_view name) { *out += name; };
+  for (const Launcher& launcher : FindLaunchers(replanned->module)) {
+    const Computation& computation = replanned->module[launcher.computation];
+    text += Concat(computation.name, ":\n");
+    for (const Instruction& each : computation.instructions) {
+      const auto call = std::ranges::find(replanned->calls, each.name(), &scheduled::Call::name);
+      if (call == replanned->calls.end()) {
+        text += scheduled::IsRenaming(each) ? "" : Concat("  ", each.name(), "\n");
+        continue;
+      }
+      const size_t in_place = InPlaceAliases(Named(replanned->module, each.name())).size();
+      text += Concat("  ", Name(call->launch.plan.emitter()), " for ", absl::StrJoin(call->replaced, " ", append),
+                     in_place == 0 ? "" : Concat(", ", in_place, " in place"), "\n");
+    }
+  }
+  for (const scheduled::KeptKernels& each : replanned->kept)
+    text += Concat(Code(each.reason), ": ", absl::StrJoin(each.names, " ", append), "\n");
+  return text;
 }
 
 // Tries a move on the entry's groups as vertical fusion leaves them.
@@ -140,10 +173,6 @@ std::string Ask(const std::string& question, InstructionView a, InstructionView 
   return Describe(predicates.at(question)());
 }
 
-void ThrowIfError(const absl::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-}
-
 std::string PrintAfter(Module module, const Target& target, std::span<const std::string> passes) {
   const std::map<std::string, std::function<void(Module&)>> known = {
       {"cse", EliminateCommonSubexpressions},
@@ -173,6 +202,7 @@ std::string Answer(const absl::StatusOr<Module>& module, std::vector<std::string
     (verb == "force" ? options.forced : options.forbidden).push_back({{words.at(1)}, {words.at(2)}});
     return DescribePlan(module.value(), target, options);
   }
+  if (verb == "replan") return DescribeReplanned(module.value(), target.device());
   if (verb == "stage") return std::string(Name(DetectStage(module.value(), H100())));
   if (verb == "memory") return Concat(static_cast<int64_t>(EstimatePeakMemoryBytes(module.value())), " bytes");
   if (verb == "kernels") return DescribeKernels(module.value(), target);

@@ -10,16 +10,22 @@
 #include "hlofuse/hlo/printer.h"
 #include "tests/support/random_fusions.h"
 #include "tests/support/random_module.h"
+#include "tests/support/random_schedule.h"
 
 int main(int argc, char** argv) {
   uint32_t seed = 0;
   size_t operations = 0;
+  if (argc == 3 && std::string_view(argv[2]) == "schedule" && absl::SimpleAtoi(argv[1], &seed)) {
+    std::cout << hlofuse::Print(hlofuse::RandomSchedule(seed));
+    return 0;
+  }
   std::set<std::string_view> words(argv + std::min(argc, 3), argv + argc);
   const bool runnable = words.erase("runnable") > 0;
   const bool stencils = words.erase("stencils") > 0;
   const bool with_fusions = words.erase("fusions") > 0;
   if (argc < 3 || !words.empty() || !absl::SimpleAtoi(argv[1], &seed) || !absl::SimpleAtoi(argv[2], &operations)) {
-    std::cerr << "usage: random-module SEED OPERATIONS [runnable|stencils] [fusions]\n";
+    std::cerr << "usage: random-module SEED OPERATIONS [runnable|stencils] [fusions]\n"
+                 "       random-module SEED schedule\n";
     return 2;
   }
   const auto generate = stencils   ? hlofuse::RandomStencils
