@@ -51,6 +51,13 @@ int64_t RegistersUnderXla(const native::Body& body, int64_t vector_width) {
   return registers;
 }
 
+// What another compiler's emitter keeps on chip. All else it computes again wherever it is read.
+native::Residency ResidencyOf(Emitter emitter) {
+  if (emitter == Emitter::kTriton || emitter == Emitter::kCustom) return native::Residency::kEverything;
+  return emitter == Emitter::kReduction || emitter == Emitter::kTranspose ? native::Residency::kReductions
+                                                                          : native::Residency::kNothing;
+}
+
 class Assessor {
  public:
   Assessor(const Module& module, const Target& target)
@@ -78,8 +85,9 @@ class Assessor {
     if (kernel.verdict) {
       kernel.emitter = plan.emitter();
       kernel.cost = EstimateCost(graph_, summary_, plan);
-      if (native_.Read(instruction))
-        kernel.registers_per_thread = RegistersUnderXla(native_.body(), plan.parts.front().vector_width);
+      const bool is_read = static_cast<bool>(native_.Read(instruction));
+      if (is_read) kernel.registers_per_thread = RegistersUnderXla(native_.body(), plan.parts.front().vector_width);
+      if (!graph_.has_backend_times()) Time(kernel, is_read);
       kernel.plan = std::move(plan);
       return kernel;
     }
@@ -87,11 +95,24 @@ class Assessor {
     kernel.emitter = GetEmitterFusionKind(instruction, graph_.device());
     kernel.cost = {.bytes_read = operand_bytes,
                    .bytes_written = static_cast<double>(instruction->shape().padded_byte_size)};
-    kernel.cost.time_ps = StreamingTimePs(kernel.cost.bytes(), graph_.device());
+    Time(kernel, kernel.emitter == Emitter::kTriton && native_.Read(instruction));
     return kernel;
   }
 
  private:
+  // XLA's own model ranks its plans, but is far from real times. `has_body` says that native_ holds the kernel's.
+  void Time(Kernel& kernel, bool has_body) {
+    native::Matched matched;
+    Cost& cost = kernel.cost;
+    cost.launch_ps = native::Price().time_ps();
+    if (has_body && MatchBody(native_.body(), graph_.device(), matched, ResidencyOf(kernel.emitter))) {
+      cost.time_ps = matched.cost.time_ps;
+      cost.flops = matched.cost.flops;
+    } else {
+      cost.time_ps = native::StreamingPrice(cost.bytes(), graph_.device()).time_ps();
+    }
+  }
+
   bool AssessNatively(InstructionView instruction, Kernel& kernel) {
     native::Matched matched;
     kernel.verdict =

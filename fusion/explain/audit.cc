@@ -9,7 +9,7 @@
 #include "hlofuse/fusion/explain/dataflow.h"
 #include "hlofuse/fusion/explain/judge.h"
 #include "hlofuse/fusion/explain/warnings.h"
-#include "hlofuse/fusion/kernel/cost.h"
+#include "hlofuse/fusion/native/price.h"
 #include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {
@@ -77,7 +77,8 @@ class BoundaryFinder {
             .consumer = {launcher_.computation, consumer},
             .runs = launcher_.runs,
             .bytes = std::max(read, written),
-            .time_ps = StreamingTimePs(read + written, device_) - kLaunchPs + launch_ps,
+            .time_ps =
+                static_cast<int64_t>(1000 * native::StreamingPrice(read + written, device_).throughput_ns) + launch_ps,
             .verdict = {}};
   }
 

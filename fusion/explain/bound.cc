@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "hlofuse/fusion/explain.h"
-#include "hlofuse/fusion/kernel/cost.h"
+#include "hlofuse/fusion/native/price.h"
 
 namespace hlofuse {
 
@@ -18,7 +18,7 @@ double PeakFlopsPerSecond(const Device& device) {
 Bound BoundOf(const Kernel& kernel, const Device& device) {
   if (kernel.cost.time_ps < 2 * kernel.cost.launch_ps) return Bound::kLaunch;
   const auto work_ps = static_cast<double>(kernel.cost.time_ps - kernel.cost.launch_ps);
-  const auto memory_ps = static_cast<double>(StreamingTimePs(kernel.cost.bytes(), device) - kLaunchPs);
+  const double memory_ps = 1000 * native::StreamingPrice(kernel.cost.bytes(), device).throughput_ns;
   const double compute_ps = 1e12 * kernel.cost.flops / PeakFlopsPerSecond(device);
   if (2 * std::max(memory_ps, compute_ps) >= work_ps) return compute_ps > memory_ps ? Bound::kCompute : Bound::kMemory;
   return kernel.plan && kernel.plan->block_count() < device.core_count ? Bound::kOccupancy : Bound::kAccess;

@@ -90,8 +90,10 @@ class Inspector {
     judge_.groups().CollectMembers(summary, members_);
     double once = 0;
     for (const NodeId each : members_) once += graph_[each].flops;
-    if (once <= 0 || kernel.cost.flops < kLeastRecomputation * once) return std::nullopt;
-    return Concat("computes its ops about ", std::round(kernel.cost.flops / once),
+    // Weighted as the graph's are.
+    const double flops = graph_.is_native() ? kernel.cost.flops : summary.flops;
+    if (once <= 0 || flops < kLeastRecomputation * once) return std::nullopt;
+    return Concat("computes its ops about ", std::round(flops / once),
                   " times over, once for each broadcast, slice or window that reads them; "
                   "put an optimization barrier on the shared value");
   }

@@ -65,12 +65,12 @@ constexpr LatencyTable kSm80 = Tabulate({
 constexpr float kFlopsPerIssueSlot = 2;
 float IssueSlots(Opcode opcode, ElementType type) {
   const float scale = IsComplex(type) ? 6 : BitWidth(type) == 64 ? 3 : 1;
-  const float rounding = IsNarrowFloat(type) ? (BitWidth(type) == 16 ? 1 : 10) : 0;
+  const float rounding = IsNarrowFloat(type) ? (BitWidth(type) == 16 ? 0.5F : 4) : 0;
   switch (opcode) {
       // clang-format off
-    case Opcode::kRsqrt: return rounding + scale * 4;
-    case Opcode::kExponential: case Opcode::kSqrt: return rounding + scale * 8;
-    case Opcode::kDivide: return rounding + scale * (IsInteger(type) ? 20 : 10);
+    case Opcode::kRsqrt: case Opcode::kSqrt: return rounding + (scale == 1 ? 4 : scale * 8);
+    case Opcode::kExponential: return rounding + scale * 8;
+    case Opcode::kDivide: return rounding + scale * (IsInteger(type) ? 20 : scale == 1 ? 6 : 10);
     case Opcode::kCbrt: case Opcode::kCosh: case Opcode::kErf: case Opcode::kExponentialMinusOne: case Opcode::kLog:
     case Opcode::kLogistic: case Opcode::kRemainder: case Opcode::kSinh: case Opcode::kTanh:
       return rounding + scale * 20;

@@ -82,6 +82,7 @@ struct Draft {
   IdVector<HomeId, Home> homes;
   std::vector<OpId> overwritten;
   double bytes_needed = 0;
+  int64_t inputs_read = 0;
   int live_words = 0;  // The most 32-bit values that one element keeps at once.
   int64_t threads = 0;
   int64_t shared_memory_bytes = 0;

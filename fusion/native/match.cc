@@ -86,7 +86,7 @@ bool KeepsElements(const Draft& draft) {
 
 }  // namespace
 
-Verdict MatchBody(const Body& body, const Device& device, Matched& matched) {
+Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Residency most) {
   const auto arguments = std::ssize(body.arguments()) + std::ssize(body.results());
   if (arguments > kMaxArguments) return Refuse(Reason::kTooManyBuffers, arguments, kMaxArguments);
   if (body.results().empty()) return Refuse(Reason::kNoEmitter);
@@ -98,6 +98,7 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched) {
   bool wants_halos = false;
   for (const Residency residency :
        {Residency::kEverything, Residency::kInputs, Residency::kReductions, Residency::kNothing}) {
+    if (residency < most) continue;
     Draft draft{.body = body, .device = device, .memory = memory, .residency = residency, .live_words = live_words};
     if (Verdict sinks = FindSinks(draft); !sinks) return sinks;
     wants_halos |= draft.wants_halos && CanTileWithHalos(draft);
@@ -116,7 +117,7 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched) {
     }
     break;
   }
-  if (!wants_halos) return verdict;
+  if (!wants_halos || most != Residency::kHalos) return verdict;
 
   Draft tiled{
       .body = body, .device = device, .memory = memory, .residency = Residency::kHalos, .live_words = live_words};

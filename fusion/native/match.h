@@ -18,6 +18,7 @@ struct Matched {
 };
 
 // Any body of ops that can be computed has a plan, if only a slow one, unless it breaks a budget or a scatter's rules.
-Verdict MatchBody(const Body& body, const Device& device, Matched& matched);
+// No more than `most` is kept on chip, which is how a kernel of another emitter is priced.
+Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Residency most = Residency::kHalos);
 
 }  // namespace hlofuse::native

@@ -14,6 +14,8 @@ constexpr double kMemoryLatencyNs = 500;
 constexpr double kBarrierNs = 40;
 constexpr double kFoldNs = 100;      // Five shuffles and their additions.
 constexpr double kArrivalNs = 1000;  // A fence and an atomic.
+constexpr double kUsableBandwidth = 0.8;
+constexpr double kArgumentNs = 18;
 constexpr double kCoreBytesPerCycle = 64;
 constexpr double kL2OverMemory = 2;
 constexpr double kL1BytesPerCycle = 128;
@@ -23,10 +25,14 @@ constexpr double kRegistersPerCore = 65'536;
 constexpr double kThreadsThatHideLatency = 512;  // For each core.
 
 constexpr double kFlopsOfCombining = 4;  // A shuffle and an operation.
-constexpr double kUnhiddenShare = 0.25;  // Of the shorter of computing and memory traffic.
+constexpr double kUnhiddenShare = 0.15;  // Of the shorter of computing and memory traffic.
 constexpr double kLargePartBytes = 1 << 20;
 constexpr double kCoresThatFill = 0.95;  // So that 128 blocks count as enough for 132 cores.
 constexpr double kLongestPriceNs = 1e10;
+
+double MemoryBytesPerNs(const Device& device) {
+  return kUsableBandwidth * static_cast<double>(device.bandwidth_bytes_per_s) * 1e-9;
+}
 
 // What threads do to combine their partial results, beyond one operation for each element.
 double CombiningOperations(const Draft& draft, const Fold& fold, int64_t results) {
@@ -110,7 +116,7 @@ double SpreadLatencyNs(const Draft& draft, const Part& part) {
 
 double ThroughputNs(const Draft& draft, const Work& total) {
   const Device& device = draft.device;
-  const double memory = static_cast<double>(device.bandwidth_bytes_per_s) * 1e-9;
+  const double memory = MemoryBytesPerNs(device);
   const double core_cycles = static_cast<double>(device.core_count) * device.clock_ghz;
   const auto registers = static_cast<double>(EstimateRegisters(draft));
   // What does not fit in registers is stored and loaded again, and too few threads leave the memory idle.
@@ -119,16 +125,21 @@ double ThroughputNs(const Draft& draft, const Work& total) {
   const double occupancy =
       std::min(1.0, kRegistersPerCore / std::min<double>(registers, kMaxRegistersPerThread) / kThreadsThatHideLatency);
   const double moving = (total.bytes_from_memory + total.bytes_written) / memory +
-                        (total.bytes_strided + spilled_bytes) / (kL2OverMemory * memory) +
-                        (total.bytes_loaded - total.bytes_from_memory) / (kL1BytesPerCycle * core_cycles);
+                        (total.bytes_strided + spilled_bytes) / (kL2OverMemory * memory);
+  const double loading = (total.bytes_loaded + total.bytes_strided) / (kL1BytesPerCycle * core_cycles);
   const double computing = total.flops / (2 * static_cast<double>(device.fpus_per_core) * core_cycles);
-  return (std::max(moving, computing) + kUnhiddenShare * std::min(moving, computing)) / occupancy;
+  const double on_core = std::max(loading, computing);
+  return (std::max(moving, on_core) + kUnhiddenShare * std::min(moving, on_core)) / occupancy;
 }
 
 }  // namespace
 
 int64_t Price::time_ps() const {
   return static_cast<int64_t>(1000 * std::min(kLongestPriceNs, kLaunchNs + throughput_ns + latency_ns));
+}
+
+Price StreamingPrice(double bytes, const Device& device) {
+  return {.throughput_ns = bytes / MemoryBytesPerNs(device), .latency_ns = kMemoryLatencyNs};
 }
 
 Price SideBySide(const Price& a, const Price& b) {
@@ -169,6 +180,7 @@ Price PriceDraft(const Draft& draft, Cost& cost) {
     price = SideBySide(price, own);
   }
   price.latency_ns += tail_ns;
+  price.throughput_ns += kArgumentNs * static_cast<double>(draft.inputs_read + std::ssize(draft.body.results()));
   cost.time_ps = price.time_ps();
   return price;
 }

@@ -1,12 +1,14 @@
-// Estimates the time of a kernel for our own emitters, from the hardware's limits. None of it is fitted to timings.
+// Estimates a kernel's time from the hardware's limits. Every time that is shown to people comes from here.
 #pragma once
 
 #include "hlofuse/fusion/native/draft.h"
 
 namespace hlofuse::native {
 
-// What a launch adds to a stream: the gap between two kernels, and the ramp at either end.
-inline constexpr double kLaunchNs = 3000;
+// An empty kernel, as a profiler shows it.
+inline constexpr double kLaunchNs = 2000;
+// Between two kernels. It is in neither's time, but a merge saves it.
+inline constexpr int64_t kLaunchGapPs = 1'000'000;
 
 // Parts that run side by side add their throughput terms, and take the longest of their latencies.
 struct Price {
@@ -17,6 +19,9 @@ struct Price {
 
   int64_t time_ps() const;
 };
+
+// A kernel that only moves these bytes.
+Price StreamingPrice(double bytes, const Device& device);
 
 Price SideBySide(const Price& a, const Price& b);
 

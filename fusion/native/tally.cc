@@ -217,6 +217,7 @@ class WorkTally {
       if (!each.shared_by_lanes && !each.strided && body_[id].size >= work.elements / 8)
         NoteWidth(work, shape.stored_bits);
     }
+    ++draft_.inputs_read;
     draft_.bytes_needed += std::min(total, whole);
   }
 

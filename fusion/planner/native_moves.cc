@@ -43,7 +43,7 @@ void UniteSummaries(const Summary& producer, const Summary& consumer, std::span<
 }
 
 int64_t PricePs(const native::Price& price, double bytes, const Device& device) {
-  return price.time_ps() + TrafficSurchargePs(bytes, device);
+  return price.time_ps() + native::kLaunchGapPs + TrafficSurchargePs(bytes, device);
 }
 
 }  // namespace

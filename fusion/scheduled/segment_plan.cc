@@ -43,11 +43,12 @@ std::map<InstructionId, Region> FindRegions(const SegmentPlan& plan, const Defus
     if (!kernels[id].is_candidate()) continue;
     Region& region = regions[sets.Find(id)];
     region.kernels.push_back(id);
-    region.xla_ps += static_cast<double>(kernels[id].time_ps);
+    region.xla_ps += static_cast<double>(kernels[id].time_ps + native::kLaunchGapPs);
   }
   for (const SegmentStep& step : plan.steps) {
     if (step.launch)
-      regions[sets.Find(step.launch->replaced.front())].our_ps += static_cast<double>(step.launch->cost.time_ps);
+      regions[sets.Find(step.launch->replaced.front())].our_ps +=
+          static_cast<double>(step.launch->cost.time_ps + native::kLaunchGapPs);
   }
   return regions;
 }
@@ -69,7 +70,7 @@ class SegmentPlanner {
       for (const auto& [first, region] : FindRegions(*plan, defused, kernels_)) {
         if (region.gains() && !horizontal) proven_.insert(region.kernels.begin(), region.kernels.end());
         // Joining it to an unrelated kernel may yet save its launch.
-        if (region.gains(horizontal ? 0 : 1000 * native::kLaunchNs)) continue;
+        if (region.gains(horizontal ? 0 : 1000 * native::kLaunchNs + native::kLaunchGapPs)) continue;
         GiveUp(region);
         all_gain = false;
       }

@@ -85,8 +85,7 @@ XlaKernel Appraise(InstructionView instruction, const Device& device, native::Ke
     auto bytes = static_cast<double>(instruction->shape().byte_size);
     for (const InstructionId each : instruction->operands())
       bytes += static_cast<double>(instruction.sibling(each)->shape().byte_size);
-    const native::Price streaming{.throughput_ns = 1e9 * bytes / static_cast<double>(device.bandwidth_bytes_per_s)};
-    return {true, KeepReason::kNoEmitter, streaming.time_ps()};
+    return {true, KeepReason::kNoEmitter, native::StreamingPrice(bytes, device).time_ps()};
   }
   return {true, RunsOnOwnStream(*instruction) ? KeepReason::kOwnStream : KeepReason::kNone, matched.cost.time_ps};
 }

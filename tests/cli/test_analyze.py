@@ -42,9 +42,10 @@ class Report(ReportTest):
         self.assertLessEqual(max(map(len, lines)), 140)
         self.assertGreater(len(self.text("analyze", MODEL, "--top", 0).splitlines()), 1000)
 
-    def test_each_target_counts_its_own_launch_time(self):
+    def test_both_targets_count_the_same_launch_time(self):
+        launch_us = 2
         tiny = "x = f32[4] parameter(0)\nROOT y = negate(x)"
-        for emitters, launch_us in (("xla", 1), ("native", 3)):
+        for emitters in ("xla", "native"):
             args = ("analyze", "-", "--emitters", emitters)
             (kernel,) = self.json(*args, stdin=tiny)["kernels"]
             self.assertEqual(kernel["bound"], "launch")
@@ -54,12 +55,19 @@ class Report(ReportTest):
             (boundary,) = self.json(*args, stdin=barred)["boundaries"]
             self.assertAlmostEqual(boundary["time_us"], launch_us, places=2)
 
+    def test_one_kernel_takes_the_same_time_whoever_emits_it(self):
+        lone = "x = f32[4096,4096] parameter(0) t = tanh(x) m = multiply(t, x) ROOT y = add(m, x)"
+        report = self.json("analyze", "-", "--compare", "native", stdin=lone)
+        self.assertEqual([each["time_us"] for each in report["alternatives"]], [report["totals"]["time_us"]])
+
     def test_a_kernel_that_arithmetic_bounds_names_its_heaviest_op(self):
-        costly = SOFTMAX.replace("f32", "f64").replace("divide(", "power(")
+        costly = SOFTMAX.replace("f32", "f16").replace("divide(", "power(")
         self.assertIn("bound by compute, above all power at model.py:12", self.text("analyze", "-", stdin=costly))
 
     def test_a_ragged_concatenate_has_its_own_remedy(self):
-        module = "a = f32[4096,1] parameter(0) b = f32[4096,1024] parameter(1) c = concatenate(a, b), dimensions={1}"
+        module = "a = u8[4096,1] parameter(0) c0 = u8[4096,4096] parameter(1) " + " ".join(
+            f"c{i + 1} = concatenate(a, c{i}), dimensions={{1}}" for i in range(12)
+        )
         self.assertIn("warps diverge", " ".join(self.text("analyze", "-", stdin=module).split()))
 
     def test_a_native_report_says_so_and_does_not_suggest_itself(self):
