@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # The HTML report's page, style and script become one string.
 foreach(part html css js)
@@ -31,8 +32,10 @@ add_executable(hlofuse
   report/dot.cc
   report/html.cc
   report/json.cc
+  report/launch.cc
   report/report.cc
   report/sources.cc
+  report/summary.cc
   report/table.cc
   report/text.cc
   shape.cc
@@ -41,13 +44,16 @@ add_executable(hlofuse
   study/kernel_pairing.cc
   study/lookup.cc
   study/near_matches.cc
+  study/preparation.cc
+  study/profile.cc
   study/study.cc
+  study/trace.cc
   study/what_if.cc
   terminal.cc
   why.cc
 )
 target_include_directories(hlofuse PRIVATE ${PROJECT_BINARY_DIR})
-target_link_libraries(hlofuse PRIVATE absl::flat_hash_set absl::hash absl::str_format)
+target_link_libraries(hlofuse PRIVATE absl::flat_hash_set absl::hash absl::str_format ZLIB::ZLIB)
 
 add_executable(hlofuse-launch kernels/launch.cc)
 set(programs hlofuse hlofuse-launch)

@@ -1,4 +1,7 @@
-// `hlofuse analyze`: the kernels, the boundaries between them and the warnings, costliest first.
+// `hlofuse analyze`: where a step's time and memory go, and what looks wrong, costliest first.
+#include <optional>
+#include <utility>
+
 #include "cli/files.h"
 #include "cli/report/report.h"
 #include "cli/study/what_if.h"
@@ -10,10 +13,16 @@ absl::Status RunAnalyze(const Options& options) {
   if (!study.ok()) return study.status();
   if (absl::Status status = ApplyConstraints(*study, options); !status.ok()) return status;
   if (absl::Status status = AddAlternatives(*study, options); !status.ok()) return status;
-  Report report(*study);
+  std::optional<Profile> profile;
+  if (!options.profile.empty()) {
+    absl::StatusOr<Profile> loaded = LoadProfile(options.profile, *study);
+    if (!loaded.ok()) return loaded.status();
+    profile = *std::move(loaded);
+  }
+  Report report(*study, std::move(profile));
   if (absl::Status status = report.Select(options); !status.ok()) return status;
   return WriteFile(options.output, options.format == Format::kJson   ? AsJson(report)
-                                   : options.format == Format::kHtml ? AsHtml(report)
+                                   : options.format == Format::kHtml ? AsHtml(report, options)
                                    : options.format == Format::kDot  ? AsDot(report)
                                                                      : AsText(report, options));
 }

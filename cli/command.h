@@ -44,6 +44,7 @@ struct Options {
   // For `analyze`, `why` and `diff`.
   bool device_given = false;  // If not, a dump folder's own is taken.
   std::string module;
+  std::string profile;
   std::optional<size_t> top;  // 0 for all.
   std::string filter;
   std::string reason;

@@ -44,7 +44,7 @@ std::string DeviceAsText(const Device& device) {
   for (const Figure each : AllFigures()) {
     const bool is_gpu_figure = each != Figure::kMemory && each != Figure::kBandwidth;
     if (device.platform == Platform::kTpu && is_gpu_figure) continue;
-    absl::StrAppendFormat(&out, "  %-36s %15s  %s\n", ToAbsl(Name(each)), FigureAsText(device, each),
+    absl::StrAppendFormat(&out, "  %-36s %16s  %s\n", ToAbsl(Name(each)), FigureAsText(device, each),
                           ToAbsl(Name(device.source_of(each))));
   }
   return out;

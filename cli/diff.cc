@@ -1,4 +1,4 @@
-// `hlofuse diff`: what a change did to the kernels, and a gate on their estimated time.
+// `hlofuse diff`: what a change did to the step and its kernels, and a gate on their estimated time.
 #include <algorithm>
 #include <cmath>
 #include <span>
@@ -8,6 +8,7 @@
 
 #include "cli/files.h"
 #include "cli/report/json.h"
+#include "cli/report/summary.h"
 #include "cli/report/table.h"
 #include "cli/study/kernel_pairing.h"
 #include "hlofuse/hlo/text/concat.h"
@@ -45,8 +46,8 @@ class Comparison {
   Comparison(const Study& before, const Study& after)
       : before_(before),
         after_(after),
-        old_totals_(AddUp(before.list)),
-        new_totals_(AddUp(after.list)),
+        old_totals_(before.totals()),
+        new_totals_(after.totals()),
         old_sources_(before.module),
         new_sources_(after.module) {
     for (Counterparts& each : PairKernels(before, after)) {
@@ -73,16 +74,24 @@ class Comparison {
     for (const auto& [label, study] : {std::pair("Old", &before_), {"New", &after_}}) {
       line(label, Concat(DescribeModule(*study), " on ", study->target.device().name));
       for (const std::string& each : study->notes) line("", each);
+      if (const std::string unpriced = DescribeUnpriced(*study); !unpriced.empty()) line("", unpriced);
     }
     const auto compare = [&](double Totals::* figure, auto format, std::string_view unit) {
       return Concat(format(old_totals_.*figure), " -> ", format(new_totals_.*figure), unit, " (",
                     Change(old_totals_.*figure, new_totals_.*figure), ")");
     };
-    line("Time", Concat("an estimated ", compare(&Totals::time_us, Tenths, " us")));
+    line("Step", Concat("an estimated ", compare(&Totals::step_us, Tenths, " us")));
+    for (const StepPart part : AllStepParts()) {
+      const double from = before_.step.part_us(part);
+      const double to = after_.step.part_us(part);
+      if (std::abs(to - from) > kRoundingNoise * from)
+        line("", Concat(Describe(part), " ", Tenths(from), " -> ", Tenths(to), " us (", Change(from, to), ")"));
+    }
+    line("Time", Concat("an estimated ", compare(&Totals::time_us, Tenths, " us"), " in kernels"));
     line("Launches", compare(&Totals::launches, Whole, ""));
     line("Bytes", compare(&Totals::bytes, HumanBytes, ""));
-    line("Others", Concat(old_totals_.library_calls, " -> ", new_totals_.library_calls,
-                          " library calls and collectives, which have no estimate"));
+    line("Others",
+         Concat(old_totals_.library_calls, " -> ", new_totals_.library_calls, " library calls and collectives"));
     line("Kernels",
          Concat(old_totals_.kernels, " -> ", new_totals_.kernels, ", of which ", unchanged_, " are unchanged"));
     if (changes_.empty()) return out;
@@ -107,17 +116,26 @@ class Comparison {
                          {"new", SideAsJson(after_, each.kernels.after, each.after)},
                          {"sources", LinesAsJson(SourcesOfChange(each))}});
     }
-    return Dump({{"old", ModuleAsJson(before_, old_totals_)},
-                 {"new", ModuleAsJson(after_, new_totals_)},
+    return Dump({{"old", ModuleAsJson(before_)},
+                 {"new", ModuleAsJson(after_)},
                  {"unchanged", unchanged_},
                  {"changes", std::move(changes)}});
   }
 
+  // Large matmuls must not hide a loss in fusion; but to move work out of them may be a gain.
   absl::Status Gate(double percent) const {
-    if (new_totals_.time_us <= old_totals_.time_us * (1 + percent / 100 + kRoundingNoise)) return absl::OkStatus();
-    return absl::FailedPreconditionError(
-        Concat("the estimated time went from ", Tenths(old_totals_.time_us), " to ", Tenths(new_totals_.time_us),
-               " us (", Change(old_totals_.time_us, new_totals_.time_us), "), and the limit is ", percent, "%"));
+    const auto check = [&](double Totals::* figure, std::string_view what) {
+      const double from = old_totals_.*figure;
+      const double to = new_totals_.*figure;
+      if (to <= from * (1 + percent / 100 + kRoundingNoise)) return absl::OkStatus();
+      return absl::FailedPreconditionError(Concat("the estimated time of ", what, " went from ", Tenths(from), " to ",
+                                                  Tenths(to), " us (", Change(from, to), "), and the limit is ",
+                                                  percent, "%"));
+    };
+    absl::Status status = check(&Totals::step_us, "the step");
+    if (new_totals_.step_us >= old_totals_.step_us * (1 - kRoundingNoise))
+      status.Update(check(&Totals::fusible_us, "the fusible work"));
+    return status;
   }
 
  private:
@@ -148,12 +166,12 @@ class Comparison {
             {"time_us", totals.time_us}};
   }
 
-  static nlohmann::json ModuleAsJson(const Study& study, const Totals& totals) {
+  static nlohmann::json ModuleAsJson(const Study& study) {
     return {{"module", study.module.header().name},
             {"stage", Name(study.stage)},
             {"device", study.target.device().id},
             {"notes", study.notes},
-            {"totals", ToJson(totals)}};
+            {"totals", StepAsJson(study)}};
   }
 
   const Study& before_;

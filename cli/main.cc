@@ -117,17 +117,18 @@ void AddConstraints(CLI::App& command, Options& options) {
 
 CLI::App& AddAnalyzeCommand(CLI::App& app, Options& options) {
   CLI::App& command = AddStudyCommand(
-      app, options, "analyze", "Report the kernels, the boundaries between them, and what looks wrong",
+      app, options, "analyze", "Report where a step's time and memory go, and what looks wrong",
       {"model.hlo", "dump/ --module train_step --format html -o report.html", "model.hlo --filter model.py:42 --top 0",
-       "model.hlo --forbid model.py:42 model.py:43 --compare a100-sxm-80",
+       "dump/ --profile trace/", "model.hlo --forbid model.py:42 model.py:43 --compare a100-sxm-80",
        "model.hlo --format dot --around fusion.12 | dot -Tsvg > fusion.svg"});
   AddChoice(command, "--format", options.format,
             {{"text", Format::kText}, {"json", Format::kJson}, {"html", Format::kHtml}, {"dot", Format::kDot}},
             "The report's format");
-  command.add_option("--top", options.top, "Rows of each table, or 0 for all; by default 5 as text, and otherwise all")
+  command.add_option("--top", options.top, "Rows of each table, or 0 for all; by default 3 as text, and otherwise all")
       ->check(CLI::NonNegativeNumber.description(""));
-  command.add_option("--filter", options.filter,
-                     "Only kernels with this in their name, source or op names, or with this emitter or bound");
+  command.add_option(
+      "--filter", options.filter,
+      "Only kernels and calls with this in their name, source or op names, or this emitter, bound or kind");
   command.add_option("--reason", options.reason, "Only boundaries with this reason code")
       ->check(CLI::IsMember(ReasonCodes()).description(""));
   CLI::Option* around =
@@ -137,7 +138,11 @@ CLI::App& AddAnalyzeCommand(CLI::App& app, Options& options) {
       ->needs(around);
   AddChoice(command, "--by", options.grouping,
             {{"function", Grouping::kFunction}, {"line", Grouping::kLine}, {"bound", Grouping::kBound}},
-            "Also add the kernels up in groups");
+            "Also add the kernels and calls up in groups");
+  command
+      .add_option("--profile", options.profile,
+                  "Add and rank by the measured times in this JAX trace, or folder of one")
+      ->type_name("TRACE");
   AddConstraints(command, options);
   command
       .add_option("--compare", options.compared, "Also price the module on this device, or with xla or native emitters")
@@ -172,7 +177,9 @@ CLI::App& AddDiffCommand(CLI::App& app, Options& options) {
             "The report's format");
   command.add_option("--top", options.top, "Changes to show, or 0 for all; by default 20 as text, and all as JSON")
       ->check(CLI::NonNegativeNumber.description(""));
-  command.add_option("--fail-above", options.fail_above, "Exit with 1 if the estimated time grew by more")
+  command
+      .add_option("--fail-above", options.fail_above,
+                  "Exit with 1 if the estimated time of the step, or of its fusible work, grew by more")
       ->type_name("PERCENT")
       ->transform(FinitePercentage);
   return command;

@@ -7,12 +7,14 @@ hlofuse_add_library(fusion
   device/figures.cc
   device/level_zero.cc
   device/lookup.cc
+  device/rates.cc
   device/target_config.cc
   explain/audit.cc
   explain/bound.cc
   explain/dataflow.cc
   explain/equality.cc
   explain/judge.cc
+  explain/movement.cc
   explain/pair.cc
   explain/remedy.cc
   explain/warnings.cc
@@ -93,6 +95,18 @@ hlofuse_add_library(fusion
   scheduled/values.cc
   scheduled/xla_kernels.cc
   split_reductions.cc
+  step/collectives.cc
+  step/dot_operands.cc
+  step/memory_profile.cc
+  step/products.cc
+  step/schedulable.cc
+  step/sharding/factors.cc
+  step/sharding/mesh.cc
+  step/sharding/partition.cc
+  step/sharding/propagation.cc
+  step/sharding/resharder.cc
+  step/step.cc
+  step/work.cc
   target.cc
   verdict.cc
 )

@@ -27,8 +27,15 @@ enum class Figure : uint8_t {
   kSharedMemoryPerBlock,
   kSharedMemoryPerBlockOptIn,
   kSharedMemoryPerCore,
+  kF16Rate,
+  kBf16Rate,
+  kTf32Rate,
+  kF8Rate,
+  kInt8Rate,
+  kF64Rate,
+  kLink,
 };
-inline constexpr size_t kFigureCount = static_cast<size_t>(Figure::kSharedMemoryPerCore) + 1;
+inline constexpr size_t kFigureCount = static_cast<size_t>(Figure::kLink) + 1;
 
 // kAssumed is a figure that planning needs and no source gives, taken from a related architecture.
 enum class FigureSource : uint8_t { kUnknown, kCatalogue, kAssumed, kTargetConfig, kDriver, kOverride };
@@ -52,6 +59,14 @@ struct Device {
   Platform platform = Platform::kCuda;
   std::string architecture = {};  // `sm_90`, `gfx90a`, `PVC`
   std::array<FigureSource, kFigureCount> sources = {};
+  // The peak rates of dense matrix products. A type without one runs at the rate of a wider type.
+  int64_t f16_flops_per_s = 0;
+  int64_t bf16_flops_per_s = 0;
+  int64_t tf32_flops_per_s = 0;
+  int64_t f8_flops_per_s = 0;
+  int64_t int8_ops_per_s = 0;
+  int64_t f64_flops_per_s = 0;
+  int64_t link_bytes_per_s = 0;  // To the other devices of its node, in one direction.
 
   bool is_nvidia() const { return platform == Platform::kCuda; }
   FigureSource source_of(Figure figure) const { return sources[static_cast<size_t>(figure)]; }

@@ -36,6 +36,8 @@ enum class WarningKind : uint8_t {
   kRecomputation,
   kUncoalesced,
   kNotInPlace,
+  kLayoutCopy,
+  kContention,
 };
 
 // A stable name for programs, such as `register_spill`.

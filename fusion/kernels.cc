@@ -10,6 +10,7 @@
 #include "hlofuse/fusion/kernel/match.h"
 #include "hlofuse/fusion/native/kernel_matcher.h"
 #include "hlofuse/fusion/native/registers.h"
+#include "hlofuse/fusion/step/work.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/config_text.h"
 
@@ -27,7 +28,9 @@ bool IsLibraryCall(const Instruction& instruction) {
   const OpCategory category = Category(instruction.opcode());
   return category != OpCategory::kPlumbing && category != OpCategory::kControl &&
          instruction.opcode() != Opcode::kBitcast && !Name(instruction.opcode()).ends_with("-done") &&
-         instruction.opcode() != Opcode::kAsyncUpdate;
+         instruction.opcode() != Opcode::kAsyncUpdate && !IsAnnotation(instruction) &&
+         // What that starts is listed in its own computation.
+         !(instruction.wrapped_opcode() == Opcode::kAsyncStart && instruction.fused_computation());
 }
 
 // In f64, each of these calls a slow path for extreme values.
@@ -56,6 +59,16 @@ native::Residency ResidencyOf(Emitter emitter) {
   if (emitter == Emitter::kTriton || emitter == Emitter::kCustom) return native::Residency::kEverything;
   return emitter == Emitter::kReduction || emitter == Emitter::kTranspose ? native::Residency::kReductions
                                                                           : native::Residency::kNothing;
+}
+
+Cost CostOf(const Work& work) {
+  constexpr double kLongestPs = 1e18;
+  const auto picoseconds = [&](double us) { return static_cast<int64_t>(std::min(1e6 * us, kLongestPs)); };
+  return {.time_ps = picoseconds(work.time_us),
+          .bytes_read = work.bytes_read,
+          .bytes_written = work.bytes_written,
+          .flops = work.flops,
+          .launch_ps = picoseconds(work.launch_us)};
 }
 
 class Assessor {
@@ -93,6 +106,12 @@ class Assessor {
     }
     if (IsForeignFusion(*instruction)) kernel.verdict = Refuse(Reason::kCustomFusion);
     kernel.emitter = GetEmitterFusionKind(instruction, graph_.device());
+    if (const std::optional<Work> work =
+            instruction.is_fusion() ? PriceCustomFusion(instruction, graph_.device()) : std::nullopt;
+        work && work->is_priced()) {
+      kernel.cost = CostOf(*work);
+      return kernel;
+    }
     kernel.cost = {.bytes_read = operand_bytes,
                    .bytes_written = static_cast<double>(instruction->shape().padded_byte_size)};
     Time(kernel, kernel.emitter == Emitter::kTriton && native_.Read(instruction));

@@ -17,8 +17,8 @@ struct Kernel {
   // Launches for each run of the entry. A loop of unknown length counts once.
   double runs = 1;
   Emitter emitter = Emitter::kLoop;
-  // Whether one of the target's matchers accepts it. If so there is a plan; if not, the cost is only that of moving
-  // its operands and results once.
+  // Whether one of the target's matchers accepts it. If so there is a plan; if not, the cost is that of the product or
+  // the sort that it holds, or else of moving its operands and results once.
   Verdict verdict;
   std::optional<KernelPlan> plan;
   Cost cost;
@@ -28,7 +28,7 @@ struct Kernel {
 
 struct KernelList {
   std::vector<Kernel> kernels;
-  // Dots, convolutions, custom calls, collectives and the like. They have no estimate.
+  // Dots, convolutions, custom calls, collectives and the like.
   std::vector<InstructionRef> library_calls;
 };
 

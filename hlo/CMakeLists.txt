@@ -27,6 +27,8 @@ hlofuse_add_library(hlo
   passes/outline.cc
   passes/reshapes.cc
   passes/rewriter.cc
+  passes/transposes.cc
+  passes/trip_counts.cc
   passes/wide_concatenates.cc
   printer.cc
   shape.cc

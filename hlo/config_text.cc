@@ -34,6 +34,44 @@ bool IsCustomFusion(const Instruction& instruction) {
 
 }  // namespace
 
+std::string_view ConfigValue(const Instruction& instruction, std::string_view key) {
+  return FirstToken(After(key, instruction.attributes().Text(AttributeKey::kBackendConfig)));
+}
+
+std::string_view ConfigList(const Instruction& instruction, std::string_view key) {
+  const std::string_view list = After(key, instruction.attributes().Text(AttributeKey::kBackendConfig));
+  return list.starts_with('[') ? list.substr(1, list.find(']') - 1) : std::string_view();
+}
+
+std::string_view OtherAttribute(const Instruction& instruction, std::string_view name) {
+  for (const Attribute& each : instruction.attributes()) {
+    if (each.key() == AttributeKey::kOther && each.name() == name) return each.value_text();
+  }
+  return {};
+}
+
+std::vector<int64_t> NumbersIn(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789";
+  std::vector<int64_t> numbers;
+  for (size_t at = text.find_first_of(kDigits); at != std::string_view::npos;
+       at = text.find_first_of(kDigits, text.find_first_not_of(kDigits, at))) {
+    std::from_chars(text.data() + at, text.data() + text.size(), numbers.emplace_back());
+  }
+  return numbers;
+}
+
+std::string_view CustomCallTarget(const Instruction& instruction) {
+  const std::string_view target = instruction.attributes().Text(AttributeKey::kCustomCallTarget);
+  return target.size() > 2 ? target.substr(1, target.size() - 2) : std::string_view();
+}
+
+bool IsAnnotation(const Instruction& instruction) {
+  constexpr std::string_view kTargets[] = {"Sharding", "SPMDFullToShardShape", "SPMDShardToFullShape",
+                                           "LayoutConstraint", "annotate_device_placement"};
+  const std::string_view target = CustomCallTarget(instruction);
+  return target.starts_with("xla.sdy.") || std::ranges::count(kTargets, target) > 0;
+}
+
 std::optional<int64_t> KnownTripCount(const Instruction& instruction) {
   const std::string_view field = After("known_trip_count", instruction.attributes().Text(AttributeKey::kBackendConfig));
   if (field.empty()) return std::nullopt;

@@ -4,10 +4,30 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "hlofuse/hlo/module.h"
 
 namespace hlofuse {
+
+// The first value of `key` in a backend config, without its quotes; empty if there is none. The config may be JSON or
+// an MLIR dictionary.
+std::string_view ConfigValue(const Instruction& instruction, std::string_view key);
+// Likewise for a list, without its brackets.
+std::string_view ConfigList(const Instruction& instruction, std::string_view key);
+
+// The value of an attribute that has no AttributeKey, such as `dim_labels`; empty if there is none.
+std::string_view OtherAttribute(const Instruction& instruction, std::string_view name);
+
+// Each run of digits in the text.
+std::vector<int64_t> NumbersIn(std::string_view text);
+
+// Without its quotes; empty unless it is a custom call.
+std::string_view CustomCallTarget(const Instruction& instruction);
+
+// Whether it is a custom call that only says something of its operands, such as how they are sharded. XLA launches
+// nothing for it.
+bool IsAnnotation(const Instruction& instruction);
 
 // How often a while loop's body runs, where XLA has worked that out.
 std::optional<int64_t> KnownTripCount(const Instruction& instruction);

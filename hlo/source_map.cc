@@ -48,11 +48,11 @@ void ForEachRow(const Module& module, std::string_view title, Visitor visit) {
   }
 }
 
+}  // namespace
+
 bool IsInstalled(std::string_view file) {
   return file.find("site-packages") != std::string_view::npos || file.find("dist-packages") != std::string_view::npos;
 }
-
-}  // namespace
 
 SourceMap::SourceMap(const Module& module) {
   absl::flat_hash_map<int64_t, std::string_view> files;

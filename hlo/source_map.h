@@ -23,6 +23,9 @@ struct SourceLocation {
   friend bool operator==(const SourceLocation&, const SourceLocation&) = default;
 };
 
+// Whether the file is part of an installed package, and so not the user's own.
+bool IsInstalled(std::string_view file);
+
 struct Provenance {
   // The innermost frame that is not in an installed package, if there is one. JAX gives none to the ops inside its own
   // functions, such as softmax, so an inlined op's stack goes on with those of its calls.

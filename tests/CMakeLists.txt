@@ -56,7 +56,7 @@ endif()
 
 if(HLOFUSE_BUILD_CLI)
   add_subdirectory(fake_drivers)
-  foreach(topic analyze devices diff drivers limits pictures shape why)
+  foreach(topic analyze devices diff drivers limits memory pictures profile shape sharding step why)
     add_test(NAME CommandLine.${topic} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${topic}.py)
     set_tests_properties(CommandLine.${topic} PROPERTIES
       ENVIRONMENT "HLOFUSE=$<TARGET_FILE:hlofuse>;FAKE_DRIVERS=${CMAKE_CURRENT_BINARY_DIR}/fake_drivers")

@@ -53,7 +53,7 @@ std::string AsDot(const Report& report) {
     most_us = std::max(most_us, TotalUs(each));
   }
   std::map<ComputationId, std::set<InstructionRef>> drawn;
-  for (const Kernel* each : report.kernels.shown) drawn[each->instruction.computation].insert(each->instruction);
+  for (const Launch* each : report.kernels.shown) drawn[each->instruction.computation].insert(each->instruction);
   for (const Boundary* each : report.boundaries.shown)
     drawn[each->producer.computation].insert({each->producer, each->consumer});
 

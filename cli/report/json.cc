@@ -1,11 +1,11 @@
 #include "cli/report/json.h"
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <ranges>
 #include <utility>
 
-#include "hlofuse/hlo/printer.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::cli {
@@ -15,15 +15,51 @@ using Json = nlohmann::json;
 
 constexpr size_t kMaxOpNames = 8;  // They are long, and a kernel can have hundreds.
 
-void FillKernel(const Report& report, const Kernel& kernel, Json& row) {
-  const Sources sources = report.SourcesAt(kernel.instruction);
-  row["name"] = report[kernel.instruction].name();
-  row["computation"] = report.study.module[kernel.instruction.computation].name;
+Json OrNull(std::optional<double> value) { return value ? Json(*value) : Json(); }
+
+void FillPlace(const Report& report, InstructionRef instruction, Json& row) {
+  const Sources sources = report.SourcesAt(instruction);
+  row["name"] = report[instruction].name();
+  row["computation"] = report.study.module[instruction.computation].name;
+  row["sources"] = LinesAsJson(sources);
+  Json& op_names = row["op_names"] = Json::array();
+  for (const std::string_view each : sources.op_names | std::views::take(kMaxOpNames)) op_names.push_back(each);
+}
+
+void FillLaunch(const Report& report, const Launch& launch, Json& row) {
+  FillPlace(report, launch.instruction, row);
+  row["kind"] = launch.work != nullptr ? Name(launch.work->kind) : "fusible";
+  row["runs"] = launch.runs;
+  row["time_us"] = OrNull(launch.time_us);
+  row["measured_us"] = OrNull(launch.measured_us);
+  row["roofline_us"] = launch.roofline_us > 0 ? Json(launch.roofline_us) : Json();
+  row["far_below_roofline"] = launch.measured_us ? Json(launch.is_far_below_roofline) : Json();
+}
+
+void FillCall(const Report& report, const Launch& launch, Json& row) {
+  FillLaunch(report, launch, row);
+  const Work& work = *launch.work;
+  row["callee"] = CalleeOrOpcode(report[launch.instruction]);
+  row["bytes"] = work.bytes();
+  row["flops"] = work.flops;
+  row["exposed_us"] = work.is_priced() ? Json(launch.call->exposed_us) : Json();
+  row["group_size"] = work.group_size > 0 ? Json(work.group_size) : Json();
+  row["unpriced"] = work.is_priced() ? Json() : Json(work.unpriced);
+}
+
+void FillBuffer(const Report& report, const LiveBuffer& buffer, Json& row) {
+  FillPlace(report, buffer.writer, row);
+  row["shape"] = WithoutLayout(*buffer.shape);
+  row["bytes"] = buffer.shape->padded_byte_size;
+  row["role"] = Name(buffer.role);
+}
+
+void FillKernel(const Report& report, const Launch& launch, Json& row) {
+  FillLaunch(report, launch, row);
+  const Kernel& kernel = *launch.kernel;
   row["emitter"] = Name(kernel.emitter);
-  row["runs"] = kernel.runs;
   row["bytes"] = kernel.cost.bytes();
   row["flops"] = kernel.cost.flops;
-  row["time_us"] = kernel.cost.time_us();
   row["modelled"] = kernel.plan.has_value();
   row["bound"] = Name(BoundOf(kernel, report.device()));
   const auto heaviest = report.audit.heaviest_ops.find(kernel.instruction);
@@ -31,9 +67,6 @@ void FillKernel(const Report& report, const Kernel& kernel, Json& row) {
   row["blocks"] = kernel.plan ? Json(kernel.plan->block_count()) : Json();
   row["threads_per_block"] = kernel.plan ? Json(kernel.plan->threads_per_block) : Json();
   row["registers_per_thread"] = kernel.registers_per_thread > 0 ? Json(kernel.registers_per_thread) : Json();
-  row["sources"] = LinesAsJson(sources);
-  Json& op_names = row["op_names"] = Json::array();
-  for (const std::string_view each : sources.op_names | std::views::take(kMaxOpNames)) op_names.push_back(each);
 }
 
 void FillBoundary(const Report& report, const Boundary& boundary, Json& row) {
@@ -68,12 +101,11 @@ void AppendRows(std::string_view key, const Ranking<const Row*>& ranking, Filler
   out += "\n  ]";
 }
 
-// Of kernels alone, so without the count of library calls.
 Json SharesAsJson(const std::vector<Share>& shares) {
   Json rows = Json::array();
   for (const Share& each : shares) {
     Json& row = rows.emplace_back(ToJson(each.totals));
-    row.erase("library_calls");
+    row.erase("fusible_us");
     row["name"] = each.name;
   }
   return rows;
@@ -86,7 +118,18 @@ Json ToJson(const Totals& totals) {
           {"launches", totals.launches},
           {"bytes", totals.bytes},
           {"time_us", totals.time_us},
+          {"step_us", totals.step_us},
+          {"fusible_us", totals.fusible_us},
           {"library_calls", totals.library_calls}};
+}
+
+Json StepAsJson(const Study& study) {
+  Json out = ToJson(study.totals());
+  for (const StepPart each : AllStepParts()) out["step_parts_us"][std::string(Name(each))] = study.step.part_us(each);
+  out["unpriced_calls"] =
+      std::ranges::count_if(study.step.calls, [](const LibraryCall& each) { return !each.work.is_priced(); });
+  out["unknown_loops"] = study.step.unknown_loops;
+  return out;
 }
 
 Json LinesAsJson(const Sources& sources) {
@@ -103,13 +146,15 @@ Json SummaryAsJson(const Report& report) {
               {"target", report.emitters() == Emitters::kNative ? "native" : "xla"},
               {"device", report.device().id},
               {"notes", study.notes},
-              {"totals", ToJson(report.totals)},
+              {"totals", StepAsJson(study)},
               {"emitters", SharesAsJson(report.by_emitter)},
               {"groups", SharesAsJson(report.groups.shown)}};
-  out["totals"]["peak_memory_bytes"] = report.peak_memory_bytes;
+  out["totals"]["peak_memory_bytes"] = report.memory.peak_bytes;
   const std::optional<bool> fits = report.FitsInMemory();
   out["totals"]["fits_in_memory"] = fits ? Json(*fits) : Json();
   out["totals"]["floor_bytes"] = report.floor_bytes;
+  out["totals"]["step_floor_bytes"] = study.step.floor_bytes;
+  out["totals"]["measured_us"] = report.profile ? Json(report.MeasuredUs()) : Json();
   for (const char* key : {"alternatives", "modules", "warnings"}) out[key] = Json::array();
   for (const Alternative& each : study.alternatives)
     out["alternatives"].emplace_back(ToJson(each.totals))["label"] = each.label;
@@ -125,19 +170,23 @@ std::string Dump(const Json& value, int indent) {
   return value.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
-std::string DumpWithRows(const Json& summary, const Report& report, KernelDetail detail) {
+std::string DumpWithRows(const Json& summary, const Report& report, const RowExtender& extend) {
   std::string out = Dump(summary);
   out.resize(out.rfind("\n}"));
-  const auto fill_kernel = [&](const Kernel& kernel, Json& row) {
-    FillKernel(report, kernel, row);
-    if (detail == KernelDetail::kWithHlo) row["hlo"] = PrintExcerpt(report.study.module, kernel.instruction);
+  const auto extended = [&](auto fill, auto instruction) {
+    return [&, fill, instruction](const auto& each, Json& row) {
+      fill(report, each, row);
+      if (extend) extend(each.*instruction, row);
+    };
   };
-  AppendRows("kernels", report.kernels, fill_kernel, out);
+  AppendRows("kernels", report.kernels, extended(FillKernel, &Launch::instruction), out);
+  AppendRows("library_calls", report.calls, extended(FillCall, &Launch::instruction), out);
+  AppendRows("peak_buffers", report.buffers, extended(FillBuffer, &LiveBuffer::writer), out);
   AppendRows("boundaries", report.boundaries, std::bind_front(FillBoundary, std::cref(report)), out);
   out += "\n}\n";
   return out;
 }
 
-std::string AsJson(const Report& report) { return DumpWithRows(SummaryAsJson(report), report, KernelDetail::kFigures); }
+std::string AsJson(const Report& report) { return DumpWithRows(SummaryAsJson(report), report); }
 
 }  // namespace hlofuse::cli

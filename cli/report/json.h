@@ -1,7 +1,7 @@
 // The parts of JSON reports that several commands share.
 #pragma once
 
-#include <cstdint>
+#include <functional>
 #include <string>
 
 #include "nlohmann/json.hpp"
@@ -11,16 +11,19 @@
 namespace hlofuse::cli {
 
 nlohmann::json ToJson(const Totals& totals);
+// The study's totals, with the parts of its step.
+nlohmann::json StepAsJson(const Study& study);
 nlohmann::json LinesAsJson(const Sources& sources);
-// All of the report but its kernels and boundaries.
+// All of the report but its long lists.
 nlohmann::json SummaryAsJson(const Report& report);
 
 // Bytes that are not UTF-8 become U+FFFD, and all that is not ASCII is escaped, so that it cannot drive a terminal.
 std::string Dump(const nlohmann::json& value, int indent = 2);
 
-enum class KernelDetail : uint8_t { kFigures, kWithHlo };
+// Adds to the row of a kernel, a library call or a buffer, given its instruction.
+using RowExtender = std::function<void(InstructionRef, nlohmann::json&)>;
 
-// The summary, and in it the report's kernels and boundaries.
-std::string DumpWithRows(const nlohmann::json& summary, const Report& report, KernelDetail detail);
+// The summary, and in it the report's kernels, library calls, peak buffers and boundaries.
+std::string DumpWithRows(const nlohmann::json& summary, const Report& report, const RowExtender& extend = nullptr);
 
 }  // namespace hlofuse::cli

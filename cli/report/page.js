@@ -58,7 +58,7 @@ function drawSummary() {
       ["Kernels", `${totals.kernels}: ${cost(totals)}`],
       ["Time", report.emitters.map(share).join(", ")],
       ["Floor", `each input read and each output written once is ${bytes(totals.floor_bytes)}${ratio}`],
-      ["Others", `${totals.library_calls} library calls and collectives, which have no estimate`],
+      ["Others", `${totals.library_calls} library calls and collectives`],
       ["Memory", report.memory],
       ...report.alternatives.map((each) => ["What if", `${each.label}: ${cost(each)}`]),
     ]),

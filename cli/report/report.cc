@@ -7,18 +7,15 @@
 #include <set>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
-
 #include "cli/report/table.h"
 #include "cli/study/lookup.h"
-#include "hlofuse/fusion/memory.h"
 #include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::cli {
 namespace {
 
-constexpr size_t kRowsOnAScreen = 5;  // Of each table. With the summary, the text then has about 35 lines.
+constexpr size_t kRowsOnAScreen = 3;  // Of each table. With the summary, the text then has under 40 lines.
 
 double FloorBytes(const Module& module) {
   const Computation& entry = module[module.entry()];
@@ -27,21 +24,19 @@ double FloorBytes(const Module& module) {
   return bytes;
 }
 
-std::vector<const Kernel*> CostliestFirst(const KernelList& list) {
-  std::vector<const Kernel*> kernels;
-  kernels.reserve(list.kernels.size());
-  for (const Kernel& each : list.kernels) kernels.push_back(&each);
-  SortCostliestFirst(kernels);
-  return kernels;
-}
-
-template <typename Kernels>
-std::vector<Share> ShareOut(const Kernels& kernels, absl::FunctionRef<std::string(const Kernel&)> name_of) {
+// Those that `name_of` gives no name are left out.
+std::vector<Share> ShareOut(const std::vector<Launch>& launches,
+                            absl::FunctionRef<std::string(const Launch&)> name_of) {
   std::map<std::string, Totals> totals;
-  for (const Kernel& each : kernels) totals[name_of(each)].Add(each);
+  for (const Launch& each : launches) {
+    const std::string name = name_of(each);
+    if (name.empty()) continue;
+    if (each.kernel != nullptr) totals[name].Add(*each.kernel);
+    if (each.call != nullptr) totals[name].Add(*each.call);
+  }
   std::vector<Share> shares;
   for (const auto& [name, sum] : totals) shares.push_back({name, sum});
-  std::ranges::sort(shares, {}, [](const Share& each) { return std::pair(-each.totals.time_us, each.name); });
+  std::ranges::sort(shares, {}, [](const Share& each) { return std::pair(-each.totals.step_us, each.name); });
   return shares;
 }
 
@@ -74,14 +69,28 @@ void KeepTop(Ranking<Row>& ranking, size_t top) {
 
 }  // namespace
 
-Report::Report(const Study& subject)
+Report::Report(const Study& subject, std::optional<Profile> measured)
     : study(subject),
+      profile(std::move(measured)),
+      launches(RankLaunches(study, profile)),
       audit(AuditKernels(study.module, study.target, study.list, study.forbidden)),
-      totals(AddUp(study.list)),
-      peak_memory_bytes(EstimatePeakMemoryBytes(study.module)),
+      totals(study.totals()),
+      memory(ProfileMemory(study.module)),
       floor_bytes(FloorBytes(study.module)),
-      by_emitter(ShareOut(study.list.kernels, [](const Kernel& each) { return std::string(Name(each.emitter)); })),
+      by_emitter(ShareOut(
+          launches,
+          [](const Launch& each) { return std::string(each.kernel != nullptr ? Name(each.kernel->emitter) : ""); })),
       source_map_(study.module) {}
+
+std::vector<SourceLocation> Report::StackAt(InstructionRef launch) const {
+  return StackOf({study.module, launch}, source_map_);
+}
+
+double Report::MeasuredUs() const {
+  double us = 0;
+  for (const Launch& each : launches) us += each.total_measured_us();
+  return us;
+}
 
 std::string Report::DescribeHeaviestOp(const Kernel& kernel) const {
   const auto found = audit.heaviest_ops.find(kernel.instruction);
@@ -92,23 +101,28 @@ std::string Report::DescribeHeaviestOp(const Kernel& kernel) const {
 
 std::optional<bool> Report::FitsInMemory() const {
   if (device().memory_bytes == 0) return std::nullopt;
-  return peak_memory_bytes <= static_cast<double>(device().memory_bytes);
+  return memory.peak_bytes <= static_cast<double>(device().memory_bytes);
 }
 
 std::string Report::DescribeMemory() const {
-  const std::string peak = Concat("an estimated peak of ", HumanBytes(peak_memory_bytes));
+  const std::string peak = Concat("an estimated peak of ", HumanBytes(memory.peak_bytes));
   const std::optional<bool> fits = FitsInMemory();
   if (!fits) return peak + "; the device's memory is not known";
   return Concat(peak, *fits ? ", which fits" : ", which DOES NOT FIT", " the device's ",
                 HumanBytes(static_cast<double>(device().memory_bytes)));
 }
 
-bool Report::Matches(const Kernel& kernel, const std::string& text) const {
-  const auto holds = [&](std::string_view where) { return where.find(text) != std::string_view::npos; };
-  if (holds((*this)[kernel.instruction].name()) || text == Name(kernel.emitter) ||
-      text == Name(BoundOf(kernel, device())))
+bool Report::Matches(const Launch& launch, const std::string& text) const {
+  if (launch.kernel != nullptr &&
+      (text == Name(launch.kernel->emitter) || text == Name(BoundOf(*launch.kernel, device()))))
     return true;
-  const Sources sources = SourcesAt(kernel.instruction);
+  return (launch.work != nullptr && text == Name(launch.work->kind)) || ComesFrom(launch.instruction, text);
+}
+
+bool Report::ComesFrom(InstructionRef instruction, const std::string& text) const {
+  const auto holds = [&](std::string_view where) { return where.find(text) != std::string_view::npos; };
+  if (holds((*this)[instruction].name())) return true;
+  const Sources sources = SourcesAt(instruction);
   // Line 12 is not line 120.
   const bool is_line = text.find(':') != std::string::npos;
   return std::ranges::any_of(sources.op_names, holds) || std::ranges::any_of(sources.lines, [&](const auto& each) {
@@ -116,14 +130,26 @@ bool Report::Matches(const Kernel& kernel, const std::string& text) const {
          });
 }
 
-std::string Report::GroupOf(const Kernel& kernel, Grouping grouping) const {
-  if (grouping == Grouping::kBound) return std::string(Name(BoundOf(kernel, device())));
-  const Sources sources = SourcesAt(kernel.instruction);
+std::string Report::GroupOf(const Launch& launch, Grouping grouping) const {
+  if (grouping == Grouping::kBound)
+    return std::string(launch.kernel != nullptr ? Name(BoundOf(*launch.kernel, device())) : Name(launch.work->kind));
+  const Sources sources = SourcesAt(launch.instruction);
   const SourceLocation location = sources.lines.empty() ? SourceLocation() : sources.lines.front();
   if (grouping == Grouping::kLine) return location.file.empty() ? "(unknown)" : FullLine(location);
   if (!location.function.empty()) return std::string(location.function);
-  const std::string_view callee = InlinedFrom({study.module, kernel.instruction});
-  return std::string(callee.empty() ? study.module[kernel.instruction.computation].name : callee);
+  const std::string_view callee = InlinedFrom({study.module, launch.instruction});
+  return std::string(callee.empty() ? study.module[launch.instruction.computation].name : callee);
+}
+
+void Report::SelectLaunches(const Options& options, absl::FunctionRef<bool(InstructionRef)> passes) {
+  for (const Launch& each : launches) {
+    if (!passes(each.instruction)) continue;
+    (each.kernel != nullptr ? kernels : calls).shown.push_back(&each);
+    if (each.is_far_below_roofline) slow.shown.push_back(&each);
+  }
+  if (!options.grouping) return;
+  groups.shown = ShareOut(
+      launches, [&](const Launch& each) { return passes(each.instruction) ? GroupOf(each, *options.grouping) : ""; });
 }
 
 absl::Status Report::Select(const Options& options) {
@@ -137,12 +163,14 @@ absl::Status Report::Select(const Options& options) {
   std::set<InstructionRef> matching;
   const auto matches = [&](InstructionRef launch) { return options.filter.empty() || matching.contains(launch); };
 
-  kernels.shown = CostliestFirst(study.list);
-  for (const Kernel* each : kernels.shown) {
-    if (!options.filter.empty() && Matches(*each, options.filter)) matching.insert(each->instruction);
+  for (const Launch& each : launches) {
+    if (!options.filter.empty() && Matches(each, options.filter)) matching.insert(each.instruction);
   }
-  std::erase_if(kernels.shown,
-                [&](const Kernel* each) { return !is_near(each->instruction) || !matches(each->instruction); });
+  SelectLaunches(options, [&](InstructionRef each) { return is_near(each) && matches(each); });
+  for (const LiveBuffer& each : memory.at_peak) {
+    if (is_near(each.writer) && (matches(each.writer) || ComesFrom(each.writer, options.filter)))
+      buffers.shown.push_back(&each);
+  }
   for (const Boundary& each : audit.boundaries) {
     if (is_near(each.producer) && is_near(each.consumer) && (matches(each.producer) || matches(each.consumer)) &&
         (options.reason.empty() || options.reason == Code(each.verdict.reason))) {
@@ -151,11 +179,6 @@ absl::Status Report::Select(const Options& options) {
   }
   for (const Warning& each : audit.warnings) {
     if (is_near(each.kernel) && matches(each.kernel)) warnings.shown.push_back(&each);
-  }
-  if (options.grouping) {
-    groups.shown =
-        ShareOut(kernels.shown | std::views::transform([](const Kernel* each) -> const Kernel& { return *each; }),
-                 [&](const Kernel& each) { return GroupOf(each, *options.grouping); });
   }
 
   if (!options.top && options.format == Format::kText) {
@@ -166,9 +189,12 @@ absl::Status Report::Select(const Options& options) {
   }
   const size_t top = options.top.value_or(options.format == Format::kText ? kRowsOnAScreen : 0);
   KeepTop(kernels, top);
-  KeepTop(boundaries, top);
   KeepTop(warnings, top);
   KeepTop(groups, top);
+  KeepTop(calls, top);
+  KeepTop(boundaries, top);
+  KeepTop(slow, top);
+  KeepTop(buffers, top);
   return absl::OkStatus();
 }
 

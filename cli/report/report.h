@@ -6,10 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+
+#include "cli/report/launch.h"
 #include "cli/report/sources.h"
 #include "cli/study/study.h"
 #include "cli/terminal.h"
 #include "hlofuse/fusion/explain.h"
+#include "hlofuse/fusion/step/memory_profile.h"
 
 namespace hlofuse::cli {
 
@@ -29,7 +33,7 @@ struct Share {
 class Report {
  public:
   // The study must outlive it.
-  explicit Report(const Study& subject);
+  Report(const Study& subject, std::optional<Profile> measured);
   Report(const Report&) = delete;
   Report& operator=(const Report&) = delete;
 
@@ -38,36 +42,47 @@ class Report {
 
   const Instruction& operator[](InstructionRef ref) const { return study.module[ref]; }
   Sources SourcesAt(InstructionRef launch) const { return SourcesOf({study.module, launch}, source_map_); }
+  // The user's frames at it, the outermost first.
+  std::vector<SourceLocation> StackAt(InstructionRef launch) const;
   // `concatenate at model.py:12`, or nothing unless arithmetic bounds the kernel.
   std::string DescribeHeaviestOp(const Kernel& kernel) const;
   // Whether the peak fits the device's memory, if that is known.
   std::optional<bool> FitsInMemory() const;
   std::string DescribeMemory() const;
+  // Over all runs of all that the profile has a time for.
+  double MeasuredUs() const;
   const Device& device() const { return study.target.device(); }
   Emitters emitters() const { return study.target.emitters(); }
 
   const Study& study;
+  const std::optional<Profile> profile;
+  const std::vector<Launch> launches;
   const Audit audit;
   const Totals totals;
-  const double peak_memory_bytes;
+  const MemoryProfile memory;
   const double floor_bytes;  // Each argument read once, and each result written once.
   const std::vector<Share> by_emitter;
 
-  Ranking<const Kernel*> kernels;
+  Ranking<const Launch*> kernels;
+  Ranking<const Launch*> calls;
+  Ranking<const Launch*> slow;  // Those of either that run far below the roofline.
+  Ranking<const LiveBuffer*> buffers;
   Ranking<const Boundary*> boundaries;
   Ranking<const Warning*> warnings;
   Ranking<Share> groups;  // Under --by.
 
  private:
-  bool Matches(const Kernel& kernel, const std::string& text) const;
-  std::string GroupOf(const Kernel& kernel, Grouping grouping) const;
+  bool Matches(const Launch& launch, const std::string& text) const;
+  bool ComesFrom(InstructionRef instruction, const std::string& text) const;
+  void SelectLaunches(const Options& options, absl::FunctionRef<bool(InstructionRef)> passes);
+  std::string GroupOf(const Launch& launch, Grouping grouping) const;
 
   mutable SourceMap source_map_;
 };
 
 std::string AsText(const Report& report, const Options& options);
 std::string AsJson(const Report& report);
-std::string AsHtml(const Report& report);
+std::string AsHtml(const Report& report, const Options& options);
 std::string AsDot(const Report& report);
 
 }  // namespace hlofuse::cli

@@ -1,11 +1,13 @@
 #include "cli/report/sources.h"
 
+#include <algorithm>
 #include <ranges>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
 
 #include "cli/study/lookup.h"
+#include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::cli {
@@ -13,6 +15,7 @@ namespace {
 
 constexpr size_t kAbridgedLines = 3;
 constexpr size_t kAbridgedNameBytes = 28;
+constexpr size_t kMostStackFrames = 64;
 
 std::string_view LastPart(std::string_view path) {
   return path.substr(path.find_last_of("/\\") + 1).substr(0, kAbridgedNameBytes);
@@ -39,6 +42,26 @@ Sources SourcesOf(InstructionView launch, SourceMap& map) {
   return sources;
 }
 
+std::vector<SourceLocation> StackOf(InstructionView launch, SourceMap& map) {
+  std::vector<SourceLocation> stack;
+  const auto collect = [&](const Instruction& instruction) {
+    map.AnyFrame(instruction, [&](const SourceLocation& each) {
+      if (!each.file.empty() && !IsInstalled(each.file) && std::ranges::count(stack, each) == 0) stack.push_back(each);
+      return stack.size() == kMostStackFrames;
+    });
+    const SourceLocation own = map.Of(instruction).location;
+    if (stack.empty() && !own.file.empty()) stack.push_back(own);
+  };
+  collect(*launch);
+  if (launch.is_fusion()) {
+    for (const Instruction& each : launch.body().instructions | std::views::reverse) {
+      if (stack.empty() && IsOperation(each)) collect(each);
+    }
+  }
+  std::ranges::reverse(stack);
+  return stack;
+}
+
 std::string FullLine(const SourceLocation& location) { return Concat(location.file, ":", location.line); }
 
 std::string ShortLine(const Sources& sources) {
@@ -59,8 +82,8 @@ std::string Abridge(const Sources& sources) {
 }
 
 std::string_view CalleeOrOpcode(const Instruction& instruction) {
-  const std::string_view target = instruction.attributes().Text(AttributeKey::kCustomCallTarget);
-  return target.size() > 2 ? target.substr(1, target.size() - 2) : Name(instruction.opcode());
+  const std::string_view target = CustomCallTarget(instruction);
+  return target.empty() ? Name(instruction.wrapped_opcode()) : target;
 }
 
 }  // namespace hlofuse::cli

@@ -18,6 +18,9 @@ struct Sources {
 
 Sources SourcesOf(InstructionView launch, SourceMap& map);
 
+// The frames outside installed packages at the launch's first source, the outermost first.
+std::vector<SourceLocation> StackOf(InstructionView launch, SourceMap& map);
+
 // `dir/model.py:12`
 std::string FullLine(const SourceLocation& location);
 // `model.py:12`, or nothing.

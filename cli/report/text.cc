@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/report/report.h"
+#include "cli/report/summary.h"
 #include "cli/report/table.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/diagnostic.h"
@@ -30,7 +31,10 @@ class TextWriter {
     WriteFolder();
     WriteGroups();
     WriteKernels();
+    WriteCalls();
     WriteBoundaries();
+    WriteBuffers();
+    WriteSlowLaunches();
     WriteWarnings();
     WriteWhatIsHidden();
     return std::move(out_);
@@ -42,35 +46,10 @@ class TextWriter {
   void Footnote(std::string_view text) { out_ += "  " + Paragraph(text, 2); }
 
   void WriteSummary() {
-    const Totals& totals = report_.totals;
     Line("Module", DescribeModule(report_.study));
     for (const std::string& each : report_.study.notes) Line("", each);
     Line("Device", report_.device().name);
-    Line("Kernels", Concat(totals.kernels, ", launched ", Counted(totals.launches, "time", "times"), ", moving ",
-                           HumanBytes(totals.bytes), " in an estimated ", Tenths(totals.time_us), " us"));
-    if (totals.time_us > 0) WriteTimeAndFloor();
-    Line("Others", Concat(totals.library_calls, " library calls and collectives, which have no estimate"));
-    Line("Memory", report_.DescribeMemory());
-    for (const Alternative& each : report_.study.alternatives) {
-      Line(&each == report_.study.alternatives.data() ? "What if" : "",
-           Concat(each.label, ": ", Counted(each.totals.launches, "launch", "launches"), ", ",
-                  HumanBytes(each.totals.bytes), ", an estimated ", Tenths(each.totals.time_us), " us (",
-                  Change(totals.time_us, each.totals.time_us), ")"));
-    }
-  }
-
-  void WriteTimeAndFloor() {
-    const Totals& totals = report_.totals;
-    const auto percent = [&](double us) { return Concat(Whole(100 * us / totals.time_us), "%"); };
-    std::string shares;
-    for (const Share& each : report_.by_emitter)
-      shares += Concat(shares.empty() ? "" : ", ", each.name, " ", percent(each.totals.time_us));
-    Line("Time", Concat(shares, "; ", percent(totals.launching_us), " of it is launching"));
-    if (report_.floor_bytes == 0) return;
-    // Library calls and updates in place can leave the kernels less to move.
-    const double ratio = totals.bytes / report_.floor_bytes;
-    Line("Floor", Concat("each input read and each output written once is ", HumanBytes(report_.floor_bytes),
-                         "; the kernels move ", ratio < 0.95 ? "less" : Concat(Tenths(ratio), " times that")));
+    for (const auto& [label, text] : Summarize(report_)) Line(label, text);
   }
 
   void WriteFolder() {
@@ -79,7 +58,7 @@ class TextWriter {
     const size_t top = options_.top.value_or(kModulesOnAScreen);
     Table table(2, {"est. us", "launches", "module", ""});
     for (const FolderEntry& each : entries | std::views::take(top == 0 ? entries.size() : top)) {
-      table.Add({each.totals ? Tenths(each.totals->time_us) : "-", each.totals ? Whole(each.totals->launches) : "-",
+      table.Add({each.totals ? Tenths(each.totals->step_us) : "-", each.totals ? Whole(each.totals->launches) : "-",
                  each.name, each.taken ? "(taken)" : each.error});
     }
     out_ += table.Render(palette_);
@@ -88,10 +67,10 @@ class TextWriter {
 
   void WriteGroups() {
     if (report_.groups.shown.empty()) return;
-    Table table(4, {"est. us", "bytes", "launches", "kernels", "group"});
+    Table table(6, {"est. us", "in kernels", "bytes", "launches", "kernels", "calls", "group"});
     for (const auto& [name, totals] : report_.groups.shown)
-      table.Add(
-          {Tenths(totals.time_us), HumanBytes(totals.bytes), Whole(totals.launches), Concat(totals.kernels), name});
+      table.Add({Tenths(totals.step_us), Tenths(totals.time_us), HumanBytes(totals.bytes), Whole(totals.launches),
+                 Concat(totals.kernels), Concat(totals.library_calls), name});
     out_ += table.Render(palette_);
   }
 
@@ -100,18 +79,66 @@ class TextWriter {
       if (report_.totals.kernels > 0) out_ += "\nNo kernel passes the filters.\n";
       return;
     }
-    Table table(4, {"est. us", "bytes", "runs", "grid", "bound", "emitter", "kernel", "source"});
-    for (const Kernel* each : report_.kernels.shown) {
-      table.Add({Tenths(TotalUs(*each)), HumanBytes(each->runs * each->cost.bytes()), Whole(each->runs),
-                 each->plan ? Concat(each->plan->block_count(), "x", each->plan->threads_per_block) : "-",
-                 std::string(Name(BoundOf(*each, report_.device()))), std::string(Name(each->emitter)),
-                 Concat(report_[each->instruction].name(), each->plan ? "" : " *"),
+    Table table(5, {"measured us", "est. us", "bytes", "runs", "grid", "bound", "emitter", "kernel", "source"});
+    for (const Launch* launch : report_.kernels.shown) {
+      const Kernel& each = *launch->kernel;
+      table.Add({Measured(*launch), Tenths(TotalUs(each)), HumanBytes(each.runs * each.cost.bytes()), Whole(each.runs),
+                 each.plan ? Concat(each.plan->block_count(), "x", each.plan->threads_per_block) : "-",
+                 std::string(Name(BoundOf(each, report_.device()))), std::string(Name(each.emitter)),
+                 Concat(report_[each.instruction].name(), IsRough(launch) ? " *" : ""),
+                 Abridge(report_.SourcesAt(each.instruction))});
+    }
+    out_ += table.Render(palette_);
+    if (std::ranges::any_of(report_.kernels.shown, IsRough))
+      out_ += "  * Outside the cost model: priced as one pass over its operands and results.\n";
+    if (const Launch& first = *report_.kernels.shown.front(); first.work == nullptr) WriteBound(*first.kernel);
+  }
+
+  static bool IsRough(const Launch* each) {
+    return !each->kernel->plan && (each->work == nullptr || !each->work->is_priced());
+  }
+
+  std::string Measured(const Launch& launch) const {
+    return launch.measured_us ? Tenths(launch.total_measured_us()) : report_.profile ? "-" : "";
+  }
+
+  void WriteCalls() {
+    if (report_.calls.shown.empty()) return;
+    Table table(5, {"measured us", "est. us", "bytes", "runs", "TFLOP/s", "kind", "library call", "source"});
+    for (const Launch* each : report_.calls.shown) {
+      const double us = each->measured_us.value_or(each->work->time_us);
+      table.Add({Measured(*each), each->time_us ? Tenths(each->total_us()) : "-",
+                 HumanBytes(each->runs * each->work->bytes()), Whole(each->runs),
+                 each->work->flops > 0 && us > 0 ? Tenths(1e-6 * each->work->flops / us) : "",
+                 std::string(Name(each->work->kind)), std::string(report_[each->instruction].name()),
                  Abridge(report_.SourcesAt(each->instruction))});
     }
     out_ += table.Render(palette_);
-    if (std::ranges::any_of(report_.kernels.shown, [](const Kernel* each) { return !each->plan; }))
-      out_ += "  * Outside the cost model: priced as one pass over its operands and results.\n";
-    WriteBound(*report_.kernels.shown.front());
+  }
+
+  void WriteBuffers() {
+    if (report_.buffers.shown.empty()) return;
+    Table table(1, {"bytes", "role", "shape", "live at the peak", "source"});
+    for (const LiveBuffer* each : report_.buffers.shown) {
+      table.Add({HumanBytes(static_cast<double>(each->shape->padded_byte_size)), std::string(Name(each->role)),
+                 WithoutLayout(*each->shape), std::string(report_[each->writer].name()),
+                 Abridge(report_.SourcesAt(each->writer))});
+    }
+    out_ += table.Render(palette_);
+    const BufferRole role = report_.buffers.shown.front()->role;
+    if (role == BufferRole::kLoopHistory || (report_.FitsInMemory() == false && !Remedy(role).empty()))
+      Footnote(Concat(Name(role), ": ", Remedy(role)));
+  }
+
+  void WriteSlowLaunches() {
+    if (report_.slow.shown.empty()) return;
+    Table table(3, {"measured us", "roofline us", "reaches", "far below the roofline", "source"});
+    for (const Launch* each : report_.slow.shown) {
+      table.Add({Measured(*each), Tenths(each->runs * each->roofline_us),
+                 Concat(Whole(100 * each->runs * each->roofline_us / each->total_measured_us()), "%"),
+                 std::string(report_[each->instruction].name()), Abridge(report_.SourcesAt(each->instruction))});
+    }
+    out_ += table.Render(palette_);
   }
 
   bool IsBoundByConcatenate(const Kernel& kernel) const {
@@ -163,6 +190,9 @@ class TextWriter {
     for (const auto& [count, one, several] : {std::tuple(hidden_modules_, "module", "modules"),
                                               {report_.groups.hidden, "group", "groups"},
                                               {report_.kernels.hidden, "kernel", "kernels"},
+                                              {report_.calls.hidden, "call", "calls"},
+                                              {report_.buffers.hidden, "buffer", "buffers"},
+                                              {report_.slow.hidden, "slow launch", "slow launches"},
                                               {report_.boundaries.hidden, "boundary", "boundaries"},
                                               {report_.warnings.hidden, "warning", "warnings"}}) {
       if (count > 0) hidden += Concat(hidden.empty() ? "" : ", ", count, " more ", count == 1 ? one : several);

@@ -7,8 +7,10 @@
 
 #include "cli/input.h"
 #include "cli/study/dump_folder.h"
+#include "cli/study/preparation.h"
 #include "cli/terminal.h"
 #include "hlofuse/fusion/device/catalogue.h"
+#include "hlofuse/fusion/step/sharding/partition.h"
 #include "hlofuse/hlo/limits.h"
 #include "hlofuse/hlo/text/concat.h"
 
@@ -18,15 +20,24 @@ namespace {
 absl::StatusOr<Study> StudyFile(const Options& options) {
   absl::StatusOr<Input> input = LoadInput(options);
   if (!input.ok()) return input.status();
-  const Stage stage = StageOf(*input, options);
-  Module original = input->module;
-  if (stage != Stage::kOptimized) {
-    if (absl::Status status = FuseInput(*input, stage, options); !status.ok()) return status;
-  }
-  Study study{std::move(original), std::move(input->module), std::move(input->target), stage};
+  Stage stage = StageOf(*input, options);
+  if (!options.stage && sharding::AwaitsPartitioning(input->module)) stage = Stage::kUnoptimized;
+  // A compiled module may have no fusion to show for it.
+  if (!options.stage && !options.profile.empty() &&
+      input->module.header().attributes.Integer(AttributeKey::kIsScheduled) != 0)
+    stage = Stage::kOptimized;
+  Study study{input->module, std::move(input->module), std::move(input->target), stage};
   study.planned = stage != Stage::kOptimized;
   study.planning = options.planning;
-  study.list = ListKernels(study.module, study.target);
+  if (study.planned) {
+    absl::StatusOr<std::vector<std::string>> notes = PrepareForPricing(study.module, stage, study.target);
+    if (!notes.ok()) return notes.status();
+    study.notes = *std::move(notes);
+    absl::StatusOr<Module> fused = Fuse(std::move(study.module), study.target, options.planning);
+    if (!fused.ok()) return fused.status();
+    study.module = *std::move(fused);
+  }
+  study.Price();
   if (std::ranges::any_of(study.list.kernels, [](const Kernel& each) { return each.runs >= kMaxRuns; }))
     study.notes.push_back(Concat("a kernel's runs are counted only up to ", kMaxRuns, ", so the totals are too low"));
   return study;
@@ -77,12 +88,12 @@ absl::StatusOr<Study> StudyFolder(const Options& options) {
     entry.file = each.file.filename().string();
     absl::StatusOr<Study> study = StudyDumped(each, options);
     if (study.ok()) {
-      entry.totals = AddUp(study->list);
+      entry.totals = study->totals();
     } else {
       const std::string message(study.status().message());
       entry.error = message.substr(0, message.find('\n'));
     }
-    if (entries.size() == 1 || (study.ok() && (!best.ok() || entry.totals->time_us > entries[taken].totals->time_us))) {
+    if (entries.size() == 1 || (study.ok() && (!best.ok() || entry.totals->step_us > entries[taken].totals->step_us))) {
       best = std::move(study);
       taken = entries.size() - 1;
     }
@@ -91,7 +102,7 @@ absl::StatusOr<Study> StudyFolder(const Options& options) {
   entries[taken].taken = true;
   // Those with an error come first, so that a short list still shows them.
   std::ranges::sort(entries, {}, [](const FolderEntry& each) {
-    return std::tuple(!each.taken, each.totals.has_value(), each.totals ? -each.totals->time_us : 0, each.name);
+    return std::tuple(!each.taken, each.totals.has_value(), each.totals ? -each.totals->step_us : 0, each.name);
   });
   if (entries.size() > 1)
     best->notes.front() += Concat(", the costliest of ", entries.size(), "; --module picks another");
@@ -106,13 +117,33 @@ void Totals::Add(const Kernel& kernel) {
   launches += kernel.runs;
   bytes += kernel.runs * kernel.cost.bytes();
   time_us += TotalUs(kernel);
+  step_us += TotalUs(kernel);
   launching_us += kernel.runs * 1e-6 * static_cast<double>(kernel.cost.launch_ps);
 }
 
-Totals AddUp(const KernelList& list) {
+void Totals::Add(const LibraryCall& call) {
+  ++library_calls;
+  step_us += call.runs * call.exposed_us;
+}
+
+Totals AddUp(const KernelList& list, const Step& step) {
   Totals totals{.library_calls = list.library_calls.size()};
-  for (const Kernel& each : list.kernels) totals.Add(each);
+  for (const Kernel& each : list.kernels) {
+    totals.Add(each);
+    if (!step.custom_kernels.contains(each.instruction)) totals.fusible_us += TotalUs(each);
+  }
+  totals.step_us = step.time_us();
   return totals;
+}
+
+Totals TotalsOf(const Module& module, const Target& target) {
+  const KernelList list = ListKernels(module, target);
+  return AddUp(list, PriceStep(module, target.device(), list));
+}
+
+void Study::Price() {
+  list = ListKernels(module, target);
+  step = PriceStep(module, target.device(), list);
 }
 
 void SortCostliestFirst(std::vector<const Kernel*>& kernels) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "hlofuse/fusion/kernels.h"
+#include "hlofuse/fusion/step/step.h"
 
 namespace hlofuse::cli {
 
@@ -19,11 +19,16 @@ struct Totals {
   double bytes = 0;
   double time_us = 0;
   double launching_us = 0;  // Of that time.
+  // The four figures above are of kernels alone. Of a group, this is the time of its kernels and its calls.
+  double step_us = 0;
+  double fusible_us = 0;  // Of the kernels that hold no product or sort. It is set only for a whole module.
 
   void Add(const Kernel& kernel);
+  void Add(const LibraryCall& call);
 };
 
-Totals AddUp(const KernelList& list);
+Totals AddUp(const KernelList& list, const Step& step);
+Totals TotalsOf(const Module& module, const Target& target);
 inline double TotalUs(const Kernel& kernel) { return kernel.runs * kernel.cost.time_us(); }
 void SortCostliestFirst(std::vector<const Kernel*>& kernels);
 
@@ -49,11 +54,16 @@ struct Study {
   Stage stage;
   bool planned = false;  // Whether the kernels are hlofuse's, and not the input's own.
   KernelList list = {};
+  Step step = {};
   PlanOptions planning = {};
   std::vector<NamedPair> forbidden = {};  // By their names in `module`.
   std::vector<Alternative> alternatives = {};
   std::vector<FolderEntry> folder = {};
   std::vector<std::string> notes = {};  // What was taken, and what could not be done.
+
+  // Sets the list and the step from the module.
+  void Price();
+  Totals totals() const { return AddUp(list, step); }
 };
 
 // From a file or a dump folder. A module that is not optimized is fused.

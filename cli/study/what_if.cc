@@ -7,6 +7,7 @@
 #include "cli/device_choice.h"
 #include "cli/study/answer.h"
 #include "cli/study/lookup.h"
+#include "cli/study/preparation.h"
 #include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/diagnostic.h"
@@ -17,9 +18,8 @@ namespace {
 // The planner's input, with no fusion of XLA's left to stand in the way.
 absl::StatusOr<Module> Unfused(const Study& study, const Target& target) {
   Module module = study.original;
-  const absl::Status status = study.stage == Stage::kOptimized     ? Defuse(module)
-                              : study.stage == Stage::kUnoptimized ? Prepare(module, target)
-                                                                   : absl::OkStatus();
+  const absl::Status status =
+      study.stage == Stage::kOptimized ? Defuse(module) : PrepareForPricing(module, study.stage, target).status();
   if (!status.ok()) return status;
   return module;
 }
@@ -28,7 +28,7 @@ absl::StatusOr<Totals> TotalsWhenFused(absl::StatusOr<Module> module, const Targ
                                        const PlanOptions& planning) {
   if (module.ok()) module = Fuse(*std::move(module), target, planning);
   if (!module.ok()) return module.status();
-  return AddUp(ListKernels(*module, target));
+  return TotalsOf(*module, target);
 }
 
 // The planner can go on from the fusions that it finds, or start afresh. Neither always wins.
@@ -50,7 +50,7 @@ absl::StatusOr<Alternative> Compare(const Study& study, const std::string& what)
                                : what == "xla" ? Emitters::kXla
                                                : Emitters::kNative);
   const std::string label = names_emitters ? Concat("with ", what, " emitters") : Concat("on ", device->name);
-  if (!study.planned && !names_emitters) return Alternative{label, AddUp(ListKernels(study.module, target))};
+  if (!study.planned && !names_emitters) return Alternative{label, TotalsOf(study.module, target)};
   const absl::StatusOr<Totals> totals = TotalsWhenFused(Unfused(study, target), target, study.planning);
   if (!totals.ok()) return totals.status();
   return Alternative{label, *totals};
@@ -133,7 +133,7 @@ absl::Status ApplyConstraints(Study& study, const Options& options) {
   absl::StatusOr<Module> module = Unfused(study, study.target);
   const absl::StatusOr<Totals> free = TotalsWhenFused(module, study.target, study.planning);
   if (!free.ok()) return free.status();
-  if (!study.planned) study.alternatives.push_back({"as the module stands", AddUp(study.list)});
+  if (!study.planned) study.alternatives.push_back({"as the module stands", study.totals()});
   study.alternatives.push_back({"with nothing forced or forbidden", *free});
 
   for (const Directive& each : *directives)
@@ -142,7 +142,7 @@ absl::Status ApplyConstraints(Study& study, const Options& options) {
   if (!module.ok()) return module.status();
   study.module = *std::move(module);
   study.planned = true;
-  study.list = ListKernels(study.module, study.target);
+  study.Price();
   for (const Directive& each : *directives) {
     if (!each.forces) study.forbidden.push_back(NamesIn(study.module, each));
   }

@@ -149,6 +149,7 @@ Device DeviceOf(const Product& product) {
   SetWholeFigure(device, Figure::kFpusPerCore, architecture.fpus_per_core, architecture.fpus_and_threads);
   SetWholeFigure(device, Figure::kThreadsPerCore, architecture.threads_per_core, architecture.fpus_and_threads);
   SetClock(device, product.clock_ghz, FigureSource::kCatalogue);
+  SetMatrixAndLinkRates(device);
   return device;
 }
 

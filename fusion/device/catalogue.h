@@ -27,6 +27,9 @@ void SetComputeCapability(Device& device, int major, int minor);
 // assumed to have those of the one before it.
 void SetFpusByComputeCapability(Device& device);
 
+// Gives those that are not known yet: as rated if the catalogue has the product, or else as its cores and clock imply.
+void SetMatrixAndLinkRates(Device& device);
+
 // Gives a device the name that a driver or a file reports, and an id. Returns the catalogue's device of that name.
 std::optional<Device> Identify(Device& device, std::string_view reported_name);
 

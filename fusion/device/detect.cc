@@ -37,6 +37,7 @@ DetectedDevice CompleteProbed(Device device) {
     SetWholeFigure(device, Figure::kWarpSize, device.warp_size, FigureSource::kAssumed);
   // HIP does not report these. A core runs about one warp each clock.
   if (device.fpus_per_core == 0) SetWholeFigure(device, Figure::kFpusPerCore, device.warp_size, FigureSource::kAssumed);
+  SetMatrixAndLinkRates(device);
   return {std::move(device), std::move(warning)};
 }
 

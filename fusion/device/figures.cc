@@ -40,6 +40,13 @@ constexpr FigureInfo kFigures[kFigureCount] = {
     {"shared_memory_per_block_bytes", &Device::shared_memory_per_block_bytes, kMostBytes},
     {"shared_memory_per_block_opt_in_bytes", &Device::shared_memory_per_block_opt_in_bytes, kMostBytes},
     {"shared_memory_per_core_bytes", &Device::shared_memory_per_core_bytes, kMostBytes},
+    {"f16_flops_per_s", &Device::f16_flops_per_s, kMostFlopsPerSecond},
+    {"bf16_flops_per_s", &Device::bf16_flops_per_s, kMostFlopsPerSecond},
+    {"tf32_flops_per_s", &Device::tf32_flops_per_s, kMostFlopsPerSecond},
+    {"f8_flops_per_s", &Device::f8_flops_per_s, kMostFlopsPerSecond},
+    {"int8_ops_per_s", &Device::int8_ops_per_s, kMostFlopsPerSecond},
+    {"f64_flops_per_s", &Device::f64_flops_per_s, kMostFlopsPerSecond},
+    {"link_bytes_per_s", &Device::link_bytes_per_s, kMostBytes},
 };
 
 const FigureInfo& InfoOf(Figure figure) { return kFigures[static_cast<size_t>(figure)]; }

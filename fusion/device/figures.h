@@ -12,6 +12,8 @@
 
 namespace hlofuse {
 
+inline constexpr int64_t kMostFlopsPerSecond = 1'000'000'000'000'000'000;
+
 inline auto AllFigures() {
   return std::views::iota(size_t{0}, kFigureCount) |
          std::views::transform([](size_t index) { return static_cast<Figure>(index); });

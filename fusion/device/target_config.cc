@@ -66,6 +66,7 @@ class ConfigReader {
     ReadArchitecture(device, info->offset);
     const std::string_view description = ValueOf(Find("device_description_str"));
     Identify(device, description.empty() ? ValueOf(FindInfo("name")) : description);
+    SetMatrixAndLinkRates(device);
     return device;
   }
 

@@ -19,9 +19,11 @@ Bound BoundOf(const Kernel& kernel, const Device& device) {
   if (kernel.cost.time_ps < 2 * kernel.cost.launch_ps) return Bound::kLaunch;
   const auto work_ps = static_cast<double>(kernel.cost.time_ps - kernel.cost.launch_ps);
   const double memory_ps = 1000 * native::StreamingPrice(kernel.cost.bytes(), device).throughput_ns;
+  // Another compiler's products run on the matrix units, and its sorts make several passes.
+  if (!kernel.plan) return kernel.cost.flops > 0 && work_ps > 1.5 * memory_ps ? Bound::kCompute : Bound::kMemory;
   const double compute_ps = 1e12 * kernel.cost.flops / PeakFlopsPerSecond(device);
   if (2 * std::max(memory_ps, compute_ps) >= work_ps) return compute_ps > memory_ps ? Bound::kCompute : Bound::kMemory;
-  return kernel.plan && kernel.plan->block_count() < device.core_count ? Bound::kOccupancy : Bound::kAccess;
+  return kernel.plan->block_count() < device.core_count ? Bound::kOccupancy : Bound::kAccess;
 }
 
 }  // namespace hlofuse

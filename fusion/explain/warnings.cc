@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 
 #include "hlofuse/fusion/explain/equality.h"
+#include "hlofuse/fusion/explain/movement.h"
 #include "hlofuse/fusion/kernel/op_traits.h"
 #include "hlofuse/hlo/aliasing.h"
 #include "hlofuse/hlo/text/concat.h"
@@ -56,7 +57,12 @@ std::optional<std::string> RegisterSpill(const Kernel& kernel) {
 class Inspector {
  public:
   Inspector(ComputationId computation, Judge& judge)
-      : graph_(judge.groups().graph()), module_(graph_.module()), flow_(judge.flow()), judge_(judge), equality_(flow_) {
+      : graph_(judge.groups().graph()),
+        module_(graph_.module()),
+        flow_(judge.flow()),
+        judge_(judge),
+        equality_(flow_),
+        layout_copies_(module_, computation, flow_) {
     if (computation != module_.entry()) return;
     for (const Donation& each : FindDonations(module_, computation)) donated_.insert(each.input);
   }
@@ -69,6 +75,8 @@ class Inspector {
     add(WarningKind::kRecomputedEquality, equality_.Check({module_, kernel.instruction}));
     add(WarningKind::kRegisterSpill, RegisterSpill(kernel));
     add(WarningKind::kNotInPlace, NotInPlace(kernel));
+    add(WarningKind::kLayoutCopy, layout_copies_.Check({module_, kernel.instruction}));
+    add(WarningKind::kContention, CheckContention({module_, kernel.instruction}));
     const Summary* summary = judge_.SummaryAt(kernel.instruction.instruction);
     if (summary == nullptr) return;
     const Bound bound = BoundOf(kernel, graph_.device());
@@ -146,6 +154,7 @@ class Inspector {
   const Dataflow& flow_;
   Judge& judge_;
   EqualityCheck equality_;
+  LayoutCopyCheck layout_copies_;
   absl::flat_hash_set<InstructionId> donated_;
   std::vector<NodeId> members_;
 };
@@ -153,8 +162,8 @@ class Inspector {
 }  // namespace
 
 std::string_view Code(WarningKind kind) {
-  constexpr std::string_view kCodes[] = {"broken_rule",   "recomputed_equality", "register_spill",
-                                         "recomputation", "uncoalesced",         "not_in_place"};
+  constexpr std::string_view kCodes[] = {"broken_rule", "recomputed_equality", "register_spill", "recomputation",
+                                         "uncoalesced", "not_in_place",        "layout_copy",    "contention"};
   return kCodes[static_cast<size_t>(kind)];
 }
 

@@ -139,6 +139,12 @@ std::span<const Overwrite> Buffers::OverwritesIn(InstructionRef ref) const {
           std::ranges::upper_bound(overwrites, site(ref).end, {}, &Overwrite::time)};
 }
 
+absl::StatusOr<Buffers> FollowBuffers(const Module& module) {
+  absl::StatusOr<Buffers> buffers = FindValues(module);
+  if (buffers.ok()) BufferChecker(module, *buffers).Run().IgnoreError();
+  return buffers;
+}
+
 absl::StatusOr<Buffers> CheckBuffers(const Module& module) {
   if (module.header().attributes.Integer(AttributeKey::kIsScheduled) == 0) {
     return InvalidInput("the module is not scheduled: its header lacks is_scheduled=true. Give the text of a compiled ",

@@ -88,6 +88,9 @@ inline constexpr std::string_view kPtxCallTarget = "\"__gpu$xla.gpu.ptx\"";
 // that it overwrites. The module must be verified.
 absl::StatusOr<Buffers> CheckBuffers(const Module& module);
 
+// The same for any module, taken in the order in which it stands. Values that share a buffer may be live at once.
+absl::StatusOr<Buffers> FollowBuffers(const Module& module);
+
 // values.cc: all but the times and the overwrites.
 absl::StatusOr<Buffers> FindValues(const Module& module);
 

@@ -52,30 +52,6 @@ class Occupancy {
   std::map<Time, Time> spans_;
 };
 
-// XLA's own kernels may write a result over an operand that dies there, unless a tuple or a bitcast stands between.
-// Such an operand is taken to end one step sooner.
-IdVector<ValueId, Time> FindEnds(const Module& module, const Buffers& buffers) {
-  IdVector<ValueId, Time> ends;
-  for (const ValueId id : buffers.values.ids()) ends.Add(buffers.values[id].last_read);
-  for (Time time = 0; time < buffers.timeline.size(); ++time) {
-    const InstructionView each(module, buffers.timeline[time]);
-    if (buffers.site(each.ref()).begin != time || IsRenaming(*each)) continue;
-    std::vector<uint8_t> is_placed(buffers.Of(each.ref()).size());
-    for (size_t position = 0; position < each->operands().size(); ++position) {
-      const std::span<const ValueId> read = buffers.Of(each.operand(position).ref());
-      if (!each.operand_shape(position).is_array() ||
-          buffers.values[read.front()].definer != each.operand(position).ref())
-        continue;
-      for (size_t result = 0; result < is_placed.size() && ends[read.front()] == time; ++result) {
-        if (is_placed[result] != 0 || !CanReuseOperand(each, position, result)) continue;
-        is_placed[result] = 1;
-        --ends[read.front()];
-      }
-    }
-  }
-  return ends;
-}
-
 // Each block in turn takes the smallest gap that fits among those that are live with it. Returns the heap's size.
 int64_t PackHeap(std::span<const HeapBlock> blocks) {
   struct Placed {
@@ -125,6 +101,30 @@ int64_t HeapBytes(std::vector<HeapBlock> blocks, size_t times) {
 
 }  // namespace
 
+IdVector<ValueId, Time> FindEnds(const Module& module, const Buffers& buffers, Placement placement) {
+  IdVector<ValueId, Time> ends;
+  for (const ValueId id : buffers.values.ids()) ends.Add(buffers.values[id].last_read);
+  for (Time time = 0; time < buffers.timeline.size(); ++time) {
+    const InstructionView each(module, buffers.timeline[time]);
+    if (buffers.site(each.ref()).begin != time || IsRenaming(*each)) continue;
+    const std::span<const ValueId> written = buffers.Of(each.ref());
+    std::vector<uint8_t> is_placed(written.size());
+    for (size_t position = 0; position < each->operands().size(); ++position) {
+      if (!each.operand_shape(position).is_array()) continue;
+      const ValueId read = buffers.Of(each.operand(position).ref()).front();
+      if (buffers.BufferOf(read).is_read_only()) continue;
+      const bool is_plain = buffers.values[read].definer == each.operand(position).ref() && !buffers.SharesBuffer(read);
+      for (size_t result = 0; result < written.size() && ends[read] == time; ++result) {
+        const bool suits_heap = is_plain && !buffers.SharesBuffer(written[result]) && is_placed[result] == 0;
+        if ((placement == Placement::kInHeap && !suits_heap) || !CanReuseOperand(each, position, result)) continue;
+        is_placed[result] = 1;
+        --ends[read];
+      }
+    }
+  }
+  return ends;
+}
+
 MemoryUse EstimateMemoryUse(const Module& module, const Buffers& buffers) {
   const auto bytes_of = [&](BufferId id) {
     return buffers.values[buffers.buffers[id].values.front()].shape->padded_byte_size;
@@ -134,14 +134,14 @@ MemoryUse EstimateMemoryUse(const Module& module, const Buffers& buffers) {
   std::ranges::stable_sort(order, std::greater(),
                            [&](BufferId id) { return std::pair(bytes_of(id), buffers.buffers[id].holds_result); });
 
-  const IdVector<ValueId, Time> ends = FindEnds(module, buffers);
-  MemoryUse use;
+  const IdVector<ValueId, Time> ends_in_heap = FindEnds(module, buffers, Placement::kInHeap);
+  MemoryUse use{.ends = FindEnds(module, buffers, Placement::kInAllocation)};
   std::vector<HeapBlock> heap;
   std::vector<Occupancy> results;
   for (const BufferId id : order) {
     const Buffer& buffer = buffers.buffers[id];
     Occupancy own;
-    for (const ValueId each : buffer.values) own.Add({buffers.values[each].written, ends[each]});
+    for (const ValueId each : buffer.values) own.Add({buffers.values[each].written, use.ends[each]});
     if (buffer.holds_result || buffer.is_read_only()) {
       use.other_bytes += bytes_of(id);
       if (!buffer.is_read_only()) results.push_back(std::move(own));
@@ -154,8 +154,12 @@ MemoryUse EstimateMemoryUse(const Module& module, const Buffers& buffers) {
     auto tried = results | std::views::reverse | std::views::take(kMostResultsTried);
     const auto host = std::ranges::find_if(tried, has_room);
     if (host == tried.end()) {
-      heap.push_back(
-          {RoundUp(bytes_of(id), kBufferAlignmentBytes), {own.spans().begin()->first, own.spans().rbegin()->second}});
+      Lifetime life{own.spans().begin()->first, 0};
+      for (const ValueId each : buffer.values) {
+        use.ends[each] = ends_in_heap[each];
+        life.last = std::max(life.last, use.ends[each]);
+      }
+      heap.push_back({RoundUp(bytes_of(id), kBufferAlignmentBytes), life});
       continue;
     }
     for (const auto& [first, last] : own.spans()) (*host).Add({first, last});

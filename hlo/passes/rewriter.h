@@ -26,6 +26,8 @@ class Rewriter {
   std::span<const InstructionId> operands() const { return operands_; }
   const Instruction& operator[](InstructionId id) const { return writer_[id]; }
   const Shape& ShapeOf(InstructionId id) const { return writer_[id].shape(); }
+  // What has been written so far. It holds until the next instruction is added.
+  Computation written() const { return writer_.view(); }
 
   // The sizes must be those of a part of some valid shape.
   const Shape& Array(ElementType type, std::span<const int64_t> sizes) const;

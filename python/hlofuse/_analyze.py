@@ -9,7 +9,7 @@ from ._devices import DEFAULT_DEVICE, DeviceName, figures_of
 from ._files import converted
 from ._hook import switched
 from ._programs import Error
-from ._report import Input, Report
+from ._report import Input, Report, TracePath
 
 _FUNCTION = "<function>"
 
@@ -59,7 +59,9 @@ def _of_jax_object(subject: Any, arguments: tuple[Any, ...], device: DeviceName 
         return _of_lowered(subject if is_lowered else lower_for_cuda(subject, arguments), device or DEFAULT_DEVICE)
 
 
-def analyze(f: Any, /, *args: Any, device: DeviceName | None = None, module: str | None = None) -> Report:
+def analyze(
+    f: Any, /, *args: Any, device: DeviceName | None = None, module: str | None = None, profile: TracePath | None = None
+) -> Report:
     """Compiles `f(*args)` for a GPU, and reports on XLA's kernels. Nothing is run, so shapes will do as arguments.
 
     `f` may also be a `Lowered`, a `Compiled`, or the path of HLO text, an HLO proto, StableHLO or a folder that XLA
@@ -67,12 +69,16 @@ def analyze(f: Any, /, *args: Any, device: DeviceName | None = None, module: str
 
     `device` is a name from `hlofuse devices` or a target config file. It need not be attached. The default is the GPU
     that JAX uses or that a dump names, and otherwise an H100 SXM.
+
+    `profile` is the folder that `jax.profiler.trace` wrote while this program ran, or a `.trace.json.gz` in it.
     """
     if not isinstance(f, str | os.PathLike):
         if module is not None:
             raise TypeError("`module` picks from a dump folder")
-        return _of_jax_object(f, args, device)
+        report = _of_jax_object(f, args, device)
+        return report if profile is None else report.with_profile(profile)
     if args:
         raise TypeError("a file takes no arguments")
     given = {"device": device, "module": module}
-    return Report(_read(os.fspath(f)), [f"--{name}={os.fspath(value)}" for name, value in given.items() if value])
+    options = [f"--{name}={os.fspath(value)}" for name, value in given.items() if value]
+    return Report(_read(os.fspath(f)), options, profile=profile)

@@ -12,6 +12,8 @@ from typing import Any
 
 from ._programs import Error, printable, run
 
+TracePath = str | os.PathLike[str]
+
 _PAGE_HEIGHT_PX = 760
 
 
@@ -68,18 +70,26 @@ class Answer:
 
 
 class Report(Answer):
-    """A module's kernels, the boundaries between them, and what looks wrong. A notebook shows it as a page."""
+    """Where a step's time and memory go, and what looks wrong. A notebook shows it as a page."""
 
-    def __init__(self, module: Input, options: Sequence[str], notes: Sequence[str] = ()) -> None:
-        super().__init__("analyze", [module], options, notes=notes)
+    def __init__(
+        self, module: Input, options: Sequence[str], notes: Sequence[str] = (), profile: TracePath | None = None
+    ) -> None:
+        self._module_options = options  # `why` and `diff` take no profile.
+        measured = [] if profile is None else [f"--profile={os.path.abspath(profile)}"]
+        super().__init__("analyze", [module], [*options, *measured], notes=notes)
+
+    def with_profile(self, profile: TracePath) -> "Report":
+        """The same report with measured times, from the folder that `jax.profiler.trace` wrote or a trace in it."""
+        return Report(self._inputs[0], self._module_options, self._notes, profile)
 
     def why(self, a: str, b: str) -> Answer:
         """Why two instructions, kernels or `FILE:LINE`s do or do not share a kernel."""
-        return Answer("why", self._inputs, self._options, asked=[a, b])
+        return Answer("why", self._inputs, self._module_options, asked=[a, b])
 
     def diff(self, other: "Report") -> Answer:
         """What changed from this module to the other, both priced on this report's device."""
-        return Answer("diff", [*self._inputs, *other._inputs], self._options)
+        return Answer("diff", [*self._inputs, *other._inputs], self._module_options)
 
     def to_html(self) -> str:
         """A whole page, which works offline."""

@@ -60,7 +60,12 @@ class Devices(unittest.TestCase):
     def test_a_target_config_is_a_device(self):
         found = device(CONFIG)
         self.assertEqual((found["id"], found["architecture"], found["core_count"]), ("small-gpu", "sm_86", 16))
-        self.assertEqual((found["clock_ghz"], set(found["sources"].values())), (1.5, {"target-config"}))
+        rates = {name: source for name, source in found["sources"].items() if source != "target-config"}
+        self.assertEqual((found["clock_ghz"], found["f16_flops_per_s"]), (1.5, 16 * 1024 * 1.5e9))
+        self.assertEqual(rates.pop("link_bytes_per_s"), "unknown")
+        self.assertEqual(rates.pop("f8_flops_per_s"), "unknown")
+        assumed = [f"{each}_flops_per_s" for each in ("f16", "bf16", "tf32", "f64")] + ["int8_ops_per_s"]
+        self.assertEqual(rates, dict.fromkeys(assumed, "assumed"))
         self.assertIn("Small GPU", hlofuse("analyze", "-", "--device", CONFIG, stdin=NORM).stdout)
 
     def test_a_target_config_may_be_written_in_any_style(self):

@@ -17,6 +17,13 @@ H100 = {"NAME": "NVIDIA H100 80GB HBM3", "MEMORY": 85_029_158_912, 36: 2_619_000
 H100 |= {38: 52_428_800, 10: 32, 39: 2048, 8: 49_152, 97: 232_448, 81: 233_472, 75: 9, 76: 0}
 MI210 = {"NAME": "AMD Instinct MI210", "MEMORY": 68_702_699_520, 60: 1_600_000, 59: 4096, 5: 1_700_000, 63: 104}
 MI210 |= {19: 8_388_608, 87: 64, 57: 2048, 74: 65_536}
+# No driver reports these.
+RATES = [
+    *(f"{each}_flops_per_s" for each in ("f16", "bf16", "tf32", "f8")),
+    "int8_ops_per_s",
+    "f64_flops_per_s",
+    "link_bytes_per_s",
+]
 
 
 def with_drivers(*args, **drivers):
@@ -54,7 +61,8 @@ class Cuda(DriverTest):
         listed = json.loads(hlofuse("devices", "h100-sxm", "--format", "json").stdout)
         differing = {key for key in listed if listed[key] != device[key]}
         self.assertEqual(differing, {"name", "memory_bytes", "sources"})
-        self.assertEqual([key for key, source in device["sources"].items() if source != "driver"], ["fpus_per_core"])
+        from_elsewhere = [key for key, source in device["sources"].items() if source != "driver"]
+        self.assertEqual(from_elsewhere, ["fpus_per_core", *RATES])
 
     def test_bandwidth_comes_from_the_clock_and_the_bus(self):
         self.assert_bandwidth(self.detect(cuda=H100), 3_352_320_000_000, "driver")
@@ -135,7 +143,7 @@ class LevelZero(DriverTest):
         listed = json.loads(hlofuse("devices", "bmg-b580", "--format", "json").stdout)
         for figure, source in device["sources"].items():
             wanted = 12_000_000_000 if figure == "memory_bytes" else listed[figure]
-            self.assertEqual((device[figure], source), (wanted, "driver"), figure)
+            self.assertEqual((device[figure], source), (wanted, "unknown" if figure in RATES else "driver"), figure)
 
     def test_a_driver_without_the_extension_leaves_it_to_the_catalogue(self):
         device = self.detect(ze=intel([(1, 1, 1)], "Intel(R) Arc(TM) B580 Graphics") | {"NO_EXTENSION": 1})

@@ -37,6 +37,20 @@ class TextTest(package.FolderTest):
         self.assertEqual(str(report), direct("analyze", SOFTMAX, "--device=t4").rstrip("\n"))
         self.assertEqual(report.to_dict(), json.loads(direct("analyze", SOFTMAX, "--device=t4", "--format=json")))
 
+    def test_a_profile_adds_measured_times_and_leaves_the_other_questions_alone(self):
+        module = self.write("fused.hlo", direct("fuse", self.write("chain.hlo", CHAIN)))
+        plain = hlofuse.analyze(module)
+        (kernel,) = plain.to_dict()["kernels"]
+        events = [
+            {"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "/device:GPU:0"}},
+            {"ph": "X", "pid": 1, "dur": 7, "args": {"hlo_op": kernel["name"], "hlo_module": "chain"}},
+        ]
+        trace = self.write("trace.json", json.dumps({"traceEvents": events}))
+        for report in hlofuse.analyze(module, profile=trace), plain.with_profile(self.folder):
+            self.assertEqual(report.to_dict()["kernels"][0]["measured_us"], 7)
+            self.assertTrue(report.why("a", "b").to_dict()["fused"])
+            self.assertEqual(report.diff(plain).to_dict()["changes"], [])
+
     def test_it_imports_no_jax(self):
         code = "import hlofuse, sys; hlofuse.analyze(sys.argv[1]); print({'jax', 'jaxlib', 'numpy'} & set(sys.modules))"
         self.assertEqual(command(SOFTMAX, python=("-c", code)).stdout, b"set()\n")
