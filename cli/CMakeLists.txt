@@ -2,14 +2,25 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
 
-# The HTML report's page, style and script become one string.
-foreach(part html css js)
-  file(READ report/page.${part} page_${part})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.${part})
+# The HTML report's page, style and scripts become one string. A page that is one file cannot import, so the scripts
+# are joined, each after those that it imports, and their top-level names must differ.
+set(page_scripts dom format data route search summary flame roofline memory columns table details main)
+list(TRANSFORM page_scripts APPEND .js)
+set(page_js "")
+foreach(file IN LISTS page_scripts ITEMS page.css page.html)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/${file})
 endforeach()
+foreach(file IN LISTS page_scripts)
+  file(READ report/page/${file} script)
+  string(REGEX REPLACE "\nimport [^;]*;" "" script "${script}")
+  string(REPLACE "\nexport " "\n" script "${script}")
+  string(APPEND page_js "${script}")
+endforeach()
+file(READ report/page/page.css page_css)
+file(READ report/page/page.html page_html)
 string(REPLACE "{{style}}" "${page_css}" page_html "${page_html}")
 string(REPLACE "{{script}}" "${page_js}" page_html "${page_html}")
-configure_file(report/page.h.in report/page.h @ONLY)
+configure_file(report/page/page.h.in report/page.h @ONLY)
 
 # What the programs share.
 add_library(hlofuse_cli STATIC device_choice.cc files.cc input.cc kernels/folders.cc)
@@ -38,6 +49,7 @@ add_executable(hlofuse
   report/summary.cc
   report/table.cc
   report/text.cc
+  report/writers.cc
   shape.cc
   study/answer.cc
   study/dump_folder.cc

@@ -92,8 +92,8 @@ class Comparison {
     line("Bytes", compare(&Totals::bytes, HumanBytes, ""));
     line("Others",
          Concat(old_totals_.library_calls, " -> ", new_totals_.library_calls, " library calls and collectives"));
-    line("Kernels",
-         Concat(old_totals_.kernels, " -> ", new_totals_.kernels, ", of which ", unchanged_, " are unchanged"));
+    line("Kernels", Concat(old_totals_.kernels, " -> ", new_totals_.kernels, ", of which ", unchanged_,
+                           unchanged_ == 1 ? " is unchanged" : " are unchanged"));
     if (changes_.empty()) return out;
 
     Table table(3, {"est. us", "old", "new", "change", "old kernels", "new kernels", "source"});
@@ -104,7 +104,7 @@ class Comparison {
     }
     out += table.Render(palette);
     if (const size_t hidden = changes_.size() - Top(top).size(); hidden > 0)
-      out += Concat("\n--top 0 shows ", hidden, " more changes.\n");
+      out += Concat("\n--top 0 shows ", hidden, hidden == 1 ? " more change.\n" : " more changes.\n");
     return out;
   }
 

@@ -56,11 +56,26 @@ endif()
 
 if(HLOFUSE_BUILD_CLI)
   add_subdirectory(fake_drivers)
-  foreach(topic analyze devices diff drivers limits memory pictures profile shape sharding step why)
+  foreach(topic analyze devices diff dot drivers limits memory profile shape sharding step why)
     add_test(NAME CommandLine.${topic} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${topic}.py)
     set_tests_properties(CommandLine.${topic} PROPERTIES
       ENVIRONMENT "HLOFUSE=$<TARGET_FILE:hlofuse>;FAKE_DRIVERS=${CMAKE_CURRENT_BINARY_DIR}/fake_drivers")
   endforeach()
+
+  # Debian's Selenium is for Debian's Python, which need not be the first on the path.
+  function(has_selenium result python)
+    execute_process(COMMAND ${python} -c "import selenium" RESULT_VARIABLE failed ERROR_QUIET)
+    if(failed)
+      set(${result} FALSE PARENT_SCOPE)
+    endif()
+  endfunction()
+  find_program(HLOFUSE_BROWSER_PYTHON python3 VALIDATOR has_selenium)
+  if(HLOFUSE_BROWSER_PYTHON)
+    add_test(NAME CommandLine.page COMMAND ${HLOFUSE_BROWSER_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_page.py)
+    set_tests_properties(CommandLine.page PROPERTIES ENVIRONMENT HLOFUSE=$<TARGET_FILE:hlofuse>)
+  else()
+    message(STATUS "hlofuse: the HTML report's tests are left out, since no python3 has Selenium")
+  endif()
 endif()
 
 if(HLOFUSE_BUILD_EMITTERS)

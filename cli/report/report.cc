@@ -92,11 +92,14 @@ double Report::MeasuredUs() const {
   return us;
 }
 
+std::string Report::DescribeOp(InstructionRef op) const {
+  const std::string line = ShortLine(SourcesAt(op));
+  return Concat(Name((*this)[op].opcode()), line.empty() ? "" : " at ", line);
+}
+
 std::string Report::DescribeHeaviestOp(const Kernel& kernel) const {
   const auto found = audit.heaviest_ops.find(kernel.instruction);
-  if (found == audit.heaviest_ops.end()) return "";
-  const std::string line = ShortLine(SourcesAt(found->second));
-  return Concat(Name((*this)[found->second].opcode()), line.empty() ? "" : " at ", line);
+  return found == audit.heaviest_ops.end() ? "" : DescribeOp(found->second);
 }
 
 std::optional<bool> Report::FitsInMemory() const {

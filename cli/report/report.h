@@ -44,7 +44,9 @@ class Report {
   Sources SourcesAt(InstructionRef launch) const { return SourcesOf({study.module, launch}, source_map_); }
   // The user's frames at it, the outermost first.
   std::vector<SourceLocation> StackAt(InstructionRef launch) const;
-  // `concatenate at model.py:12`, or nothing unless arithmetic bounds the kernel.
+  // `concatenate at model.py:12`
+  std::string DescribeOp(InstructionRef op) const;
+  // Likewise, or nothing unless arithmetic bounds the kernel.
   std::string DescribeHeaviestOp(const Kernel& kernel) const;
   // Whether the peak fits the device's memory, if that is known.
   std::optional<bool> FitsInMemory() const;
