@@ -185,7 +185,7 @@ class SummaryWriter {
   }
 
   const Report& report_;
-  const Step& step_;
+  const StepEstimate& step_;
   const Totals& totals_;
   std::vector<SummaryLine> lines_;
 };

@@ -110,8 +110,9 @@ class TextWriter {
       table.Add({Measured(*each), each->time_us ? Tenths(each->total_us()) : "-",
                  HumanBytes(each->runs * each->work->bytes()), Whole(each->runs),
                  each->work->flops > 0 && us > 0 ? Tenths(1e-6 * each->work->flops / us) : "",
-                 std::string(Name(each->work->kind)), std::string(report_[each->instruction].name()),
-                 Abridge(report_.SourcesAt(each->instruction))});
+                 std::string(each->work->group_size > 0 ? CalleeOrOpcode(report_[each->instruction])
+                                                        : Name(each->work->kind)),
+                 std::string(report_[each->instruction].name()), Abridge(report_.SourcesAt(each->instruction))});
     }
     out_ += table.Render(palette_);
   }

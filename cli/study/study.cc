@@ -126,7 +126,7 @@ void Totals::Add(const LibraryCall& call) {
   step_us += call.runs * call.exposed_us;
 }
 
-Totals AddUp(const KernelList& list, const Step& step) {
+Totals AddUp(const KernelList& list, const StepEstimate& step) {
   Totals totals{.library_calls = list.library_calls.size()};
   for (const Kernel& each : list.kernels) {
     totals.Add(each);

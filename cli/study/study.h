@@ -27,7 +27,7 @@ struct Totals {
   void Add(const LibraryCall& call);
 };
 
-Totals AddUp(const KernelList& list, const Step& step);
+Totals AddUp(const KernelList& list, const StepEstimate& step);
 Totals TotalsOf(const Module& module, const Target& target);
 inline double TotalUs(const Kernel& kernel) { return kernel.runs * kernel.cost.time_us(); }
 void SortCostliestFirst(std::vector<const Kernel*>& kernels);
@@ -54,7 +54,7 @@ struct Study {
   Stage stage;
   bool planned = false;  // Whether the kernels are hlofuse's, and not the input's own.
   KernelList list = {};
-  Step step = {};
+  StepEstimate step = {};
   PlanOptions planning = {};
   std::vector<NamedPair> forbidden = {};  // By their names in `module`.
   std::vector<Alternative> alternatives = {};

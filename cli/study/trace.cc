@@ -11,6 +11,7 @@
 #include <system_error>
 #include <tuple>
 
+#include "absl/strings/numbers.h"
 #include "nlohmann/json.hpp"
 
 #include "hlofuse/hlo/limits.h"
@@ -95,7 +96,10 @@ class EventCollector {
   static double Number(const Json& object, const char* key) {
     constexpr double kLargest = 1e18;
     const auto found = object.find(key);
-    return found != object.end() && found->is_number() ? std::clamp(found->get<double>(), 0.0, kLargest) : 0;
+    double number = 0;
+    if (found != object.end() && found->is_number()) number = found->get<double>();
+    if (found != object.end() && found->is_string() && !absl::SimpleAtod(found->get<std::string>(), &number)) return 0;
+    return number > 0 ? std::min(number, kLargest) : 0;
   }
 
   std::set<int64_t> gpus_;

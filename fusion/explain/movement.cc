@@ -39,8 +39,8 @@ bool OnlyReorders(InstructionView kernel) {
 LayoutCopyCheck::LayoutCopyCheck(const Module& module, ComputationId computation, const Dataflow& flow) {
   for (const InstructionId id : module[computation].ids()) {
     const InstructionView reader(module, {computation, id});
-    const std::optional<Product> reading = AsProduct(reader);
-    const auto add = [&](const Product& product, InstructionId neighbour) {
+    const std::optional<MatrixProduct> reading = AsProduct(reader);
+    const auto add = [&](const MatrixProduct& product, InstructionId neighbour) {
       (product.kind == CallKind::kConvolution ? beside_convolutions_ : beside_other_products_).insert(neighbour);
     };
     const auto gives_filter = [](InstructionView call) { return CustomCallTarget(*call).ends_with("BackwardFilter"); };
@@ -49,7 +49,7 @@ LayoutCopyCheck::LayoutCopyCheck(const Module& module, ComputationId computation
       if (reading && (reading->kind != CallKind::kConvolution || at != 1 || gives_filter(reader)))
         add(*reading, writer.id());
       if (writer->opcode() != Opcode::kCustomCall || gives_filter(writer)) continue;
-      if (const std::optional<Product> writing = AsProduct(writer)) add(*writing, id);
+      if (const std::optional<MatrixProduct> writing = AsProduct(writer)) add(*writing, id);
     }
   }
 }

@@ -139,7 +139,7 @@ double RateForF32(const Instruction& product, const Device& device) {
 
 }  // namespace
 
-std::optional<Product> AsProduct(InstructionView instruction) {
+std::optional<MatrixProduct> AsProduct(InstructionView instruction) {
   using enum Opcode;
   if (instruction->operands().size() < 2) return std::nullopt;
   const Opcode opcode = instruction->opcode();
@@ -147,14 +147,15 @@ std::optional<Product> AsProduct(InstructionView instruction) {
   const double per_multiply = IsComplex(instruction.operand_shape(0).type) ? 4 : 1;
   if (opcode == kDot || opcode == kRaggedDot || opcode == kScaledDot || target == "__cublas$gemm" ||
       target.starts_with("__cublas$lt$matmul"))
-    return Product{CallKind::kMatmul, per_multiply * DotFlops(instruction)};
+    return MatrixProduct{CallKind::kMatmul, per_multiply * DotFlops(instruction)};
   if (opcode == kConvolution || target.starts_with("__cudnn$conv"))
-    return Product{CallKind::kConvolution, per_multiply * ConvolutionFlops(instruction)};
+    return MatrixProduct{CallKind::kConvolution, per_multiply * ConvolutionFlops(instruction)};
   if (target.starts_with("__cudnn$fmha"))
-    return Product{CallKind::kAttention, AttentionFlops(ReadCudnnAttention(instruction), Mentions(target, "Backward"))};
+    return MatrixProduct{CallKind::kAttention,
+                         AttentionFlops(ReadCudnnAttention(instruction), Mentions(target, "Backward"))};
   if (target.starts_with("te_fused_attn")) {
-    return Product{CallKind::kAttention,
-                   AttentionFlops(ReadTransformerEngineAttention(*instruction), Mentions(target, "backward"))};
+    return MatrixProduct{CallKind::kAttention,
+                         AttentionFlops(ReadTransformerEngineAttention(*instruction), Mentions(target, "backward"))};
   }
   return std::nullopt;
 }

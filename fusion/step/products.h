@@ -7,13 +7,13 @@
 
 namespace hlofuse {
 
-struct Product {
+struct MatrixProduct {
   CallKind kind;
   double flops;  // Two for each multiply-add. Zero if its description cannot be read.
 };
 
 // Nothing if the instruction is no product.
-std::optional<Product> AsProduct(InstructionView instruction);
+std::optional<MatrixProduct> AsProduct(InstructionView instruction);
 
 // The device's rate for the product's types and precision, or zero if that is not known.
 double PeakFlopsPerSecondOf(InstructionView product, const Device& device);

@@ -85,7 +85,7 @@ class StreamClocks {
 };
 
 // Of the entry's arguments and results, those that fusible kernels touch and no library call reads.
-double BytesOnlyKernelsTouch(const Module& module, const KernelList& list, const Step& step) {
+double BytesOnlyKernelsTouch(const Module& module, const KernelList& list, const StepEstimate& step) {
   const Computation& entry = module[module.entry()];
   const Dataflow flow(entry);
   std::set<InstructionId> counted;  // With a library call.
@@ -123,10 +123,10 @@ StepPart PartOf(CallKind kind) {
   return kind == CallKind::kSort || kind == CallKind::kOther ? StepPart::kOtherCalls : StepPart::kMatmuls;
 }
 
-double Step::time_us() const { return std::reduce(parts_us.begin(), parts_us.end()); }
+double StepEstimate::time_us() const { return std::reduce(parts_us.begin(), parts_us.end()); }
 
-Step PriceStep(const Module& module, const Device& device, const KernelList& list) {
-  Step step;
+StepEstimate PriceStep(const Module& module, const Device& device, const KernelList& list) {
+  StepEstimate step;
   const std::vector<Launcher> launchers = FindLaunchers(module);
   IdVector<ComputationId, double> runs(module.computation_id_count());
   for (const Launcher& launcher : launchers) {

@@ -39,7 +39,7 @@ inline auto AllStepParts() {
 std::string_view Name(StepPart part);
 StepPart PartOf(CallKind kind);
 
-struct Step {
+struct StepEstimate {
   std::vector<LibraryCall> calls;  // As the kernel list has them.
   // The kernels that hold a product, a sort or a collective, such as Triton's matmuls.
   std::map<InstructionRef, Work> custom_kernels;
@@ -55,6 +55,6 @@ struct Step {
 };
 
 // `list` is as ListKernels gave it for this module and device.
-Step PriceStep(const Module& module, const Device& device, const KernelList& list);
+StepEstimate PriceStep(const Module& module, const Device& device, const KernelList& list);
 
 }  // namespace hlofuse

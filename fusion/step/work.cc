@@ -79,7 +79,7 @@ Work InPasses(Work work, double passes, const Device& device) {
   return work;
 }
 
-Work AsProductWork(Work work, const Product& product, double peak_flops_per_s, const Device& device) {
+Work AsProductWork(Work work, const MatrixProduct& product, double peak_flops_per_s, const Device& device) {
   work.kind = product.kind;
   work.flops = product.flops;
   work.peak_flops_per_s = peak_flops_per_s;
@@ -148,7 +148,7 @@ std::string_view Name(CallKind kind) {
 Work PriceLibraryCall(InstructionView call, const Device& device) {
   if (Category(call->wrapped_opcode()) == OpCategory::kCollective) return PriceCollective(call, device);
   Work work = TrafficOfCall(call);
-  if (const std::optional<Product> product = AsProduct(call))
+  if (const std::optional<MatrixProduct> product = AsProduct(call))
     return AsProductWork(work, *product, PeakFlopsPerSecondOf(call, device), device);
   if (const int passes = SortPasses(call); passes > 0) return AsSortWork(work, passes, device);
   if (CustomCallTarget(*call) == "AllocateBuffer") return {};
@@ -160,16 +160,16 @@ Work PriceLibraryCall(InstructionView call, const Device& device) {
 }
 
 std::optional<Work> PriceCustomFusion(InstructionView fusion, const Device& device) {
-  std::optional<Product> products;
+  std::optional<MatrixProduct> products;
   double least_seconds = 0;
   int sort_passes = 0;
   for (const InstructionId id : fusion.body().ids()) {
     const InstructionView each = fusion.fused_root().sibling(id);
     if (Category(each->opcode()) == OpCategory::kCollective) return PriceCollective(each, device);
     sort_passes += SortPasses(each);
-    const std::optional<Product> product = AsProduct(each);
+    const std::optional<MatrixProduct> product = AsProduct(each);
     if (!product) continue;
-    products = Product{product->kind, product->flops + (products ? products->flops : 0)};
+    products = MatrixProduct{product->kind, product->flops + (products ? products->flops : 0)};
     const double peak = PeakFlopsPerSecondOf(each, device);
     if (peak > 0) least_seconds += product->flops / peak;
   }

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import unittest
 from pathlib import Path
 
@@ -96,6 +97,8 @@ class Profile(ReportTest):
         self.save(TRACE, "logs/plugins/profile/2026_02_01/node.trace.json.gz")
         self.assertEqual(self.times(self.folder / "logs"), TIMES)
         self.assertEqual(self.times(self.save(b"\xef\xbb\xbf" + gzip.decompress(TRACE), "trace.json")), TIMES)
+        quoted = re.sub(rb": ([\d.]+)", rb': "\1"', gzip.decompress(TRACE))
+        self.assertEqual(self.times(self.save(quoted)), TIMES)
 
     def test_what_cannot_be_used_says_why(self) -> None:
         for content, why in [

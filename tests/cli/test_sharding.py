@@ -59,6 +59,11 @@ class Sharding(ReportTest):
         moved = f'y = f32[1024,256] custom-call(x), custom_call_target="Sharding", sharding={COLUMNS}'
         self.assert_runs(entry(arguments(ROWS), moved), 0, [("all-to-all", 8, 2 * X_BYTES / 8)])
 
+    def test_a_results_sharding_is_met_once(self) -> None:
+        dead = f"dead = f32[1024,256] reshape(y), sharding={WHOLE}"
+        module = entry(arguments(ROWS), "y = negate(x)", dead, f"ROOT t = tuple(y), sharding={{{WHOLE}}}")
+        self.assert_runs(module, 0, [("all-gather", 8, X_BYTES + X_BYTES / 8)])
+
     def test_it_passes_through_reshapes_slices_gathers_and_sums(self) -> None:
         module = entry(
             arguments(ROWS, WHOLE),

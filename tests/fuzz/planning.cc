@@ -8,8 +8,14 @@
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/fusion/prepare.h"
 #include "hlofuse/fusion/scheduled/replan.h"
+#include "hlofuse/fusion/step/dot_operands.h"
+#include "hlofuse/fusion/step/memory_profile.h"
+#include "hlofuse/fusion/step/sharding/partition.h"
+#include "hlofuse/fusion/step/step.h"
 #include "hlofuse/hlo/parser.h"
 #include "hlofuse/hlo/passes.h"
+#include "hlofuse/hlo/passes/transposes.h"
+#include "hlofuse/hlo/passes/trip_counts.h"
 #include "hlofuse/hlo/printer.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/verifier.h"
@@ -66,6 +72,21 @@ absl::Status CheckFusing(const Module& module, const Target& target) {
   return CheckStillValid(*fused, "outlining");
 }
 
+// What a report does to an unoptimized module, and then asks of it.
+absl::Status CheckPricing(Module module, const Target& target) {
+  if (!InlineCalls(module).ok()) return absl::OkStatus();
+  // It may refuse, and then leaves the module as it was.
+  if (sharding::AwaitsPartitioning(module)) sharding::PartitionForOneDevice(module).IgnoreError();
+  if (absl::Status status = Prepare(module, target); !status.ok()) return status;
+  CancelTransposes(module);
+  FoldOperandsIntoDots(module);
+  InferTripCounts(module);
+  if (absl::Status status = CheckStillValid(module, "preparing for a report"); !status.ok()) return status;
+  const double step_us = PriceStep(module, target.device(), ListKernels(module, target)).time_us();
+  if (step_us >= 0 && ProfileMemory(module).peak_bytes >= 0) return absl::OkStatus();
+  return absl::InternalError("the step's time or memory is negative, or no number");
+}
+
 // A schedule that is safe stays so.
 absl::Status CheckReplanning(const Module& module, const Device& device) {
   if (!scheduled::CheckBuffers(module).ok()) return absl::OkStatus();
@@ -92,6 +113,7 @@ absl::Status FuzzPlanning(const std::string& text) {
     if (status.ok()) status = CheckKernelsAndBoundaries(applied, target);
   }
   if (status.ok()) status = CheckReplanning(*module, device);
+  if (status.ok()) status = CheckPricing(*module, xla);
   // These two refuse a module that inlining would take past a limit.
   if (!status.ok() || !Defuse(*module).ok() || !Prepare(*module, xla).ok()) return status;
   status = CheckStillValid(*module, "preparing");

@@ -223,6 +223,7 @@ class Partitioner {
 bool AwaitsPartitioning(const Module& module) {
   // XLA renames the entry, and leaves the shardings on its parameters.
   if (module[module.entry()].name.find("_spmd") != std::string_view::npos) return false;
+  if (module.header().attributes.Integer(AttributeKey::kIsScheduled) != 0) return false;
   bool states_any = false;
   for (const Launcher& launcher : FindLaunchers(module)) {
     for (const Instruction& each : module[launcher.computation].instructions) {
@@ -236,6 +237,7 @@ bool AwaitsPartitioning(const Module& module) {
 
 absl::StatusOr<Partitioning> PartitionForOneDevice(Module& module) {
   Module local = module;
+  EliminateDeadCode(local);  // JAX leaves a dead op for each result's sharding, and a collective is never removed.
   Partitioning outcome = Partitioner(local).Run();
   std::vector<Attribute> header(local.header().attributes.begin(), local.header().attributes.end());
   std::erase_if(header, [](const Attribute& each) { return each.key() == AttributeKey::kEntryComputationLayout; });
