@@ -82,7 +82,9 @@ class EventCollector {
     std::erase_if(events_, [&](const TraceEvent& each) {
       return !gpus_.contains(each.stream.first) || other_lines_.contains(each.stream);
     });
-    std::ranges::stable_sort(events_, {}, [](const TraceEvent& each) { return std::pair(each.stream, each.start_us); });
+    std::ranges::sort(events_, {}, [](const TraceEvent& each) {
+      return std::tie(each.stream, each.start_us, each.duration_us, each.op, each.kernel);
+    });
     return std::move(events_);
   }
 

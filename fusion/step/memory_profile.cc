@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 #include <ranges>
+#include <tuple>
 #include <utility>
 
 #include "hlofuse/fusion/kernel/op_traits.h"
@@ -62,8 +63,9 @@ class MemoryProfiler {
       if (each.first <= peak && peak < each.end && shape->byte_size > 0)
         profile.at_peak.push_back({Original(buffers_.values[writers_[each.value]].definer), shape, RoleOf(each.value)});
     }
-    std::ranges::stable_sort(profile.at_peak, std::greater(),
-                             [](const LiveBuffer& each) { return each.shape->padded_byte_size; });
+    std::ranges::sort(profile.at_peak, {}, [](const LiveBuffer& each) {
+      return std::tuple(-each.shape->padded_byte_size, each.writer, each.shape->text, each.role);
+    });
     return profile;
   }
 
@@ -122,7 +124,7 @@ class MemoryProfiler {
   // Where values that should share a buffer are live at once, XLA inserts a copy, and so another buffer.
   void SeparateOverlappingValues(BufferId id) {
     Buffer whole = std::exchange(buffers_.buffers[id], {});
-    std::ranges::stable_sort(whole.values, {}, [&](ValueId each) { return buffers_.values[each].written; });
+    std::ranges::sort(whole.values, {}, [&](ValueId each) { return std::pair(buffers_.values[each].written, each); });
     std::vector<BufferId> parts;
     for (const ValueId each : whole.values) {
       auto tried = parts | std::views::take(kMostBuffersTried);

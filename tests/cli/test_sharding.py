@@ -101,6 +101,12 @@ class Sharding(ReportTest):
         self.assert_runs(module, 0, [("all-reduce", 8, 2 * X_BYTES / 8)])
         self.assertEqual([each["bytes"] for each in self.analyze(module)["kernels"]], [2 * X_BYTES / 8] * 2)
 
+    def test_a_shard_map_whose_shardings_cannot_be_read_goes_by_its_sizes(self) -> None:
+        for attribute in "", ', frontend_attributes={xla.sdy.in_shardings="[<@mesh, >]>"}':
+            local = f'a = f32[128,256] custom-call(x), custom_call_target="xla.sdy.GlobalToLocalShape"{attribute}'
+            report = self.analyze(entry(arguments(ROWS), local, "y = sine(a)"))
+            self.assertEqual(report["totals"]["bytes"], 2 * X_BYTES / 8)
+
     def test_where_it_is_lost_is_said(self) -> None:
         module = entry(arguments(ROWS), 'mine = f32[1024,256] custom-call(x), custom_call_target="f"')
         self.assert_runs(module, 0, [("all-gather", 8, X_BYTES + X_BYTES / 8)])

@@ -149,9 +149,10 @@ class FactorFinder {
         factors_.push_back({{side, d}, {result_, factors_.size()}});
     }
     // It is cheaper to gather the smaller operand.
-    if (shapes_[1]->element_count > shapes_[0]->element_count)
-      std::ranges::stable_partition(factors_,
-                                    [](const Factor& each) { return each.size() == 3 || each[0].array == 1; });
+    if (shapes_[1]->element_count > shapes_[0]->element_count) {
+      const std::span free = std::span(factors_).subspan(batch[0].size());
+      std::ranges::rotate(free, std::ranges::find_if(free, [](const Factor& each) { return each[0].array == 1; }));
+    }
     for (size_t at = 0; at < summed[0].size(); ++at)
       factors_.push_back({{0, AsIndex(summed[0][at])}, {1, AsIndex(summed[1][at])}});
   }

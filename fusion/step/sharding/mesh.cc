@@ -37,7 +37,9 @@ int64_t CountOf(std::span<const int64_t> sizes) {
   return count;
 }
 
+// At least one.
 std::vector<std::string_view> Pieces(std::string_view text, std::string_view separator) {
+  if (text.empty()) return {text};
   std::vector<std::string_view> pieces;
   for (const absl::string_view each : absl::StrSplit(ToAbsl(text), ToAbsl(separator)))
     pieces.emplace_back(each.data(), each.size());
