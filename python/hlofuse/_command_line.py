@@ -11,7 +11,17 @@ from ._files import converted
 from ._programs import Error, cuda_folder, printable, program_path
 
 # What follows one of these may be a file, but is no module to read.
-_FILE_OPTIONS = {"-o", "--output", "--stats", "--report", "--pairs", "--device", "--libdevice", "--compare"}
+_FILE_OPTIONS = {
+    "-o",
+    "--output",
+    "--stats",
+    "--report",
+    "--pairs",
+    "--device",
+    "--libdevice",
+    "--compare",
+    "--profile",
+}
 
 
 def _run(program: str, arguments: list[str], scratch: Path) -> int:

@@ -1,5 +1,6 @@
 """`analyze` and the command line on files. HLO text needs no JAX."""
 
+import gzip
 import html
 import json
 import re
@@ -46,6 +47,8 @@ class TextTest(package.FolderTest):
             {"ph": "X", "pid": 1, "dur": 7, "args": {"hlo_op": kernel["name"], "hlo_module": "chain"}},
         ]
         trace = self.write("trace.json", json.dumps({"traceEvents": events}))
+        packed = self.write("packed.gz", gzip.compress(trace.read_bytes()))
+        self.assertIn(b"Measured 7.0 us", command("analyze", module, "--profile", packed).stdout)
         for report in hlofuse.analyze(module, profile=trace), plain.with_profile(self.folder):
             self.assertEqual(report.to_dict()["kernels"][0]["measured_us"], 7)
             self.assertTrue(report.why("a", "b").to_dict()["fused"])
