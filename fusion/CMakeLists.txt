@@ -53,6 +53,7 @@ hlofuse_add_library(fusion
   native/price.cc
   native/read_body.cc
   native/registers.cc
+  native/rows.cc
   native/sinks.cc
   native/sweeps.cc
   native/tally.cc

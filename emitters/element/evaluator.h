@@ -74,6 +74,9 @@ class Evaluator {
     friend bool operator==(const Reading&, const Reading&) = default;
   };
   Values Read(OpId operand, const std::vector<Indices>& coordinates);
+  // For an op that is mostly one operand: reads that where all lanes lie in it, and elsewhere gives what `at_edge`
+  // does.
+  Values ReadMostly(OpId id, OpId operand, std::span<const Reading> readings, absl::FunctionRef<Values()> at_edge);
   // Replaces the values of the lanes whose condition holds.
   void ReadWhere(OpId operand, std::span<const Reading> readings, Values& values);
   Values Move(OpId id, Offsets offsets);
@@ -107,6 +110,7 @@ class Evaluator {
   const Body& body_;
   Source source_;
   absl::flat_hash_map<OpId, llvm::GlobalVariable*> tables_;
+  bool is_at_edge_ = false;  // Code there gets no second form, or its size would double with each op.
 };
 
 }  // namespace hlofuse::emit

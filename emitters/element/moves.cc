@@ -1,6 +1,8 @@
 // The ops that only move elements.
 
+#include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "hlofuse/emitters/element/evaluator.h"
 #include "hlofuse/emitters/element/scalar_ops.h"
@@ -27,6 +29,30 @@ void Evaluator::ReadWhere(OpId operand, std::span<const Reading> readings, Value
     const Values after = code_.If(condition, before, [&] { return Read(operand, coordinates); });
     for (size_t at = 0; at < lanes.size(); ++at) values[lanes[at]] = after[at];
   });
+}
+
+// Lanes that are out of line with the edges would each take a branch of their own, though nearly all are inside.
+Values Evaluator::ReadMostly(OpId id, OpId operand, std::span<const Reading> readings,
+                             absl::FunctionRef<Values()> at_edge) {
+  constexpr int kLeastBranches = 3;
+  std::vector<Condition> conditions;
+  std::vector<Indices> coordinates;
+  for (const Reading& each : readings) {
+    conditions.push_back(each.condition);
+    coordinates.push_back(each.coordinates);
+  }
+  int branches = 0;
+  ForEachCondition(conditions, [&](const Condition& each, const Lanes&) { branches += each.is_always() ? 0 : 1; });
+  const int64_t size = body_[id].size;
+  if (is_at_edge_ || branches < kLeastBranches || body_[operand].size < size - size / 8) return at_edge();
+  return code_.Choose(
+      Conjunction(conditions), [&] { return Read(operand, coordinates); },
+      [&] {
+        is_at_edge_ = true;
+        const Values values = at_edge();
+        is_at_edge_ = false;
+        return values;
+      });
 }
 
 Indices Evaluator::WindowStart(OpId id) {
@@ -131,24 +157,36 @@ Values Evaluator::Pad(OpId id, Offsets offsets) {
       }
     }
   }
-  Values values(offsets.size(), EvaluateScalar(body_.operand(id, 1)));
-  ReadWhere(operand, readings, values);
-  return values;
+  return ReadMostly(id, operand, readings, [&] {
+    Values values(offsets.size(), EvaluateScalar(body_.operand(id, 1)));
+    ReadWhere(operand, readings, values);
+    return values;
+  });
 }
 
 Values Evaluator::Concatenate(OpId id, Offsets offsets) {
   const Op& op = body_[id];
   const auto axis = static_cast<size_t>(op.instruction->dimensions().front());
-  std::vector<Reading> readings;
-  for (const Index offset : offsets) readings.push_back({CoordinatesIn(code_, *op.shape, offset)});
-  Values values(offsets.size(), llvm::Constant::getNullValue(RegisterType(b_, op.type())));
-  for (const native::Link& link : body_.links(id)) {
-    const int64_t length = body_[link.operand].shape->dimensions[axis];
-    for (Reading& each : readings) each.condition = code_.Below(each.coordinates[axis], length);
-    ReadWhere(link.operand, readings, values);
-    for (Reading& each : readings) each.coordinates[axis] = each.coordinates[axis] - length;
-  }
-  return values;
+  const auto readings_of = [&](OpId operand, int64_t start) {
+    std::vector<Reading> readings;
+    for (const Index offset : offsets) {
+      Reading& reading = readings.emplace_back(Reading{CoordinatesIn(code_, *op.shape, offset)});
+      reading.coordinates[axis] = reading.coordinates[axis] - start;
+      reading.condition = code_.Below(reading.coordinates[axis], body_[operand].shape->dimensions[axis]);
+    }
+    return readings;
+  };
+  std::vector<std::pair<OpId, int64_t>> parts;
+  int64_t end = 0;
+  for (const native::Link& each : body_.links(id))
+    parts.emplace_back(each.operand, std::exchange(end, end + body_[each.operand].shape->dimensions[axis]));
+  const auto [largest, its_start] =
+      std::ranges::max(parts, {}, [&](const auto& each) { return body_[each.first].size; });
+  return ReadMostly(id, largest, readings_of(largest, its_start), [&] {
+    Values values(offsets.size(), llvm::Constant::getNullValue(RegisterType(b_, op.type())));
+    for (const auto& [operand, start] : parts) ReadWhere(operand, readings_of(operand, start), values);
+    return values;
+  });
 }
 
 Values Evaluator::Update(OpId id, Offsets offsets) {

@@ -6,6 +6,8 @@
 #include <numbers>
 #include <optional>
 
+#include "llvm/IR/PatternMatch.h"
+
 #include "hlofuse/emitters/element/scalar_ops.h"
 #include "hlofuse/emitters/ir/instructions.h"
 #include "hlofuse/emitters/ir/words.h"
@@ -16,6 +18,7 @@ namespace hlofuse::emit {
 namespace {
 
 constexpr uint32_t kBothHalves = 0x10001;
+constexpr char kHighHalf[] = "hlofuse.high_half";
 
 // Gives the halves of what `make` returns for each two lanes. An odd lane is paired with itself.
 Values ByPairs(Builder& b, size_t lanes, absl::FunctionRef<Value*(size_t low, size_t high)> make) {
@@ -97,13 +100,31 @@ Value* EmitBeforeRounding(Builder& b, Opcode opcode, Value* x, Value* y) {
   return EmitFloatOp(b, opcode, x, y);
 }
 
+// Whether the low half of a word is sure to be zero, as it is in a bf16 that was widened.
+bool IsHighHalf(Value* word) {
+  using namespace llvm::PatternMatch;
+  if (const auto* choice = llvm::dyn_cast<llvm::Instruction>(word); choice != nullptr && choice->hasMetadata(kHighHalf))
+    return true;
+  if (const auto* call = llvm::dyn_cast<llvm::CallInst>(word))
+    return PtxOf(*call) == Ptx::kRoundToBF16Pair && match(call->getArgOperand(1), m_PosZeroFP());
+  return match(word, m_Shl(m_Value(), m_SpecificInt(16))) || match(word, m_And(m_Value(), m_SpecificInt(0xffff0000)));
+}
+
+// The word of an f32 that needs no rounding to become a bf16, or null.
+Value* ExactBF16(Value* wide) {
+  auto* cast = llvm::dyn_cast<llvm::BitCastInst>(wide);
+  return cast != nullptr && IsHighHalf(cast->getOperand(0)) ? cast->getOperand(0) : nullptr;
+}
+
 // A bf16 is the high half of an f32.
 Value* WidenBF16(Builder& b, Value* value) {
   const auto [word, first_bit] = CutOf(value);
   if (!word->getType()->isIntegerTy(32) || first_bit % 16 != 0) return WidenOne(b, value, ElementType::kBF16);
   const auto* call = llvm::dyn_cast<llvm::CallInst>(word);
   Value* bits = nullptr;
-  if (call != nullptr && PtxOf(*call) == Ptx::kRoundToBF16Pair) {
+  if (first_bit == 16 && IsHighHalf(word)) {
+    bits = word;
+  } else if (call != nullptr && PtxOf(*call) == Ptx::kRoundToBF16Pair) {
     Value* unrounded = call->getArgOperand(first_bit == 0 ? 1 : 0);
     bits = EmitPtx(b, Ptx::kRoundToBF16Pair, {unrounded, llvm::ConstantFP::get(b.getFloatTy(), 0)});
   } else {
@@ -131,6 +152,10 @@ Values Widen(Builder& b, Values values, ElementType type) {
 Values Narrow(Builder& b, Values values, ElementType type) {
   if (!IsNarrowFloat(type)) return values;
   for (Value*& each : values) each = each->getType()->isDoubleTy() ? RoundToOddFloat(b, each) : each;
+  if (type == ElementType::kBF16 && std::ranges::all_of(values, ExactBF16)) {
+    for (Value*& each : values) each = PieceOf(b, ExactBF16(each), 16, 16);
+    return values;
+  }
   const std::optional<Ptx> rounding = RoundingOfPairs(type);
   if (!rounding || !HasInstruction(b, *rounding) || AreConstants(values)) {
     for (Value*& each : values) each = NarrowOne(b, each, type);
@@ -141,6 +166,15 @@ Values Narrow(Builder& b, Values values, ElementType type) {
     Value* pair = EmitPtx(b, *rounding, {upper, values[low]});
     return BitWidth(type) == 16 ? pair : UndoSaturation(b, pair, type, values[low], upper);
   });
+}
+
+// A reduction's combiner that chooses between bf16 values widens its choice at once, and narrows it the next time.
+Value* SelectBF16(Builder& b, Value* condition, Value* x, Value* y) {
+  Value* first = b.CreateBitCast(WidenBF16(b, x), b.getInt32Ty());
+  Value* word = b.CreateSelect(condition, first, b.CreateBitCast(WidenBF16(b, y), b.getInt32Ty()));
+  if (auto* choice = llvm::dyn_cast<llvm::SelectInst>(word))
+    choice->setMetadata(kHighHalf, llvm::MDNode::get(b.getContext(), {}));
+  return PieceOf(b, word, 16, 16);
 }
 
 Values EmitNarrowFloatOp(Builder& b, Opcode opcode, ElementType type, const Values& x, const Values& y) {

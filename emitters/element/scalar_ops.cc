@@ -153,6 +153,7 @@ Values EmitElementwise(Builder& b, const Instruction& op, ElementType type, std:
       if (!IsComplex(type) && !IsComplex(op.shape().type)) return ConvertLanes(b, x, type, op.shape().type);
       return each_lane([&](size_t lane) { return EmitConvert(b, x[lane], type, op.shape().type); });
     case Opcode::kSelect:
+      if (type == ElementType::kBF16 && x.size() == 1) return {SelectBF16(b, x[0], operands[1][0], y[0])};
       return each_lane([&](size_t lane) { return b.CreateSelect(x[lane], operands[1][lane], y[lane]); });
     case Opcode::kCompare:
       return each_lane([&](size_t lane) { return EmitCompare(b, op, type, x[lane], y[lane]); });

@@ -30,6 +30,7 @@ Value* EmitReducePrecision(Builder& b, Value* value, ElementType type, int64_t e
 Values Widen(Builder& b, Values values, ElementType type);
 Values Narrow(Builder& b, Values values, ElementType type);
 Values EmitNarrowFloatOp(Builder& b, Opcode opcode, ElementType type, const Values& x, const Values& y);
+Value* SelectBF16(Builder& b, Value* condition, Value* x, Value* y);
 
 // narrow_floats.cc, between any narrow float and f32.
 Value* WidenOne(Builder& b, Value* value, ElementType type);

@@ -181,17 +181,38 @@ void Code::If(Value* condition, absl::FunctionRef<void()> then) {
 }
 
 void Code::IfElse(const Condition& condition, absl::FunctionRef<void()> then, absl::FunctionRef<void()> otherwise) {
+  const auto giving_nothing = [](absl::FunctionRef<void()> arm) {
+    return [arm] {
+      arm();
+      return Values();
+    };
+  };
+  Choose(condition, giving_nothing(then), giving_nothing(otherwise));
+}
+
+Values Code::Choose(const Condition& condition, absl::FunctionRef<Values()> then,
+                    absl::FunctionRef<Values()> otherwise) {
+  if (condition.is_never || condition.is_always()) return condition.is_never ? otherwise() : then();
   llvm::BasicBlock* arms[] = {NewBlock("then"), NewBlock("else")};
   llvm::BasicBlock* after = NewBlock("after");
   builder_.CreateCondBr(Materialize(condition), arms[0], arms[1]);
-  for (llvm::BasicBlock* arm : arms) {
-    builder_.SetInsertPoint(arm);
+  Values given[2];
+  for (const size_t at : {0U, 1U}) {
+    builder_.SetInsertPoint(arms[at]);
     const Scope scope(*this);
-    (arm == arms[0] ? then : otherwise)();
+    given[at] = (at == 0 ? then : otherwise)();
     builder_.CreateBr(after);
+    arms[at] = builder_.GetInsertBlock();
   }
   after->moveAfter(builder_.GetInsertBlock());
   builder_.SetInsertPoint(after);
+  Values values;
+  for (size_t i = 0; i < given[0].size(); ++i) {
+    llvm::PHINode* either = builder_.CreatePHI(given[0][i]->getType(), 2);
+    for (const size_t at : {0U, 1U}) either->addIncoming(given[at][i], arms[at]);
+    values.push_back(either);
+  }
+  return values;
 }
 
 Values Code::Loop(int64_t count, const Values& initial, absl::FunctionRef<Values(Index, const Values&)> body) {
@@ -222,19 +243,39 @@ Values Code::Loop(int64_t count, const Values& initial, absl::FunctionRef<Values
   return last;
 }
 
-Values Code::StridedLoop(Index first, int64_t step, int64_t limit, const Values& initial,
-                         absl::FunctionRef<Values(Index, const Values&)> body) {
+// Or else ptxas would unroll it further, and may spill for that.
+void Code::ForbidUnrolling() {
+  llvm::LLVMContext& context = function_.getContext();
+  llvm::MDNode* hint = llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"));
+  llvm::MDNode* loop = llvm::MDNode::getDistinct(context, {nullptr, hint});
+  loop->replaceOperandWith(0, loop);
+  builder_.GetInsertBlock()->getSinglePredecessor()->getTerminator()->setMetadata(llvm::LLVMContext::MD_loop, loop);
+}
+
+Values Code::StridedLoop(Index first, int64_t step, int64_t limit, int64_t unroll, const Values& initial,
+                         absl::FunctionRef<Values(std::span<const Index>, const Values&)> body) {
   const auto guarded = [&](Index at, const Values& carried) {
-    return If(Below(at, limit), carried, [&] { return body(at, carried); });
+    return If(Below(at, limit), carried, [&] { return body({&at, 1}, carried); });
   };
   // A long loop is worth a second copy of its body: without the test, its loads can be issued several turns ahead.
   constexpr int64_t kLongLoop = 4;
-  const bool is_peeled = limit % step != 0 && limit / step >= kLongLoop;
-  const int64_t turns = (limit + (is_peeled ? 0 : step - 1)) / step;
-  const Values last = Loop(turns, initial, [&](Index turn, const Values& carried) {
-    return guarded(algebra_.Add(first, turn, step), carried);
+  const int64_t whole_turns = limit / step;
+  if (unroll == 1 && whole_turns < kLongLoop) {
+    return Loop(CeilDiv(limit, step), initial,
+                [&](Index turn, const Values& carried) { return guarded(algebra_.Add(first, turn, step), carried); });
+  }
+  const auto take = [&](Index from, int64_t count, const Values& carried) {
+    Indices turns;
+    for (int64_t at = 0; at < count; ++at) turns.push_back(from + at * step);
+    return count == 0 ? carried : body(turns, carried);
+  };
+  const int64_t rounds = whole_turns / unroll;
+  Values last = Loop(rounds, initial, [&](Index round, const Values& carried) {
+    return take(algebra_.Add(first, round, unroll * step), unroll, carried);
   });
-  return is_peeled ? guarded(first + turns * step, last) : last;
+  if (rounds > 1 && unroll > 1) ForbidUnrolling();
+  last = take(first + rounds * unroll * step, whole_turns % unroll, last);
+  return guarded(first + whole_turns * step, last);
 }
 
 void Code::Repeat(Value* initial, absl::FunctionRef<std::pair<Value*, Value*>(Value*)> body) {

@@ -51,12 +51,14 @@ class Code {
   void If(const Condition& condition, absl::FunctionRef<void()> then);
   void If(Value* condition, absl::FunctionRef<void()> then);
   void IfElse(const Condition& condition, absl::FunctionRef<void()> then, absl::FunctionRef<void()> otherwise);
+  Values Choose(const Condition& condition, absl::FunctionRef<Values()> then, absl::FunctionRef<Values()> otherwise);
 
   // Each turn is given what the last one returned.
   Values Loop(int64_t count, const Values& initial, absl::FunctionRef<Values(Index, const Values&)> body);
-  // Gives the body first, first + step and so on, while that is below the limit. `first` must be below `step`.
-  Values StridedLoop(Index first, int64_t step, int64_t limit, const Values& initial,
-                     absl::FunctionRef<Values(Index, const Values&)> body);
+  // Gives the body first, first + step and so on, while that is below the limit, and up to `unroll` of them at once.
+  // `first` must be below `step`.
+  Values StridedLoop(Index first, int64_t step, int64_t limit, int64_t unroll, const Values& initial,
+                     absl::FunctionRef<Values(std::span<const Index>, const Values&)> body);
   // Goes round until the body gives true beside its value.
   void Repeat(Value* initial, absl::FunctionRef<std::pair<Value*, Value*>(Value*)> body);
 
@@ -68,6 +70,8 @@ class Code {
   };
 
   llvm::BasicBlock* NewBlock(const char* name);
+  // Of the loop that has just ended.
+  void ForbidUnrolling();
   llvm::IntegerType* TypeFor(Interval range);
   Value* Materialize(Index index, llvm::IntegerType* type);
   Value* Materialize(AtomId id);

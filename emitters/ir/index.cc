@@ -14,6 +14,20 @@ int64_t FloorDiv(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 
 }  // namespace
 
+Condition Conjunction(std::span<const Condition> conditions) {
+  Condition all;
+  for (const Condition& condition : conditions) {
+    all.is_never |= condition.is_never;
+    for (const auto& [sum, interval] : condition.bounds) {
+      auto* known = std::ranges::find(all.bounds, sum, &Bound::sum);
+      if (known == all.bounds.end()) known = &all.bounds.emplace_back(Bound{sum, interval});
+      known->interval = {std::max(known->interval.low, interval.low), std::min(known->interval.high, interval.high)};
+      all.is_never |= known->interval.low > known->interval.high;
+    }
+  }
+  return all;
+}
+
 SumId IndexAlgebra::Intern(const Terms& terms) {
   const auto [found, is_new] = sum_ids_.try_emplace(terms, sums_.size());
   if (!is_new) return found->second;

@@ -75,6 +75,8 @@ struct Condition {
   friend bool operator==(const Condition&, const Condition&) = default;
 };
 
+Condition Conjunction(std::span<const Condition> conditions);
+
 class IndexAlgebra {
  public:
   IndexAlgebra() { Intern({}); }

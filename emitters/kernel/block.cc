@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/PromoteMemToReg.h"
 
 #include "hlofuse/emitters/ir/gpu.h"
+#include "hlofuse/emitters/ir/types.h"
 #include "hlofuse/emitters/kernel/emitters.h"
 
 namespace hlofuse::emit {
@@ -131,15 +134,14 @@ Indices Block::Interleave(const Home& home, Offsets slots) {
   for (const Index each : slots) {
     const Index in_run = algebra().Remainder(each, run);
     const Index in_layer = algebra().Add(algebra().Remainder(in_run, piece), algebra().Quotient(each, run), piece);
-    moved.push_back(algebra().Add(in_layer, algebra().Quotient(in_run, piece), runs * piece));
+    moved.push_back(algebra().Add(in_layer, algebra().Quotient(in_run, piece), runs * piece + home.layer_padding));
   }
   return moved;
 }
 
 Values Block::Held(OpId id, Offsets offsets) {
   for (const HomeId each : reads_) {
-    if (home(each).op == id && home(each).any_index)
-      return Load(code_, BufferOf(home(each)), SlotsOf(home(each), offsets));
+    if (home(each).op == id && home(each).any_index) return Get(home(each), offsets);
   }
   const Op& op = body()[id];
   if (!op.is_input()) return {};
@@ -157,8 +159,7 @@ Values Block::Held(OpId id, Offsets offsets) {
 
 void Block::Fetch(Offsets offsets) {
   for (const HomeId id : reads_) {
-    if (!home(id).any_index)
-      evaluator_.Provide(home(id).op, offsets, Load(code_, BufferOf(home(id)), SlotsOf(home(id), offsets)));
+    if (!home(id).any_index) evaluator_.Provide(home(id).op, offsets, Get(home(id), offsets));
   }
 }
 
@@ -178,7 +179,46 @@ void Block::Write(std::span<const HomeId> homes, Offsets offsets) {
   for (auto& [to, values] : replacements) Put(*to, offsets, std::move(values));
 }
 
+void Block::WriteAsTeam(std::span<const HomeId> homes, Offsets offsets, int64_t team_size) {
+  absl::InlinedVector<HomeId, 2> in_memory;
+  for (const HomeId& each : homes) {
+    home(each).place == Place::kRegisters ? Write({&each, 1}, offsets) : in_memory.push_back(each);
+  }
+  if (!in_memory.empty())
+    code_.If(code_.Below(algebra().Remainder(thread_, team_size), 1), [&] { Write(in_memory, offsets); });
+}
+
+llvm::AllocaInst* Block::RegisterOf(const Home& home, Index offset) {
+  llvm::AllocaInst*& found = registers_[{&home, home.any_index ? 0 : offset.constant}];
+  if (found == nullptr) {
+    Builder entry(&function_.getEntryBlock(), function_.getEntryBlock().begin());
+    found = registers_in_order_.emplace_back(entry.CreateAlloca(RegisterType(entry, body()[home.op].type())));
+  }
+  return found;
+}
+
+void Block::PromoteRegisters() {
+  if (registers_in_order_.empty()) return;
+  llvm::DominatorTree dominators(function_);
+  llvm::PromoteMemToReg(registers_in_order_, dominators);
+}
+
+Values Block::Get(const Home& from, Offsets offsets) {
+  if (from.place != Place::kRegisters) return Load(code_, BufferOf(from), SlotsOf(from, offsets));
+  Values values;
+  for (const Index each : offsets) {
+    llvm::AllocaInst* held = RegisterOf(from, each);
+    values.push_back(builder().CreateLoad(held->getAllocatedType(), held));
+  }
+  return values;
+}
+
 void Block::Put(const Home& to, Offsets offsets, Values values) {
+  if (to.place == Place::kRegisters) {
+    for (size_t lane = 0; lane < values.size(); ++lane)
+      builder().CreateStore(values[lane], RegisterOf(to, offsets[lane]));
+    return;
+  }
   const Buffer buffer = BufferOf(to);
   const Indices slots = SlotsOf(to, offsets);
   if (to.place == Place::kAccumulator) {

@@ -44,6 +44,10 @@ class Block {
   void Fetch(Offsets offsets);
   // Computes these elements of each home's op, and stores them.
   void Write(std::span<const HomeId> homes, Offsets offsets);
+  // Likewise where a team of threads all have these elements. Only its first writes to memory.
+  void WriteAsTeam(std::span<const HomeId> homes, Offsets offsets, int64_t team_size);
+  // To be called last.
+  void PromoteRegisters();
 
   Buffer Result(int64_t number);
   Buffer Shared(int64_t at, ElementType type, int slot_bits);
@@ -66,6 +70,8 @@ class Block {
   Values Held(OpId id, Offsets offsets);
   Indices SlotsOf(const native::Home& home, Offsets offsets);
   void DeclareCounters(int64_t sets);
+  llvm::AllocaInst* RegisterOf(const native::Home& home, Index offset);
+  Values Get(const native::Home& from, Offsets offsets);
   void Put(const native::Home& to, Offsets offsets, Values values);
 
   const KernelSource& kernel_;
@@ -80,6 +86,9 @@ class Block {
   llvm::GlobalVariable* counters_ = nullptr;
   std::map<int64_t, int64_t> counter_offsets_;  // In a set, by their places in the scratch memory.
   int64_t counter_set_bytes_ = 0;
+  // Stand-ins until all branches are known, by home and by the part of an offset that all threads share.
+  absl::flat_hash_map<std::pair<const native::Home*, int64_t>, llvm::AllocaInst*> registers_;
+  std::vector<llvm::AllocaInst*> registers_in_order_;
   Indices tile_;
   std::span<const HomeId> reads_;
 };

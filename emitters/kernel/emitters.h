@@ -1,8 +1,8 @@
 // The emitters, each in a file of its name. They follow a blueprint and decide nothing.
 //
 // Kernels of the other kinds are rows of these. A tiled transpose is two loops, over boxes that are one array of shared
-// memory in two orders. A resident kernel is reductions and loops with barriers between them, and a tile kernel is a
-// loop for each value that it keeps.
+// memory in two orders. A resident kernel is reductions and loops that pass values in registers or across a barrier,
+// and a tile kernel is a loop for each value that it keeps.
 #pragma once
 
 #include <cstdint>
@@ -12,13 +12,13 @@
 namespace hlofuse::emit {
 
 void EmitLoop(Block& block, const native::Sweep& sweep);
-// Gives `visit` each vector of the sweep's box that falls to this thread.
+// Gives `visit` the vectors of the sweep's box that fall to this thread, up to `unroll` at once.
 void ForEachVector(Block& block, const native::Sweep& sweep, absl::FunctionRef<void(Offsets)> visit);
 
 void EmitConcatenate(Block& block, const native::Sweep& sweep);
 void EmitReduction(Block& block, const native::Sweep& sweep);
 
-// These two write one vector of the updates.
+// These two write some vectors of the updates.
 void EmitInPlaceUpdate(Block& block, const native::Home& window, Offsets offsets);
 void EmitScatter(Block& block, const native::Home& window, Offsets offsets);
 

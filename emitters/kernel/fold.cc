@@ -1,6 +1,7 @@
 #include "hlofuse/emitters/kernel/fold.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "hlofuse/emitters/ir/gpu.h"
 
@@ -81,10 +82,14 @@ class Folder {
     return states;
   }
 
-  std::vector<State> ReadVector(Indices coordinates) {
+  // The vectors that start at these coordinates, end to end.
+  std::vector<State> ReadVectors(std::span<const Index> turns, absl::FunctionRef<Indices(Index)> coordinates_of) {
     Indices offsets;
-    for (int64_t lane = 0; lane < fold_.vector_width; ++lane, ++coordinates.back().constant)
-      offsets.push_back(code_.OffsetOf(coordinates, sizes_));
+    for (const Index turn : turns) {
+      Indices coordinates = coordinates_of(turn);
+      for (int64_t lane = 0; lane < fold_.vector_width; ++lane, ++coordinates.back().constant)
+        offsets.push_back(code_.OffsetOf(coordinates, sizes_));
+    }
     return job_.read(offsets);
   }
 
@@ -101,12 +106,15 @@ class Folder {
     Condition is_mine = Owns(local, fold_.shape.middle);
     State state = code_.If(is_mine, initial_, [&] {
       return code_.Loop(fold_.shape.major, initial_, [&](Index batch, const State& before) {
-        const auto turn = [&](Index vector, State so_far) {
-          for (const State& each : ReadVector({batch, row, algebra_.Times(vector, fold_.vector_width)}))
-            so_far = Combine(so_far, each);
+        const auto start = [&](Index vector) {
+          return Indices{batch, row, algebra_.Times(vector, fold_.vector_width)};
+        };
+        const auto turn = [&](std::span<const Index> vectors, State so_far) {
+          for (const State& each : ReadVectors(vectors, start)) so_far = Combine(so_far, each);
           return so_far;
         };
-        return code_.StridedLoop(lane_, fold_.lanes, fold_.shape.minor / fold_.vector_width, before, turn);
+        return code_.StridedLoop(lane_, fold_.lanes, fold_.shape.minor / fold_.vector_width, fold_.unroll, before,
+                                 turn);
       });
     });
     state = CombineInWarp(state, 1, fold_.lanes);
@@ -117,7 +125,7 @@ class Folder {
       state = CombineInWarp(Collect(state.size(), algebra_.Add(algebra_.Remainder(lane_, warps), team_, warps), 0), 1,
                             warps);
     }
-    algebra_.RequireBelow(lane_, 1, is_mine);
+    if (!fold_.ends_in_whole_team) algebra_.RequireBelow(lane_, 1, is_mine);
     code_.If(is_mine, [&] { job_.write({&row, 1}, {&state, 1}); });
   }
 
@@ -134,12 +142,16 @@ class Folder {
 
     Values states = code_.If(is_mine, initial, [&] {
       const Indices kept = algebra_.Delinearize(column, DimensionList{fold_.shape.major, fold_.shape.minor});
-      const auto turn = [&](Index row, const Values& so_far) {
+      const auto turn = [&](std::span<const Index> rows, Values so_far) {
         Values read;
-        for (const State& each : ReadVector({kept[0], row, kept[1]})) read.insert(read.end(), each.begin(), each.end());
-        return Combine(so_far, read);
+        for (const State& each : ReadVectors(rows, [&](Index row) { return Indices{kept[0], row, kept[1]}; })) {
+          read.insert(read.end(), each.begin(), each.end());
+          if (read.size() == so_far.size()) so_far = Combine(so_far, std::exchange(read, {}));
+        }
+        return so_far;
       };
-      return code_.StridedLoop(team_, block_.thread_count() / fold_.lanes, fold_.shape.middle, initial, turn);
+      return code_.StridedLoop(team_, block_.thread_count() / fold_.lanes, fold_.shape.middle, fold_.unroll, initial,
+                               turn);
     });
     states = CombineInWarp(states, fold_.lanes, kWarpSize);
 

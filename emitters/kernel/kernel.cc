@@ -9,13 +9,11 @@
 
 #include "hlofuse/emitters/ir/gpu.h"
 #include "hlofuse/emitters/kernel/emitters.h"
+#include "hlofuse/fusion/native/registers.h"
 
 namespace hlofuse::emit {
 namespace {
 
-// A kernel that is estimated to need this few registers is held to 64, so that a core has room for 1024 threads.
-constexpr int64_t kLeanRegisters = 56;
-constexpr int64_t kLeanThreadsPerCore = 1024;
 constexpr int64_t kMostBlocksPerCore = 16;  // Hardware, on sm_75.
 
 using native::Part;
@@ -68,6 +66,7 @@ class KernelEmitter {
   void Run() {
     if (!blueprint_.parts.empty()) EmitParts(blueprint_.parts, BlockNumber(block_.builder()), false);
     block_.builder().CreateRetVoid();
+    block_.PromoteRegisters();
   }
 
  private:
@@ -108,6 +107,12 @@ class KernelEmitter {
   const native::Blueprint& blueprint_;
 };
 
+// Left to itself, ptxas may spill to get under 32 registers. Told of no neighbours, it takes all that it can use.
+int64_t LeastBlocksPerCore(const KernelPlan& plan) {
+  const int64_t limit = native::RegisterLimitFor(plan.lowering->blueprint.registers_per_thread);
+  return std::clamp<int64_t>(native::kRegistersPerCore / limit / plan.threads_per_block, 1, kMostBlocksPerCore);
+}
+
 llvm::Function& DeclareKernel(const KernelSource& kernel, llvm::Module& module) {
   const KernelPlan& plan = kernel.plan;
   llvm::LLVMContext& context = module.getContext();
@@ -136,10 +141,7 @@ llvm::Function& DeclareKernel(const KernelSource& kernel, llvm::Module& module) 
   };
   annotate("kernel", 1);
   annotate("reqntidx", plan.threads_per_block);
-  // Left to itself, ptxas may spill to get under 32 registers. Told of no neighbours, it takes all that it can use.
-  const bool is_lean = plan.lowering->blueprint.registers_per_thread <= kLeanRegisters;
-  annotate("minctasm",
-           is_lean ? std::clamp<int64_t>(kLeanThreadsPerCore / plan.threads_per_block, 1, kMostBlocksPerCore) : 1);
+  annotate("minctasm", LeastBlocksPerCore(plan));
   return function;
 }
 

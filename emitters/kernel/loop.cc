@@ -1,5 +1,7 @@
 // Adjacent threads take adjacent vectors of a box.
 
+#include <algorithm>
+
 #include "hlofuse/emitters/kernel/emitters.h"
 
 namespace hlofuse::emit {
@@ -16,44 +18,95 @@ Condition TileIsNeeded(Block& block, const native::Sweep& sweep) {
   return condition;
 }
 
+class BoxWalker {
+ public:
+  BoxWalker(Block& block, const native::Sweep& sweep, absl::FunctionRef<void(Offsets)> visit)
+      : block_(block), code_(block.code()), algebra_(block.algebra()), sweep_(sweep), visit_(visit) {
+    for (const native::Range& each : sweep.box) {
+      extents_.push_back(each.extent);
+      sizes_.push_back(each.size);
+    }
+    extents_.back() += sweep.row_padding;
+  }
+
+  void Run() {
+    const int64_t width = sweep_.vector_width;
+    if (sweep_.team_size == 0) return Walk({}, block_.thread(), block_.thread_count(), ProductOf(extents_) / width);
+    // A team's run is wholly inside the array or wholly outside it.
+    const Index first = algebra_.Times(algebra_.Quotient(block_.thread(), sweep_.team_size), sweep_.team_run / width);
+    Condition has_run = code_.Below(first, extents_.front() / width);
+    const Indices coordinates = CoordinatesOf(first, has_run);
+    code_.If(has_run, [&] {
+      if (sweep_.team_run == 1) return visit_(coordinates);
+      Walk(first, algebra_.Remainder(block_.thread(), sweep_.team_size), sweep_.team_size, sweep_.team_run / width);
+    });
+  }
+
+ private:
+  // A vector never straddles the end of a row, so its first element speaks for it.
+  Indices CoordinatesOf(Index vector, Condition& is_inside) {
+    Indices coordinates = algebra_.Delinearize(algebra_.Times(vector, sweep_.vector_width), extents_);
+    if (sweep_.row_padding > 0) algebra_.RequireBelow(coordinates.back(), sweep_.box.back().extent, is_inside);
+    for (size_t d = 0; d < sizes_.size(); ++d) {
+      coordinates[d] = algebra_.Add(coordinates[d], block_.StartOf(sweep_.box[d]));
+      if (sweep_.box[d].wraps) coordinates[d] = algebra_.Remainder(coordinates[d], sizes_[d]);
+      algebra_.RequireBelow(coordinates[d], sizes_[d], is_inside);
+    }
+    return coordinates;
+  }
+
+  void Walk(Index first, Index own, int64_t step, int64_t limit) {
+    code_.StridedLoop(own, step, limit, sweep_.unroll, {}, [&](std::span<const Index> turns, const Values&) {
+      Indices vectors;
+      for (const Index each : turns) vectors.push_back(algebra_.Add(first, each));
+      Take(vectors, step);
+      return Values();
+    });
+  }
+
+  // All at once, so that their loads are in flight together. At a ragged edge they go one by one.
+  void Take(const Indices& vectors, int64_t step) {
+    std::vector<Indices> starts;
+    std::vector<Condition> conditions(vectors.size());
+    for (const Index each : vectors) starts.push_back(CoordinatesOf(each, conditions[starts.size()]));
+    const auto together = [&] {
+      Indices offsets;
+      for (Indices& coordinates : starts) {
+        for (int64_t lane = 0; lane < sweep_.vector_width; ++lane, ++coordinates.back().constant)
+          offsets.push_back(code_.OffsetOf(coordinates, sizes_));
+      }
+      visit_(offsets);
+    };
+    if (sweep_.team_size > 0) return together();
+    if (std::ranges::count(conditions, conditions.front()) == std::ssize(conditions))
+      return code_.If(conditions.front(), together);
+    code_.IfElse(Conjunction(conditions), together, [&] {
+      code_.Loop(std::ssize(vectors), {}, [&](Index turn, const Values&) {
+        Take({algebra_.Add(vectors.front(), turn, step)}, step);
+        return Values();
+      });
+    });
+  }
+
+  Block& block_;
+  Code& code_;
+  IndexAlgebra& algebra_;
+  const native::Sweep& sweep_;
+  absl::FunctionRef<void(Offsets)> visit_;
+  DimensionList extents_;
+  DimensionList sizes_;
+};
+
 }  // namespace
 
 void ForEachVector(Block& block, const native::Sweep& sweep, absl::FunctionRef<void(Offsets)> visit) {
-  Code& code = block.code();
-  IndexAlgebra& algebra = block.algebra();
-  DimensionList extents;
-  DimensionList sizes;
-  for (const native::Range& each : sweep.box) {
-    extents.push_back(each.extent);
-    sizes.push_back(each.size);
-  }
-  extents.back() += sweep.row_padding;
-  const auto turn = [&](Index vector, const Values&) {
-    // A vector never straddles the end of a row, so its first element speaks for it.
-    Indices coordinates = algebra.Delinearize(algebra.Times(vector, sweep.vector_width), extents);
-    Condition is_inside;
-    if (sweep.row_padding > 0) algebra.RequireBelow(coordinates.back(), sweep.box.back().extent, is_inside);
-    for (size_t d = 0; d < sizes.size(); ++d) {
-      coordinates[d] = algebra.Add(coordinates[d], block.StartOf(sweep.box[d]));
-      if (sweep.box[d].wraps) coordinates[d] = algebra.Remainder(coordinates[d], sizes[d]);
-      algebra.RequireBelow(coordinates[d], sizes[d], is_inside);
-    }
-    code.If(is_inside, [&] {
-      Indices offsets;
-      for (int64_t lane = 0; lane < sweep.vector_width; ++lane, ++coordinates.back().constant)
-        offsets.push_back(code.OffsetOf(coordinates, sizes));
-      visit(offsets);
-    });
-    return Values();
-  };
-  code.If(TileIsNeeded(block, sweep), [&] {
-    code.StridedLoop(block.thread(), block.thread_count(), ProductOf(extents) / sweep.vector_width, {}, turn);
-  });
+  block.code().If(TileIsNeeded(block, sweep), [&] { BoxWalker(block, sweep, visit).Run(); });
 }
 
 void EmitLoop(Block& block, const native::Sweep& sweep) {
   ForEachVector(block, sweep, [&](Offsets offsets) {
     block.Fetch(offsets);
+    if (sweep.team_run == 1) return block.WriteAsTeam(sweep.writes, offsets, sweep.team_size);
     block.Write(sweep.writes, offsets);
   });
 }

@@ -32,9 +32,11 @@ void EmitReduction(Block& block, const native::Sweep& sweep) {
         for (const State& each : states) values.push_back(evaluator.FromState(leaf, each[at]));
         ++at;
         evaluator.Provide(leaf, offsets, values);
-        for (const HomeId& each : sweep.reduced_writes) {
-          if (block.home(each).op == leaf) block.Write({&each, 1}, offsets);
+        absl::InlinedVector<HomeId, 2> homes;
+        for (const HomeId each : sweep.reduced_writes) {
+          if (block.home(each).op == leaf) homes.push_back(each);
         }
+        block.WriteAsTeam(homes, offsets, sweep.fold.ends_in_whole_team ? sweep.fold.lanes : 1);
       }
     }
   };

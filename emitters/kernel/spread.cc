@@ -20,11 +20,7 @@ class SpreadFinisher {
 
   void Run(Index row) {
     Barrier(block_.builder());
-    // A single total can take its slots in any order.
-    const auto read = [&](Offsets offsets) {
-      return spread_.width == 1 ? Load(code_, slots_, offsets)
-                                : Load(code_, slots_, block_.Interleave(accumulator_, offsets));
-    };
+    const auto read = [&](Offsets offsets) { return Load(code_, slots_, block_.Interleave(accumulator_, offsets)); };
     Fold(spread_.fold, read, 0, row);
   }
 
@@ -96,11 +92,11 @@ class SpreadFinisher {
 void StartSpread(Block& block, const native::Spread& spread) {
   const native::Home& accumulator = block.home(spread.accumulator);
   const Values initial = block.evaluator().InitialState(accumulator.owner);
-  block.code().StridedLoop(block.thread(), block.thread_count(), native::Volume(accumulator.box), {},
-                           [&](Index slot, const Values&) {
-                             Store(block.code(), block.BufferOf(accumulator), {&slot, 1}, initial);
-                             return Values();
-                           });
+  block.code().StridedLoop(
+      block.thread(), block.thread_count(), native::Volume(accumulator.box), 1, {}, [&](Offsets slot, const Values&) {
+        Store(block.code(), block.BufferOf(accumulator), block.Interleave(accumulator, slot), initial);
+        return Values();
+      });
 }
 
 void FinishSpread(Block& block, const native::Part& part, const native::Spread& spread, Index number) {

@@ -24,6 +24,7 @@ struct Lease {
 int64_t BytesOf(const Home& home) {
   int64_t last_slot = 0;
   for (size_t d = 0; d < home.box.size(); ++d) last_slot += (home.box[d].extent - 1) * home.strides[d];
+  last_slot += home.interleaved_run * home.slot_bits / (8 * kVectorBytes) * home.layer_padding;
   return SharedArrayBytes(last_slot + 1, home.slot_bits);
 }
 

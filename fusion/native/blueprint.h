@@ -50,6 +50,8 @@ enum class Place : uint8_t {
   kScratch,      // Global memory, on the way to a tail.
   kShared,       // Shared memory.
   kAccumulator,  // Likewise, but each write is combined with what is there.
+  // Of the thread that wrote the element. A value that is one for each row is in all threads of the row's team.
+  kRegisters,
 };
 
 using HomeId = Id<struct HomeTag>;
@@ -68,7 +70,8 @@ struct Home {
   // If a thread's run of this many slots is too long for one access, the runs' first 16 bytes are all stored together,
   // and then their second. Each access of a warp then meets every bank once.
   int64_t interleaved_run = 0;
-  HomeId same_memory;  // Set if this is only another view of that home.
+  int64_t layer_padding = 0;  // Slots between those layers, for readers that take 16 bytes each.
+  HomeId same_memory;         // Set if this is only another view of that home.
 };
 
 // How a block's threads share a reduction.
@@ -78,6 +81,8 @@ struct Fold {
   // The threads that lie side by side in memory: along a row, or across columns.
   int64_t lanes = 1;
   int64_t results_per_pass = 1;
+  int64_t unroll = 1;               // The most vectors that a thread takes at once.
+  bool ends_in_whole_team = false;  // If not, only the team's first thread goes on with a row's result.
   // Shared memory through which warps combine their results: `exchange_slots` for each reduced array.
   int64_t exchange_slots = 0;
   int64_t exchange_at = 0;
@@ -88,6 +93,11 @@ struct Sweep {
   OpId hero;
   Box box;  // Of a reduction, its results.
   int64_t vector_width = 1;
+  int64_t unroll = 1;  // The most vectors that a thread takes at once.
+  // If set, the box is one run of memory, and each team of this many threads takes `team_run` elements of it in a row.
+  // Where that is one element, they all compute it.
+  int64_t team_size = 0;
+  int64_t team_run = 0;
   int64_t row_padding = 0;  // Elements after each row of the box, whose threads sit idle.
   bool waits = false;       // For a barrier.
   // The box leaves out dimensions of size 1. Only a tile that has index 0 in each of these ranges runs the sweep.

@@ -17,13 +17,15 @@ namespace hlofuse::native {
 // Operands have smaller ids than their users.
 using OpId = Id<struct OpTag>;
 
+inline constexpr int64_t kWidestStride = 128;  // Beyond it, even bytes each have a cache line of their own.
+
 // How an op reads one operand.
 struct Link {
   OpId operand;
   // An element reads the operand at its own offset in memory.
   bool in_step = false;
-  // Neighbouring elements read far apart.
-  bool strided = false;
+  // If neighbouring elements read far apart: by how many elements, up to kWidestStride. Otherwise 0.
+  uint8_t stride = 0;
   // Operand elements read for each of the op's.
   float reads = 1;
   // Cut both arrays into this many equal runs of memory, or into a divisor of it, and each run reads only its own.

@@ -17,10 +17,12 @@ struct Demand {
   uint32_t sweep = 0;
   uint32_t origin = kInStep;  // Or else it names the link that changed the index.
   float evaluations = 0;
-  float copies = 1;  // Of its code.
-  bool strided = false;
+  float copies = 1;              // Of its code.
+  uint8_t stride = 0;            // As in a Link.
   bool shared_by_lanes = false;  // The elements of a vector all need the same one.
 };
+
+inline constexpr int64_t kShortestRow = 4;  // Of a gather's or a scatter's, for a vector to lie in one.
 
 class Demands {
  public:
@@ -115,13 +117,15 @@ class Demands {
 
   void AddThrough(OpId user, const Link& link, uint32_t origin, const Demand& demand) {
     const Op& operand = body_[link.operand];
-    const bool spreads_along_lanes = body_[user].opcode == Opcode::kBroadcast && link.granules == operand.size;
+    const bool spreads_along_lanes = body_[user].opcode == Opcode::kGather
+                                         ? link.granules > 1 && body_[user].size >= kShortestRow * link.granules
+                                         : body_[user].opcode == Opcode::kBroadcast && link.granules == operand.size;
     const Demand through{.sweep = demand.sweep,
                          // A scalar has only one index.
                          .origin = operand.size == 1 ? 1 : origin,
                          .evaluations = std::min(demand.evaluations * link.reads, kCeiling),
                          .copies = demand.copies,
-                         .strided = demand.strided || link.strided,
+                         .stride = std::max(demand.stride, link.stride),
                          .shared_by_lanes = demand.shared_by_lanes || spreads_along_lanes};
     const Scan scan = Look(link.operand, through);
     if (scan.same == nullptr) return AddNew(link.operand, through, scan);

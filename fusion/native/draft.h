@@ -45,7 +45,12 @@ struct Work {
   double flops = 0;
   double operations = 0;
   double code_size = 0;
+  // Of those two, what serves a whole row of elements: an index of a gather or a scatter, or a broadcast's operand.
+  double row_flops = 0;
+  double row_code_size = 0;
+  int64_t row_length = 0;  // A divisor of such rows' lengths.
   double loads = 0;
+  double scattered_lines = 0;  // The cache lines that strided loads meet.
   double bytes_loaded = 0;
   double bytes_from_memory = 0;  // The rest come from a cache.
   double bytes_strided = 0;      // What strided loads draw from the cache beyond their own bytes.
@@ -64,6 +69,7 @@ struct PartDraft {
   bool is_tail = false;
   bool has_boxes = false;  // If not, a tile is a whole number of granules.
   int64_t granules = 1;
+  int64_t resident_words = 0;  // The most that a thread keeps of its row between sweeps.
   std::pmr::vector<HomeId> shared;
 };
 

@@ -9,11 +9,14 @@ namespace {
 
 constexpr int64_t kMaxExchangeBytes = 16 << 10;
 constexpr int64_t kLeastGroupSize = 16;
+constexpr int64_t kLeastRowLanes = 8;
 
 void PlanRows(const Draft& draft, int64_t results, Fold& fold) {
   const int64_t warp = draft.device.warp_size;
   const int64_t vectors = PowerOfTwoAbove(fold.shape.minor / fold.vector_width);
-  fold.lanes = std::min(vectors, std::max(warp, draft.threads / PowerOfTwoAbove(results)));
+  // Fewer threads to a row need fewer shuffles, as long as they still read whole cache lines.
+  const int64_t least = std::max(kLeastRowLanes, warp / fold.vector_width);
+  fold.lanes = std::min(vectors, std::max(least, draft.threads / PowerOfTwoAbove(results)));
   fold.results_per_pass = draft.threads / fold.lanes;
   fold.exchange_slots = fold.lanes > warp ? draft.threads / warp : 0;
 }
@@ -52,6 +55,11 @@ Fold PlanFold(const Draft& draft, const ReductionDimensions& shape, int64_t resu
     PlanColumns(draft, results, fold);
     if (fold.vector_width == 1 || ExchangeBytes(draft.body, fold, reduces) <= kMaxExchangeBytes) return fold;
   }
+}
+
+int64_t TurnsOf(const Draft& draft, const Fold& fold) {
+  return fold.shape.is_row ? CeilDiv(fold.shape.minor, fold.lanes * fold.vector_width)
+                           : CeilDiv(fold.shape.middle, draft.threads / fold.lanes);
 }
 
 void PlanSpread(const Draft& draft, const Part& part, Spread& spread) {

@@ -7,6 +7,8 @@
 #include "hlofuse/fusion/kernel/arithmetic.h"
 #include "hlofuse/fusion/native/draft.h"
 #include "hlofuse/fusion/native/folds.h"
+#include "hlofuse/fusion/native/registers.h"
+#include "hlofuse/fusion/native/rows.h"
 #include "hlofuse/hlo/config_text.h"
 
 namespace hlofuse::native {
@@ -16,12 +18,21 @@ namespace {
 constexpr int64_t kVectorBits = 8 * kVectorBytes;
 constexpr int64_t kMostBitsPerThread = 256;  // A sector. Beyond it, one load of a warp leaves sectors untouched.
 constexpr int kBankBits = 32;
+constexpr int64_t kBanks = 32;
 constexpr int kVectorAtomicsCapability = 90;  // From then on an atomic add takes a vector, and before it a word.
 constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 
 constexpr int64_t kMaxLanes = 16;
 constexpr int64_t kVectorRegisters = 96;  // What the lanes of a vector may keep live between them.
 constexpr double kVectorCodeSize = 4096;  // Likewise, in instructions.
+// Of the vectors that a thread takes at once.
+constexpr int64_t kMostUnroll = 8;
+constexpr int64_t kUnrolledElements = 32;
+constexpr double kUnrolledCodeSize = 512;
+constexpr int64_t kVectorsPerRowLookup = 4;
+// What a thread keeps of its row: if the block can take fewer rows, and if it cannot.
+constexpr int64_t kModestResidentWords = 48;
+constexpr int64_t kMostResidentWords = 80;
 constexpr int64_t kUsualThreads = 256;
 constexpr int64_t kMostThreads = 512;       // Each can still have 128 registers.
 constexpr int64_t kTransposeThreads = 128;  // A vector of 16-bit elements for each.
@@ -61,8 +72,9 @@ class Geometer {
   void Run() {
     if (draft_part_.has_boxes) {
       for (size_t at = 0; at < part_.sweeps.size(); ++at) SizeBoxSweep(at);
-    } else {
-      SizeRuns(GranulesPerTile());
+    } else if (const std::optional<ResidentRows> rows = FindResidentRows(draft_, draft_part_);
+               !rows || !KeepInRegisters(*rows)) {
+      SizeRuns(GranulesPerTile(nullptr));
     }
     for (const Sweep& each : part_.sweeps) InterleaveWrites(each);
     ChooseTilesPerBlock();
@@ -103,6 +115,31 @@ class Geometer {
     return width;
   }
 
+  int64_t Unroll(size_t at, int64_t width) const {
+    const Work& work = draft_part_.work[at];
+    if (work.has_inner_loop) return 1;
+    const double vector_code = static_cast<double>(width) * std::max(1.0, work.code_size - work.row_code_size);
+    const int64_t limit = RegisterLimitFor(RegistersFor(draft_.live_words, width));
+    int64_t unroll = std::min(kMostUnroll, std::max<int64_t>(1, kUnrolledElements / width));
+    while (unroll > 1 &&
+           (static_cast<double>(unroll) * vector_code > kUnrolledCodeSize ||
+            RegisterLimitFor(RegistersFor(draft_.live_words, width, unroll, draft_part_.has_boxes)) > limit)) {
+      unroll /= 2;
+    }
+    return unroll;
+  }
+
+  // Where most of the work is what a whole row shares, a warp stays in one row for this many turns.
+  int64_t VectorsInOneRow(size_t at, int64_t width) const {
+    const Work& work = draft_part_.work[at];
+    const Emitter emitter = part_.sweeps[at].emitter;
+    if (work.has_inner_loop || 2 * work.row_flops < work.flops || work.row_length % (device_.warp_size * width) != 0 ||
+        emitter == Emitter::kReduction || emitter == Emitter::kConcatenate) {
+      return 1;
+    }
+    return std::gcd(kVectorsPerRowLookup, work.row_length / (device_.warp_size * width));
+  }
+
   // A column reduction wants a warp's width of columns, or all that there are.
   int64_t LeastGranules() const {
     int64_t least = 1;
@@ -118,21 +155,28 @@ class Geometer {
     return least;
   }
 
-  int64_t GranulesPerTile() const {
+  int64_t GranulesPerTile(const ResidentRows* rows) const {
     const int64_t granules = draft_part_.granules;
     const int64_t per_granule = elements() / granules;
     const Sweep& sweep = part_.sweeps[main_];
     const int64_t width = std::gcd(WidestVector(main_), elements());
+    const bool reduces = sweep.emitter == Emitter::kReduction || rows != nullptr;
     // Each thread has 16 bytes or more in flight, and several times that where a reduction follows.
-    const int64_t per_thread = std::max<int64_t>(width, draft_part_.work[main_].has_inner_loop ? 1 : 4) *
-                               (sweep.emitter == Emitter::kReduction ? 4 : 1);
+    const int64_t per_thread =
+        std::max(std::max<int64_t>(width, draft_part_.work[main_].has_inner_loop ? 1 : 4) * (reduces ? 4 : 1),
+                 width * VectorsInOneRow(main_, width));
     int64_t count = PowerOfTwoBelow(draft_.threads * per_thread / per_granule);
-    while (count * per_granule > draft_.threads * width && granules / count < kBlocksPerCore * device_.core_count &&
-           count > 1)
+    // Each thread that shares a row adds shuffles. More blocks pay for that only by having more loads in flight.
+    const bool loads_at_once = sweep.fold.shape.is_row && reduces && width * Unroll(main_, width) >= per_thread / 2;
+    const int64_t least_blocks = loads_at_once ? 3 * device_.core_count / 2 : kBlocksPerCore * device_.core_count;
+    while (count * per_granule > draft_.threads * width && granules / count < least_blocks && count > 1) count /= 2;
+    while (rows != nullptr && count > 1 && count * rows->length * rows->words > draft_.threads * kModestResidentWords)
       count /= 2;
     int64_t bytes = 0;
-    for (const HomeId each : draft_part_.shared)
-      bytes += body_[draft_.homes[each].op].size / granules * draft_.homes[each].slot_bits / 8;
+    for (const HomeId each : draft_part_.shared) {
+      if (rows == nullptr || std::ranges::count(rows->homes, each) == 0)
+        bytes += body_[draft_.homes[each].op].size / granules * draft_.homes[each].slot_bits / 8;
+    }
     while (count > 1 && count * bytes > kModestSharedBytes) count /= 2;
     const int64_t least = LeastGranules();
     count = std::max(count / least, int64_t{1}) * least;
@@ -166,12 +210,62 @@ class Geometer {
         sweep.box = run_of(body_[sweep.hero].size);
         sweep.fold = PlanFold(draft_, sweep.fold.shape, sweep.box.front().extent, WidestVector(at), sweep.reduces);
         sweep.vector_width = sweep.fold.vector_width;
+        sweep.fold.unroll = sweep.unroll = std::min(Unroll(at, sweep.vector_width), TurnsOf(draft_, sweep.fold));
         continue;
       }
       sweep.box = run_of(draft_part_.work[at].elements);
       SizeBoxSweep(at);
       if (sweep.emitter == Emitter::kConcatenate) SizeConcatenate(sweep);
+      const Range& run = sweep.box.front();
+      const int64_t turns = VectorsInOneRow(at, sweep.vector_width);
+      if (turns > 1 && run.extent == draft_.threads * sweep.vector_width * turns) {
+        sweep.unroll = turns;
+        sweep.team_size = device_.warp_size;
+        sweep.team_run = device_.warp_size * sweep.vector_width * turns;
+      }
     }
+  }
+
+  // Every sweep along the rows gives a thread the same elements, in straight code. Returns whether they fit.
+  bool KeepInRegisters(const ResidentRows& rows) {
+    using enum ResidentRows::Role;
+    int64_t width = std::gcd(kVectorBits / 16, rows.length);
+    double code_size = 0;
+    for (size_t at = 0; at < rows.roles.size(); ++at) {
+      if (rows.roles[at] != kAlongRow) continue;
+      const Work& work = draft_part_.work[at];
+      if (work.narrowest_bits > 0 || work.has_inner_loop) width = std::min(width, WidestVector(at));
+      code_size += work.code_size - work.row_code_size;
+    }
+    const int64_t count = GranulesPerTile(&rows);
+    Fold fold = PlanFold(draft_, {true, 1, draft_part_.granules, rows.length}, count, width, {});
+    fold.unroll = TurnsOf(draft_, fold);
+    fold.ends_in_whole_team = true;
+    const int64_t words = fold.unroll * width * rows.words;
+    // Without values along the row, its length does not matter.
+    if (count > fold.results_per_pass || words > kMostResidentWords ||
+        (words > 0 && static_cast<double>(fold.unroll * width) * code_size > kVectorCodeSize)) {
+      return false;
+    }
+    SizeRuns(count);
+    draft_part_.resident_words = words;
+    for (const HomeId each : rows.homes) draft_.homes[each].place = Place::kRegisters;
+    for (size_t at = 0; at < rows.roles.size(); ++at) {
+      if (rows.roles[at] == kOther) continue;
+      Sweep& sweep = part_.sweeps[at];
+      sweep.vector_width = rows.roles[at] == kAlongRow ? width : 1;
+      sweep.unroll = rows.roles[at] == kOncePerRow ? 1
+                     : words > 0                   ? fold.unroll
+                                                   : std::min(fold.unroll, Unroll(at, width));
+      if (sweep.emitter == Emitter::kReduction) {
+        sweep.fold = fold;
+        sweep.fold.unroll = sweep.unroll;
+      } else {
+        sweep.team_size = fold.lanes;
+        sweep.team_run = rows.roles[at] == kAlongRow ? rows.length : 1;
+      }
+    }
+    return true;
   }
 
   // The threads run over the largest operand, and a vector must not straddle a row of any.
@@ -211,6 +305,8 @@ class Geometer {
       width = std::gcd(width, std::max(1, kBankBits / bits));
     }
     sweep.vector_width = width;
+    const int64_t turns = CeilDiv(Volume(sweep.box), width * draft_.threads);
+    sweep.unroll = sweep.emitter == Emitter::kConcatenate ? 1 : std::clamp<int64_t>(turns, 1, Unroll(at, width));
   }
 
   void InterleaveWrites(const Sweep& sweep) {
@@ -218,8 +314,10 @@ class Geometer {
       Home& home = draft_.homes[id];
       const bool is_shared =
           home.place == Place::kAccumulator || (home.place == Place::kShared && !draft_part_.has_boxes);
-      if (is_shared && sweep.vector_width * home.slot_bits > kVectorBits && Volume(home.box) % sweep.vector_width == 0)
-        home.interleaved_run = sweep.vector_width;
+      const int64_t layers = sweep.vector_width * home.slot_bits / kVectorBits;
+      if (!is_shared || layers <= 1 || Volume(home.box) % sweep.vector_width != 0) continue;
+      home.interleaved_run = sweep.vector_width;
+      home.layer_padding = std::max(kVectorBits, kBanks * kBankBits / layers) / home.slot_bits;
     }
   }
 

@@ -78,6 +78,22 @@ size_t MostMinorLongDimension(const Shape& shape) {
   return shape.dimension_at(at);
 }
 
+// A gather of short rows, or a slice of a few columns, jumps after every few elements. This is the mean distance.
+uint8_t StrideOfShortRuns(const Instruction& user, size_t position, const Shape& operand) {
+  constexpr int64_t kShortRun = 8;
+  const Shape& result = user.shape();
+  int64_t run = kShortRun;
+  int64_t jump = kWidestStride;
+  if (user.opcode() == Opcode::kGather && position == 0) {
+    run = result.element_count / result.dimensions.front();
+  } else if (user.opcode() == Opcode::kSlice) {
+    const size_t minor = MostMinorLongDimension(operand);
+    run = result.dimensions[minor];
+    jump = std::min(jump, operand.dimensions[minor]);
+  }
+  return run < kShortRun && jump >= kShortRun * run ? static_cast<uint8_t>(jump / run) : 0;
+}
+
 }  // namespace
 
 DimensionList MajorToMinor(const Shape& shape) {
@@ -162,8 +178,12 @@ Link DescribeLink(const Instruction& user, size_t position, const Shape& operand
                  opcode != Opcode::kScatter;
   if (!link.in_step && are_long) {
     const std::optional<DimensionSource> minor = SourceOf(user, position, operand, MostMinorLongDimension(result));
-    link.strided = minor && minor->dimension != MostMinorLongDimension(operand) &&
-                   (opcode != Opcode::kReduce || link.reads > kLongestSharedRun);
+    if (minor && minor->dimension != MostMinorLongDimension(operand) &&
+        (opcode != Opcode::kReduce || link.reads > kLongestSharedRun)) {
+      link.stride = static_cast<uint8_t>(std::min(kWidestStride, MemoryStride(operand, minor->dimension)));
+    } else {
+      link.stride = StrideOfShortRuns(user, position, operand);
+    }
   }
   return link;
 }

@@ -105,8 +105,9 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
     verdict = Complete(draft, matched.cost, matched.price);
     if (!verdict) continue;
     Publish(draft, matched);
-    // A kept value stops a transpose from being tiled, which often loses more than keeping it gains.
-    if (draft.has_untiled_transpose && KeepsElements(draft)) {
+    // A kept value stops a transpose from being tiled, or leaves the work to a few blocks. That often loses more than
+    // keeping it gains.
+    if ((draft.has_untiled_transpose || matched.price.latency_ns > kLaunchNs) && KeepsElements(draft)) {
       Draft plain{.body = body,
                   .device = device,
                   .memory = memory,

@@ -11,6 +11,11 @@ namespace {
 // Where a sweep reads an op, as bits.
 enum Reads : uint8_t { kUnread = 0, kAtOwnOffset = 1, kElsewhere = 2 };
 
+// A concatenate's threads run over its operands, and all threads of a team may take one element.
+bool ThreadsWriteWhatTheyTake(const Sweep& sweep) {
+  return sweep.emitter != Emitter::kConcatenate && sweep.team_run != 1;
+}
+
 // Follows one sweep from what it writes back to an input, as the emitter will.
 class LoadFinder {
  public:
@@ -19,8 +24,7 @@ class LoadFinder {
 
   uint8_t InSweep(const Sweep& sweep) {
     reads_.assign(body_.size(), kUnread);
-    // A concatenate's threads run over its operands, and not over what they write.
-    const uint8_t own = sweep.emitter == Emitter::kConcatenate ? kElsewhere : kAtOwnOffset;
+    const uint8_t own = ThreadsWriteWhatTheyTake(sweep) ? kAtOwnOffset : kElsewhere;
     for (const HomeId id : sweep.writes) {
       const Home& home = blueprint_.homes[id];
       reads_[home.op] |= own;
@@ -146,7 +150,7 @@ bool TryOverwrite(const Body& body, OpId input, size_t result, Blueprint& bluepr
 
   const Part& part = *store->part;
   const bool stores_in_step =
-      !store->follows_fold && store->sweep->emitter != Emitter::kConcatenate && TilesAreDisjoint(*store->sweep, part);
+      !store->follows_fold && ThreadsWriteWhatTheyTake(*store->sweep) && TilesAreDisjoint(*store->sweep, part);
   bool needs_barrier = false;
   for (const Sweep& sweep : part.sweeps) {
     if (sweep.waits && &sweep <= store->sweep) needs_barrier = false;

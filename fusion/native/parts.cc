@@ -203,6 +203,15 @@ class PartFormer {
            std::ranges::equal(body_[first].instruction->dimensions(), body_[id].instruction->dimensions());
   }
 
+  // Whether the op reads most of its operand, at about the time when a sweep in step with that would. One of the two
+  // then finds it in a register or a cache.
+  bool ReadsNearby(OpId id, const Link& link) const {
+    const Opcode opcode = body_[id].opcode;
+    if (opcode == Opcode::kReverse) return link.granules > 1;
+    const auto [less, more] = std::minmax(body_[id].size, body_[link.operand].size);
+    return (opcode == Opcode::kPad || opcode == Opcode::kSlice) && less > more - more / 8;
+  }
+
   void JoinSiblings(OpId id) {
     const int number = draft_.sink_of[id];
     if (number != kNoSink && !sink(number).in_tail && sink(number).kind != Sink::Kind::kScatter) {
@@ -216,7 +225,8 @@ class PartFormer {
     for (const Link& each : body_.links(id)) {
       const Opcode opcode = body_[each.operand].opcode;
       const bool is_free = opcode == Opcode::kBroadcast || opcode == Opcode::kIota || opcode == Opcode::kConstant;
-      if (!is_free && (each.in_step || SharesTile(id, each.operand))) Offer(each.operand, owner);
+      if (!is_free && (each.in_step || ReadsNearby(id, each) || SharesTile(id, each.operand)))
+        Offer(each.operand, owner);
     }
   }
 

@@ -11,6 +11,7 @@ namespace {
 
 // Hardware, to the nearest figure that recent NVIDIA GPUs share.
 constexpr double kMemoryLatencyNs = 500;
+constexpr double kCacheLatencyNs = 130;
 constexpr double kBarrierNs = 40;
 constexpr double kFoldNs = 100;      // Five shuffles and their additions.
 constexpr double kArrivalNs = 1000;  // A fence and an atomic.
@@ -21,11 +22,11 @@ constexpr double kL2OverMemory = 2;
 constexpr double kL1BytesPerCycle = 128;
 constexpr double kLoadsInFlight = 32;  // Elements, for one thread.
 constexpr double kCyclesPerFlopOfOneThread = 1;
-constexpr double kRegistersPerCore = 65'536;
-constexpr double kThreadsThatHideLatency = 512;  // For each core.
+constexpr int64_t kLeastRegisters = 32;
 
-constexpr double kFlopsOfCombining = 4;  // A shuffle and an operation.
-constexpr double kUnhiddenShare = 0.15;  // Of the shorter of computing and memory traffic.
+constexpr double kShareThatFetches = 0.05;  // Of a sweep's loads, for it to wait for memory and not for a cache.
+constexpr double kFlopsOfCombining = 4;     // A shuffle and an operation.
+constexpr double kUnhiddenShare = 0.15;     // Of the shorter of computing and memory traffic.
 constexpr double kLargePartBytes = 1 << 20;
 constexpr double kCoresThatFill = 0.95;  // So that 128 blocks count as enough for 132 cores.
 constexpr double kLongestPriceNs = 1e10;
@@ -53,6 +54,7 @@ Work TotalOf(const Draft& draft, const PartDraft& part) {
     total.bytes_loaded += each.bytes_loaded;
     total.bytes_from_memory += each.bytes_from_memory;
     total.bytes_strided += each.bytes_strided;
+    total.scattered_lines += each.scattered_lines;
     total.bytes_written += each.bytes_written;
     total.elements = std::max(total.elements, each.elements);
   }
@@ -80,27 +82,44 @@ Work TotalOf(const Draft& draft, const PartDraft& part) {
   return total;
 }
 
-// One block on a core of its own.
-double BlockLatencyNs(const Draft& draft, const PartDraft& part, const Work& total) {
-  const Device& device = draft.device;
+// What one block spends waiting for loads, barriers and its own arithmetic, however idle the device is.
+double WaitingNs(const Draft& draft, const PartDraft& part) {
   const auto blocks = static_cast<double>(part.part.block_count);
   const auto tiles = static_cast<double>(part.part.tiles_per_block);
   double waiting = 0;
-  double loads_per_thread = 0;
   for (size_t at = 0; at < part.work.size(); ++at) {
     const Work& work = part.work[at];
     const Sweep& sweep = part.part.sweeps[at];
     const double vectors = static_cast<double>(work.elements) / static_cast<double>(sweep.vector_width);
     const double threads = std::clamp(vectors, 1.0, blocks * static_cast<double>(draft.threads));
-    loads_per_thread += work.loads / threads;
-    waiting += work.flops / threads * kCyclesPerFlopOfOneThread / device.clock_ghz;
+    waiting += work.flops / threads * kCyclesPerFlopOfOneThread / draft.device.clock_ghz;
     waiting += tiles * ((sweep.waits ? kBarrierNs : 0) + (sweep.reduces.empty() ? 0 : kFoldNs));
-    if (work.loads > 0) waiting += tiles * kMemoryLatencyNs * (at == 0 || sweep.waits ? 1 : 0.25);
+    if (work.loads == 0) continue;
+    const auto unroll = static_cast<double>(sweep.unroll);
+    const double rounds = std::max({tiles, work.loads / threads / kLoadsInFlight, vectors / threads / unroll});
+    const bool is_first_to_fetch = at == 0 || work.bytes_from_memory > kShareThatFetches * work.bytes_loaded;
+    waiting += rounds * (is_first_to_fetch ? kMemoryLatencyNs : kCacheLatencyNs);
   }
-  waiting += kMemoryLatencyNs * std::floor(loads_per_thread / kLoadsInFlight);
-  const double moving = (total.bytes_from_memory + total.bytes_strided + total.bytes_written) / kCoreBytesPerCycle;
+  return waiting;
+}
+
+// One block on a core of its own.
+double BlockLatencyNs(const Draft& draft, const PartDraft& part, const Work& total, double waiting_ns) {
+  const Device& device = draft.device;
+  const double moving = (total.bytes_from_memory + total.bytes_written) / kCoreBytesPerCycle + total.scattered_lines;
   const double computing = total.flops / 2 / static_cast<double>(device.fpus_per_core);
-  return std::max(waiting, std::max(moving, computing) / blocks / device.clock_ghz);
+  return std::max(waiting_ns,
+                  std::max(moving, computing) / static_cast<double>(part.part.block_count) / device.clock_ghz);
+}
+
+// The blocks that the device holds at once.
+double ResidentBlocks(const Draft& draft) {
+  const Device& device = draft.device;
+  const int64_t registers = std::clamp(EstimateRegisters(draft), kLeastRegisters, kMaxRegistersPerThread);
+  int64_t blocks = std::min(kRegistersPerCore / registers, device.threads_per_core) / draft.threads;
+  if (draft.shared_memory_bytes > 0 && device.shared_memory_per_core_bytes > 0)
+    blocks = std::min(blocks, device.shared_memory_per_core_bytes / draft.shared_memory_bytes);
+  return static_cast<double>(std::max<int64_t>(1, blocks) * device.core_count);
 }
 
 double SpreadLatencyNs(const Draft& draft, const Part& part) {
@@ -114,22 +133,20 @@ double SpreadLatencyNs(const Draft& draft, const Part& part) {
   return ns;
 }
 
-double ThroughputNs(const Draft& draft, const Work& total) {
+double ThroughputNs(const Draft& draft, const Work& total, double waves_ns) {
   const Device& device = draft.device;
   const double memory = MemoryBytesPerNs(device);
   const double core_cycles = static_cast<double>(device.core_count) * device.clock_ghz;
   const auto registers = static_cast<double>(EstimateRegisters(draft));
-  // What does not fit in registers is stored and loaded again, and too few threads leave the memory idle.
+  // What does not fit in registers is stored and loaded again.
   const double spilled_bytes =
       8 * std::max(0.0, registers - kMaxRegistersPerThread) * static_cast<double>(total.elements);
-  const double occupancy =
-      std::min(1.0, kRegistersPerCore / std::min<double>(registers, kMaxRegistersPerThread) / kThreadsThatHideLatency);
   const double moving = (total.bytes_from_memory + total.bytes_written) / memory +
                         (total.bytes_strided + spilled_bytes) / (kL2OverMemory * memory);
-  const double loading = (total.bytes_loaded + total.bytes_strided) / (kL1BytesPerCycle * core_cycles);
+  const double loading = (total.bytes_loaded / kL1BytesPerCycle + total.scattered_lines) / core_cycles;
   const double computing = total.flops / (2 * static_cast<double>(device.fpus_per_core) * core_cycles);
   const double on_core = std::max(loading, computing);
-  return (std::max(moving, on_core) + kUnhiddenShare * std::min(moving, on_core)) / occupancy;
+  return std::max(waves_ns, std::max(moving, on_core) + kUnhiddenShare * std::min(moving, on_core));
 }
 
 }  // namespace
@@ -148,25 +165,34 @@ Price SideBySide(const Price& a, const Price& b) {
 }
 
 int64_t EstimateRegisters(const Draft& draft) {
-  int64_t widest = 1;
+  int64_t most = RegistersFor(draft.live_words, 1);
   for (const PartDraft& part : draft.parts) {
-    for (const Sweep& each : part.part.sweeps) widest = std::max(widest, each.vector_width);
+    for (const Sweep& each : part.part.sweeps) {
+      // Sweeps along rows in registers are unrolled only to name those registers.
+      const int64_t unroll = part.resident_words > 0 ? 1 : each.unroll;
+      most = std::max(most,
+                      RegistersFor(draft.live_words, each.vector_width, unroll, part.has_boxes) + part.resident_words);
+    }
   }
-  return RegistersFor(draft.live_words, widest);
+  return most;
 }
 
 Price PriceDraft(const Draft& draft, Cost& cost) {
   cost = {.bytes_read = draft.bytes_needed, .launch_ps = static_cast<int64_t>(1000 * kLaunchNs)};
   Price price;
   double tail_ns = 0;
+  const double resident_blocks = ResidentBlocks(draft);
   for (const PartDraft& part : draft.parts) {
     const Work total = TotalOf(draft, part);
     cost.flops += total.flops;
     cost.operations += total.operations;
     cost.bytes_written += total.bytes_written;
     cost.bytes_loaded += total.bytes_loaded;
-    Price own{.throughput_ns = ThroughputNs(draft, total), .code_size = total.code_size};
-    const double block_ns = BlockLatencyNs(draft, part, total);
+    const double waiting_ns = WaitingNs(draft, part);
+    // Where too few blocks are resident to hide the waiting, it is what each further wave of them takes.
+    const double waves = static_cast<double>(part.part.block_count) / resident_blocks;
+    Price own{.throughput_ns = ThroughputNs(draft, total, (waves - 1) * waiting_ns), .code_size = total.code_size};
+    const double block_ns = BlockLatencyNs(draft, part, total, waiting_ns);
     if (part.is_tail) {
       tail_ns = std::max(tail_ns, kArrivalNs + block_ns);
     } else {

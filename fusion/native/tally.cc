@@ -10,6 +10,7 @@ namespace hlofuse::native {
 namespace {
 
 constexpr double kSectorBytes = 32;
+constexpr double kLineBytes = 128;
 constexpr double kTypicalVectorWidth = 4;
 constexpr double kFlopsOfAccess = 2;
 
@@ -84,11 +85,18 @@ class WorkTally {
           is_reduce ? position < links.size() / 2 : position == (body_[owner].opcode == Opcode::kScatter ? 2 : 1);
       const auto size = static_cast<float>(body_[links[position].operand].size);
       // Each thread of a scatter looks up its own index.
-      const float evaluations = body_[owner].opcode == Opcode::kScatter ? std::max(size, own.evaluations) : size;
-      demands_.Add(links[position].operand, is_looped ? own : Demand{own.sweep, 1, evaluations});
+      Demand other{own.sweep, 1, size};
+      if (body_[owner].opcode == Opcode::kScatter) {
+        other.evaluations = std::max(size, own.evaluations);
+        other.shared_by_lanes = own.evaluations >= kShortestRow * size;
+      }
+      demands_.Add(links[position].operand, is_looped ? own : other);
     }
     Work& work = *sweeps_[own.sweep].work;
     work.flops += double{body_[owner].flops} * static_cast<double>(body_[owner].size);
+    // Each row of updates goes to a line of its own.
+    if (body_[owner].opcode == Opcode::kScatter)
+      work.scattered_lines += static_cast<double>(body_[links[1].operand].shape->dimensions.front());
     work.operations += body_[owner].opcode == Opcode::kDynamicUpdateSlice ? 0 : own.evaluations;
   }
 
@@ -178,13 +186,22 @@ class WorkTally {
     demands_.Truncate(id, demands_[id].size() - served.size());
   }
 
+  void Charge(const Op& op, const Demand& demand, double flops) {
+    Work& work = *sweeps_[demand.sweep].work;
+    work.flops += flops;
+    work.code_size += demand.copies;
+    if (!demand.shared_by_lanes) return;
+    work.row_flops += flops;
+    work.row_code_size += demand.copies;
+    if (op.size > 0 && work.elements % op.size == 0) work.row_length = Gcd(work.row_length, work.elements / op.size);
+  }
+
   void Count(OpId id, const Demand& demand) {
     const Op& op = body_[id];
     Work& work = *sweeps_[demand.sweep].work;
-    work.flops += double{op.flops} * demand.evaluations / (demand.shared_by_lanes ? kTypicalVectorWidth : 1);
-    work.code_size += demand.copies;
+    Charge(op, demand, double{op.flops} * demand.evaluations / (demand.shared_by_lanes ? kTypicalVectorWidth : 1));
     if (op.opcode == Opcode::kReduce || op.opcode == Opcode::kReduceWindow) {
-      work.has_inner_loop = true;
+      work.has_inner_loop |= !demand.shared_by_lanes;
       work.operations += double{demand.evaluations} * body_.links(id).front().reads;
     } else if (Category(op.opcode) == OpCategory::kElementwise && op.opcode != Opcode::kCopy) {
       work.operations += demand.evaluations;
@@ -196,6 +213,7 @@ class WorkTally {
     const Shape& shape = *body_[id].shape;
     const auto whole = static_cast<double>(shape.byte_size);
     const double element_bytes = shape.stored_bits / 8.0;
+    const auto warp = static_cast<double>(draft_.device.warp_size);
     const PartDraft* part = nullptr;
     double unread = 0;
     double total = 0;
@@ -208,13 +226,16 @@ class WorkTally {
       unread -= fresh;
       total += bytes;
       work.loads += loads;
-      work.flops += kFlopsOfAccess * loads;
-      work.code_size += each.copies;
+      Charge(body_[id], each, kFlopsOfAccess * loads);
       work.bytes_from_memory += fresh;
       work.bytes_loaded += std::max(fresh, element_bytes * loads);
-      if (each.strided)
-        work.bytes_strided += std::max(0.0, kSectorBytes - element_bytes) * std::min(loads, fresh / element_bytes);
-      if (!each.shared_by_lanes && !each.strided && body_[id].size >= work.elements / 8)
+      if (const double stride_bytes = each.stride * element_bytes; stride_bytes > 0) {
+        const double waste = std::max(0.0, std::min(kSectorBytes, stride_bytes) - element_bytes);
+        work.bytes_strided += waste * std::min(loads, fresh / element_bytes);
+        const double lines = std::min({1.0, stride_bytes / kLineBytes, whole / kLineBytes / warp});
+        work.scattered_lines += each.shared_by_lanes ? 0 : loads * lines;
+      }
+      if (!each.shared_by_lanes && each.stride == 0 && body_[id].size >= work.elements / 8)
         NoteWidth(work, shape.stored_bits);
     }
     ++draft_.inputs_read;

@@ -5,6 +5,7 @@
 
 #include "gmock/gmock.h"
 
+#include "hlofuse/fusion/backend.h"
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/fusion/kernels.h"
 #include "hlofuse/fusion/memory.h"
@@ -77,13 +78,17 @@ TEST(PlanProperties, ForcedPairsStayLegalAndForbiddenPairsStayApart) {
 }
 
 TEST(PlanProperties, EachKernelIsMatchedAgainAsItWasPlanned) {
+  // A backend's time stands in a list of kernels, and this one's is that of the model which plans.
+  const Backend as_planned{
+      .time_us = [](const GroupView&, const KernelPlan&, const Cost& own) { return own.time_us(); }};
+  const Target listing = Target::Custom(H100().device(), as_planned);
   std::set<Emitter> seen;
   for (uint32_t seed = 0; seed < kPlanSeeds; ++seed) {
     SCOPED_TRACE(seed);
     const Module module = RandomModule(seed, kPlanOperations);
     const Plan plan = PlanFusion(module, H100()).value();
     const Module fused = Apply(module, plan);
-    KernelList list = ListKernels(fused, H100());
+    KernelList list = ListKernels(fused, listing);
     std::set<std::string_view> bare_groups;
     for (const Group& each : plan.groups()) {
       if (each.members().size() == 1) bare_groups.insert(module[each.members().front()].name());
