@@ -7,14 +7,10 @@
 
 #include "hlofuse/emitters/kernel/kernel.h"
 #include "hlofuse/emitters/ptx.h"
+#include "hlofuse/fusion/native/match.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::emit {
-namespace {
-
-constexpr int64_t kMostStaticSharedBytes = 48 << 10;  // Hardware.
-
-}  // namespace
 
 absl::StatusOr<Architecture> ArchitectureOf(const Device& device) {
   const int capability = device.compute_capability;
@@ -27,9 +23,15 @@ absl::StatusOr<Architecture> ArchitectureOf(const Device& device) {
                       capability >= 89 ? "+ptx81" : "+ptx78"};
 }
 
-Device WithStaticSharedMemory(Device device) {
-  device.shared_memory_per_block_bytes = std::min(device.shared_memory_per_block_bytes, kMostStaticSharedBytes);
+Device WithSharedMemory(Device device, bool may_be_dynamic) {
+  int64_t& bytes = device.shared_memory_per_block_bytes;
+  bytes = std::min(bytes, native::kMostStaticSharedBytes);
+  if (may_be_dynamic) bytes = std::max(bytes, device.shared_memory_per_block_opt_in_bytes);
   return device;
+}
+
+int64_t DynamicSharedBytes(const KernelPlan& plan) {
+  return plan.shared_memory_bytes > native::kMostStaticSharedBytes ? plan.shared_memory_bytes : 0;
 }
 
 absl::StatusOr<std::vector<std::string>> Compile(std::span<const KernelSource> kernels,

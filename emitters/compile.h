@@ -22,8 +22,10 @@ struct Architecture {
 // Fails for a device that the emitters do not serve.
 absl::StatusOr<Architecture> ArchitectureOf(const Device& device);
 
-// The device as kernels with static shared memory can use it.
-Device WithStaticSharedMemory(Device device);
+// The device with as much shared memory for a block as kernels may then use.
+Device WithSharedMemory(Device device, bool may_be_dynamic);
+// What a launch must ask for: all of the plan's, or none.
+int64_t DynamicSharedBytes(const KernelPlan& plan);
 
 struct KernelSource {
   KernelPlan plan;  // With its lowering.

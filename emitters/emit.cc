@@ -83,12 +83,14 @@ class ProgramEmitter {
                               .emitter = std::string(Name(plan.emitter())),
                               .blocks = plan.block_count(),
                               .threads = plan.threads_per_block,
-                              .shared_memory_bytes = plan.shared_memory_bytes,
+                              .shared_memory_bytes = plan.shared_memory_bytes - emit::DynamicSharedBytes(plan),
                               .scratch_bytes = plan.scratch_bytes,
                               .input_count = lowering.body.arguments().size(),
                               .result_count = lowering.body.results().size(),
                               .bytes = matched.cost.bytes(),
                               .time_us = matched.cost.time_us()};
+    if (const int64_t dynamic = emit::DynamicSharedBytes(plan); dynamic > 0)
+      entry.dynamic_shared_memory_bytes = dynamic;
     for (size_t result = 0; result < entry.result_count; ++result) {
       if (const native::OpId input = lowering.blueprint.overwritten[result])
         entry.in_place.push_back({result, lowering.body[input].number});
@@ -118,7 +120,7 @@ absl::StatusOr<launch::Program> Emit(const Module& module, const Device& device,
   absl::StatusOr<emit::Architecture> architecture = emit::ArchitectureOf(device);
   if (!architecture.ok()) return architecture.status();
   if (absl::Status status = emit::CheckLayouts(module); !status.ok()) return status;
-  const Device limited = emit::WithStaticSharedMemory(device);
+  const Device limited = emit::WithSharedMemory(device, options.dynamic_shared_memory);
   return ProgramEmitter(module, limited, *std::move(architecture), options).Run();
 }
 

@@ -25,6 +25,8 @@ struct EmitOptions {
   int threads = 1;
   // The path of libdevice.10.bc. If it is empty and a kernel needs it, CUDA_HOME and the usual places are searched.
   std::string libdevice = {};
+  // Whether a kernel may take more than 48 KiB of shared memory. If one does, the manifest's format is 2.
+  bool dynamic_shared_memory = false;
 };
 
 // A kernel for each fusion, and for each instruction outside one that an emitter takes. The module must be verified,

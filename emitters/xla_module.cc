@@ -27,7 +27,7 @@ std::string BackendConfig(const XlaModule::Kernel& kernel, const KernelPlan& pla
       absl::StrReplaceAll(kernel.code, {{"\\", "\\\\"}, {"\"", "\\22"}, {"\n", "\\0A"}, {"\t", " "}});
   return Concat("backend_config={name = \"", kernel.symbol, "\", kernel_type = \"ptx\", kernel_data = \"", data,
                 "\", grid_x = ", plan.block_count(), ", grid_y = 1, grid_z = 1, block_x = ", plan.threads_per_block,
-                ", block_y = 1, block_z = 1, shared_mem_bytes = 0}");
+                ", block_y = 1, block_z = 1, shared_mem_bytes = ", DynamicSharedBytes(plan), "}");
 }
 
 void AddBackendConfigs(XlaModule& result) {
@@ -59,7 +59,7 @@ void AddBackendConfigs(XlaModule& result) {
 absl::StatusOr<XlaModule> EmitXlaModule(const Module& module, const Device& device, const EmitOptions& options) {
   const absl::StatusOr<Architecture> architecture = ArchitectureOf(device);
   if (!architecture.ok()) return architecture.status();
-  absl::StatusOr<scheduled::Replanned> replanned = scheduled::Replan(module, WithStaticSharedMemory(device));
+  absl::StatusOr<scheduled::Replanned> replanned = scheduled::Replan(module, WithSharedMemory(device, true));
   if (!replanned.ok()) return replanned.status();
   if (absl::Status status = CheckDeclaredLayouts(module); !status.ok()) return status;
 

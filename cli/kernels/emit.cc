@@ -83,6 +83,9 @@ int Main(int argc, char** argv) {
         ->check(CLI::PositiveNumber.description(""));
     if (each == llvm || each == ptx)
       each->add_option("-o,--output", options.output, "The folder to write to")->required();
+    if (each != xla)
+      each->add_flag("--dynamic-shared-memory", emitting.dynamic_shared_memory,
+                     "Let a kernel take over 48 KiB of shared memory, which makes the manifest's format 2");
     if (each != llvm)
       each->add_option("--libdevice", emitting.libdevice, "The path of libdevice.10.bc; by default, under CUDA_HOME");
   }

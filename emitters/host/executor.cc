@@ -55,7 +55,8 @@ class HostExecutor final : public launch::Executor {
 
   absl::Status Launch(const launch::KernelEntry& kernel, const std::string& code,
                       std::span<const Address> arguments) override {
-    const absl::StatusOr<Address> shared = Allocate(static_cast<size_t>(kernel.shared_memory_bytes));
+    const absl::StatusOr<Address> shared =
+        Allocate(static_cast<size_t>(kernel.dynamic_shared_memory_bytes.value_or(kernel.shared_memory_bytes)));
     if (!shared.ok()) return shared.status();
     for (size_t result = 0; result < kernel.result_count; ++result) {
       if (std::ranges::count(kernel.in_place, result, &launch::InPlace::result) == 0)

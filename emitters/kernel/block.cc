@@ -39,8 +39,12 @@ Block::Block(const KernelSource& kernel, llvm::Function& function)
       thread_(code_.Variable(ThreadNumber(code_.builder()), thread_count_ - 1)) {
   const KernelPlan& plan = kernel.plan;
   if (kernel.counter_sets > 0 && plan.scratch_bytes > 0) DeclareCounters(kernel.counter_sets);
-  if (plan.shared_memory_bytes > 0)
-    shared_ = DeclareBytes(function, kSharedMemoryName, plan.shared_memory_bytes, kSharedSpace);
+  if (plan.shared_memory_bytes == 0) return;
+  const bool is_dynamic = DynamicSharedBytes(plan) > 0;
+  shared_ = DeclareBytes(function, kSharedMemoryName, is_dynamic ? 0 : plan.shared_memory_bytes, kSharedSpace);
+  if (!is_dynamic) return;
+  shared_->setInitializer(nullptr);
+  shared_->setLinkage(llvm::GlobalValue::ExternalLinkage);
 }
 
 void Block::DeclareCounters(int64_t sets) {

@@ -18,6 +18,7 @@ constexpr int kLaunchesPerSample = 10;
 
 // From cuda.h. Handles are pointers, a device is an int, and 0 is success.
 using Handle = void*;
+constexpr int kMaxDynamicSharedSizeAttribute = 8;
 
 class CudaExecutor final : public Executor {
  public:
@@ -65,11 +66,17 @@ class CudaExecutor final : public Executor {
     modules_.push_back(module);
     if (absl::Status status = Call("cuModuleGetFunction", &function, module, kernel.symbol.c_str()); !status.ok())
       return status;
+    const auto shared_bytes = static_cast<int>(kernel.dynamic_shared_memory_bytes.value_or(0));
+    if (shared_bytes > 0) {
+      absl::Status status = Call("cuFuncSetAttribute", function, kMaxDynamicSharedSizeAttribute, shared_bytes);
+      if (!status.ok()) return status;
+    }
     std::vector<const void*> pointers;
     for (const Address& each : arguments) pointers.push_back(&each);
     const auto launch = [&] {
       return Call("cuLaunchKernel", function, static_cast<unsigned>(kernel.blocks), 1U, 1U,
-                  static_cast<unsigned>(kernel.threads), 1U, 1U, 0U, Handle(), pointers.data(), Handle());
+                  static_cast<unsigned>(kernel.threads), 1U, 1U, static_cast<unsigned>(shared_bytes), Handle(),
+                  pointers.data(), Handle());
     };
     absl::Status status = launch();
     // So that a fault is laid at the right kernel's door.

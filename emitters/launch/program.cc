@@ -17,7 +17,9 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int64_t kManifestFormat = 1;
+constexpr int64_t kFirstFormat = 1;
+// A launcher that knows only the first would pass no dynamic shared memory, so it must refuse such a manifest.
+constexpr int64_t kFormatWithDynamicMemory = 2;
 constexpr size_t kLongestQuotedValue = 40;
 constexpr std::string_view kStepKinds[] = {"launch", "copy", "external"};  // By Step::Kind.
 
@@ -38,6 +40,7 @@ void VisitFields(MaybeConst<KernelEntry> auto& kernel, auto visit) {
   visit("blocks", kernel.blocks);
   visit("threads", kernel.threads);
   visit("shared_memory_bytes", kernel.shared_memory_bytes);
+  visit("dynamic_shared_memory_bytes", kernel.dynamic_shared_memory_bytes);
   visit("scratch_bytes", kernel.scratch_bytes);
   visit("input_count", kernel.input_count);
   visit("result_count", kernel.result_count);
@@ -204,6 +207,8 @@ std::string_view FaultOf(const Manifest& manifest, const ArrayEntry& array) {
 std::string_view FaultOf(const Manifest& /*manifest*/, const KernelEntry& kernel) {
   const auto is_count = [](int64_t count) { return count > 0 && count <= std::numeric_limits<int32_t>::max(); };
   if (!is_count(kernel.blocks) || !is_count(kernel.threads)) return "has 'blocks' or 'threads' out of range";
+  if (!is_count(kernel.dynamic_shared_memory_bytes.value_or(1)))
+    return "has 'dynamic_shared_memory_bytes' out of range";
   return IsInFolder(kernel.file) ? "" : "names a file in another folder";
 }
 
@@ -230,7 +235,8 @@ std::string_view FaultOf(const Manifest& manifest, const Step& step) {
 
 std::string ToJson(const Manifest& manifest) {
   Json json = JsonOf(manifest);
-  json["format"] = kManifestFormat;
+  const auto is_dynamic = [](const KernelEntry& each) { return each.dynamic_shared_memory_bytes.has_value(); };
+  json["format"] = std::ranges::any_of(manifest.kernels, is_dynamic) ? kFormatWithDynamicMemory : kFirstFormat;
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
@@ -243,10 +249,11 @@ absl::StatusOr<Manifest> ParseManifest(std::string_view text) {
   }
   if (!json.is_object()) return InvalidInput("it is not a JSON object");
   FieldReader reader;
-  int64_t format = kManifestFormat;
+  int64_t format = kFirstFormat;
   reader.ReadField(json, "format", format);
-  if (format != kManifestFormat)
-    return InvalidInput("its format is ", format, ", and this release reads ", kManifestFormat);
+  if (format < kFirstFormat || format > kFormatWithDynamicMemory)
+    return InvalidInput("its format is ", format, ", and this release reads ", kFirstFormat, " and ",
+                        kFormatWithDynamicMemory);
   Manifest manifest;
   reader.Read(json, manifest);
   absl::Status status = reader.status();

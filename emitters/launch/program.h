@@ -37,6 +37,8 @@ struct KernelEntry {
   // Estimates.
   double bytes = 0;
   double time_us = 0;
+  // In place of the static. Above 48 KiB, a function's attribute must allow it before the launch.
+  std::optional<int64_t> dynamic_shared_memory_bytes = std::nullopt;
 };
 
 inline constexpr int64_t kBufferAlignment = 16;

@@ -50,6 +50,7 @@ struct Work {
   double row_code_size = 0;
   int64_t row_length = 0;  // A divisor of such rows' lengths.
   double loads = 0;
+  double bytes_reloaded = 0;   // What an earlier sweep of the block has read too, and could not keep.
   double scattered_lines = 0;  // The cache lines that strided loads meet.
   double bytes_loaded = 0;
   double bytes_from_memory = 0;  // The rest come from a cache.
@@ -78,6 +79,7 @@ struct Draft {
   const Device& device;
   WorkingMemory& memory;
   Residency residency;
+  int64_t most_shared_bytes;
   bool keeps_elements = true;  // If not, only reductions are kept for their users.
 
   std::pmr::vector<Sink> sinks{&memory};   // Users come first.

@@ -9,10 +9,10 @@ namespace hlofuse::native {
 Fold PlanFold(const Draft& draft, const ReductionDimensions& shape, int64_t results, int64_t widest_vector,
               std::span<const OpId> reduces);
 
-// The part's tiles and blocks must be settled.
 // The vectors that each thread folds into one result.
 int64_t TurnsOf(const Draft& draft, const Fold& fold);
 
+// The part's tiles and blocks must be settled.
 void PlanSpread(const Draft& draft, const Part& part, Spread& spread);
 
 // The shared memory that a fold's warps exchange their results through.

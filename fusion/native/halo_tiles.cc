@@ -48,7 +48,7 @@ class HaloTiler {
     for (const OpId id : body_.ids()) Level(id);
     ChooseExtents();
     const auto [work, bytes] = Measure();
-    if (work > kMostWork || bytes > static_cast<double>(draft_.device.shared_memory_per_block_bytes)) return false;
+    if (work > kMostWork || bytes > static_cast<double>(draft_.most_shared_bytes)) return false;
     MakePart();
     return true;
   }
@@ -200,7 +200,7 @@ class HaloTiler {
   void ChooseExtents() {
     extents_.assign(sizes_.size(), 1);
     extents_.back() = std::min(sizes_.back(), kFirstMinorExtent);
-    const double most_bytes = 0.75 * static_cast<double>(draft_.device.shared_memory_per_block_bytes);
+    const double most_bytes = 0.75 * static_cast<double>(draft_.most_shared_bytes);
     const int64_t most_elements =
         std::clamp(body_[draft_.sinks.front().op].size / draft_.device.core_count, kMaxHaloTile / 8, kMaxHaloTile);
     for (int64_t elements = extents_.back(); 2 * elements <= most_elements;) {

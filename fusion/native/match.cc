@@ -63,7 +63,8 @@ Verdict Complete(Draft& draft, Cost& cost, Price& price) {
   TallyWork(draft);
   if (!ChooseGeometry(draft)) return Refuse(Reason::kNoEmitter);
   Allocate(draft);
-  if (Verdict fits = FitsOnChip(draft.shared_memory_bytes, 0, draft.device); !fits) return fits;
+  if (draft.shared_memory_bytes > draft.most_shared_bytes)
+    return Refuse(Reason::kSharedMemory, draft.shared_memory_bytes, draft.most_shared_bytes);
   price = PriceDraft(draft, cost);
   return price.code_size <= kMaxNativeCodeSize ? Allow() : FitsCodeSize(price.code_size);
 }
@@ -94,35 +95,50 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
   WorkingMemory memory(stack.data(), stack.size());
   const int live_words = CountLiveWords(body, memory);
 
+  // More shared memory leaves room for fewer blocks, so it is taken only where that is priced lower.
+  const int64_t all_bytes = device.shared_memory_per_block_bytes;
+  const int64_t usual_bytes = device.is_nvidia() ? std::min(all_bytes, kMostStaticSharedBytes) : all_bytes;
+  const auto draft_for = [&](Residency residency, int64_t shared_bytes) {
+    return Draft{.body = body,
+                 .device = device,
+                 .memory = memory,
+                 .residency = residency,
+                 .most_shared_bytes = shared_bytes,
+                 .live_words = live_words};
+  };
+
   Verdict verdict;
   bool wants_halos = false;
+  absl::InlinedVector<Residency, 4> too_large;
   for (const Residency residency :
        {Residency::kEverything, Residency::kInputs, Residency::kReductions, Residency::kNothing}) {
     if (residency < most) continue;
-    Draft draft{.body = body, .device = device, .memory = memory, .residency = residency, .live_words = live_words};
+    Draft draft = draft_for(residency, usual_bytes);
     if (Verdict sinks = FindSinks(draft); !sinks) return sinks;
     wants_halos |= draft.wants_halos && CanTileWithHalos(draft);
     verdict = Complete(draft, matched.cost, matched.price);
+    if (verdict.reason == Reason::kSharedMemory && draft.shared_memory_bytes <= all_bytes)
+      too_large.push_back(residency);
     if (!verdict) continue;
     Publish(draft, matched);
     // A kept value stops a transpose from being tiled, or leaves the work to a few blocks. That often loses more than
     // keeping it gains.
     if ((draft.has_untiled_transpose || matched.price.latency_ns > kLaunchNs) && KeepsElements(draft)) {
-      Draft plain{.body = body,
-                  .device = device,
-                  .memory = memory,
-                  .residency = residency,
-                  .keeps_elements = false,
-                  .live_words = live_words};
+      Draft plain = draft_for(residency, usual_bytes);
+      plain.keeps_elements = false;
       if (FindSinks(plain)) Offer(plain, verdict, matched);
     }
     break;
   }
-  if (!wants_halos || most != Residency::kHalos) return verdict;
-
-  Draft tiled{
-      .body = body, .device = device, .memory = memory, .residency = Residency::kHalos, .live_words = live_words};
-  if (FindSinks(tiled) && CanTileWithHalos(tiled)) Offer(tiled, verdict, matched);
+  for (const Residency residency : too_large) {
+    if (Draft large = draft_for(residency, all_bytes); FindSinks(large)) Offer(large, verdict, matched);
+  }
+  for (int64_t bytes = usual_bytes; wants_halos && most == Residency::kHalos; bytes = std::min(2 * bytes, all_bytes)) {
+    Draft tiled = draft_for(Residency::kHalos, bytes);
+    if (!FindSinks(tiled) || !CanTileWithHalos(tiled)) break;
+    Offer(tiled, verdict, matched);
+    if (bytes == all_bytes || (tiled.threads > 0 && 4 * tiled.shared_memory_bytes < bytes)) break;
+  }
   return verdict;
 }
 

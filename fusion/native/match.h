@@ -8,6 +8,9 @@ namespace hlofuse::native {
 // Hardware: a kernel's arguments are 4096 bytes at most, and one may be the scratch memory.
 inline constexpr int64_t kMaxArguments = 4096 / 8 - 1;
 
+// Hardware, on NVIDIA's GPUs: a kernel that wants more must be launched with dynamic shared memory.
+inline constexpr int64_t kMostStaticSharedBytes = 48 << 10;
+
 struct Matched {
   KernelPlan plan;  // Without its lowering.
   Cost cost;

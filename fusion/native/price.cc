@@ -19,6 +19,8 @@ constexpr double kUsableBandwidth = 0.8;
 constexpr double kArgumentNs = 18;
 constexpr double kCoreBytesPerCycle = 64;
 constexpr double kL2OverMemory = 2;
+constexpr double kUsableL2 = 0.5;  // What both of its partitions read is held twice.
+constexpr double kL1Bytes = 64 << 10;
 constexpr double kL1BytesPerCycle = 128;
 constexpr double kLoadsInFlight = 32;  // Elements, for one thread.
 constexpr double kCyclesPerFlopOfOneThread = 1;
@@ -54,6 +56,7 @@ Work TotalOf(const Draft& draft, const PartDraft& part) {
     total.bytes_loaded += each.bytes_loaded;
     total.bytes_from_memory += each.bytes_from_memory;
     total.bytes_strided += each.bytes_strided;
+    total.bytes_reloaded += each.bytes_reloaded;
     total.scattered_lines += each.scattered_lines;
     total.bytes_written += each.bytes_written;
     total.elements = std::max(total.elements, each.elements);
@@ -133,6 +136,17 @@ double SpreadLatencyNs(const Draft& draft, const Part& part) {
   return ns;
 }
 
+// What a block reads again has left the first cache if its tile is large, and the second if all resident tiles are.
+void ChargeReloads(const Draft& draft, const Part& part, double resident_blocks, Work& total) {
+  const double tile_bytes = total.bytes_from_memory / static_cast<double>(part.tile_count());
+  const double in_use = tile_bytes * std::min(resident_blocks, static_cast<double>(part.block_count));
+  if (in_use > kUsableL2 * static_cast<double>(draft.device.l2_cache_bytes)) {
+    total.bytes_from_memory += total.bytes_reloaded;
+  } else if (in_use > kL1Bytes * static_cast<double>(draft.device.core_count)) {
+    total.bytes_strided += total.bytes_reloaded;
+  }
+}
+
 double ThroughputNs(const Draft& draft, const Work& total, double waves_ns) {
   const Device& device = draft.device;
   const double memory = MemoryBytesPerNs(device);
@@ -183,7 +197,8 @@ Price PriceDraft(const Draft& draft, Cost& cost) {
   double tail_ns = 0;
   const double resident_blocks = ResidentBlocks(draft);
   for (const PartDraft& part : draft.parts) {
-    const Work total = TotalOf(draft, part);
+    Work total = TotalOf(draft, part);
+    ChargeReloads(draft, part.part, resident_blocks, total);
     cost.flops += total.flops;
     cost.operations += total.operations;
     cost.bytes_written += total.bytes_written;

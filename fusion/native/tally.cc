@@ -215,6 +215,7 @@ class WorkTally {
     const double element_bytes = shape.stored_bits / 8.0;
     const auto warp = static_cast<double>(draft_.device.warp_size);
     const PartDraft* part = nullptr;
+    uint32_t sweep = demands_[id].empty() ? 0 : demands_[id].front().sweep;
     double unread = 0;
     double total = 0;
     for (const Demand& each : demands_[id]) {
@@ -228,6 +229,8 @@ class WorkTally {
       work.loads += loads;
       Charge(body_[id], each, kFlopsOfAccess * loads);
       work.bytes_from_memory += fresh;
+      if (std::exchange(sweep, each.sweep) != each.sweep && each.evaluations <= 2 * static_cast<float>(body_[id].size))
+        work.bytes_reloaded += bytes - fresh;
       work.bytes_loaded += std::max(fresh, element_bytes * loads);
       if (const double stride_bytes = each.stride * element_bytes; stride_bytes > 0) {
         const double waste = std::max(0.0, std::min(kSectorBytes, stride_bytes) - element_bytes);

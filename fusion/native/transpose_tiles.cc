@@ -66,7 +66,7 @@ class TransposeTiler {
     for (Hero& each : heroes_) OrderDimensions(each);
     for (int64_t run = kTileRun; run > 1; run /= 2) {
       ChooseExtents(run);
-      if (Volume(box_) * bytes_per_element_ <= draft_.device.shared_memory_per_block_bytes * 3 / 4) return Rewrite();
+      if (Volume(box_) * bytes_per_element_ <= draft_.most_shared_bytes * 3 / 4) return Rewrite();
     }
   }
 

@@ -139,6 +139,9 @@ def choose_device(device: DeviceName | None) -> Figures:
         attached = figures_of("auto")
         if compute_capability(attached) < compute_capability(chosen):
             raise Error(f"this machine's {attached['name']} cannot run kernels for the {chosen['name']}")
+        # A later GPU may have less shared memory than an earlier one.
+        room = "shared_memory_per_block_opt_in_bytes"
+        chosen[room] = min(chosen[room], attached[room])
     return chosen
 
 

@@ -17,6 +17,14 @@ PROGRAMS = Path(os.environ["HLOFUSE"]).parent
 FAKE_GPU = {"LD_LIBRARY_PATH": os.environ["FAKE_DRIVERS"]}
 NEGATE = "x = f32[2,3]{0,1} parameter(0)\nROOT y = f32[2,3]{0,1} negate(x)\n"
 CALLS_LIBRARY = 'x = f32[4] parameter(0)\nn = negate(x)\nROOT c = f32[4] custom-call(n), custom_call_target="f"\n'
+LONG_ROWS = """sum { a = f32[] parameter(0) b = f32[] parameter(1) ROOT s = add(a, b) }
+ENTRY main {
+  x = bf16[4096,49152] parameter(0)
+  wide = f32[4096,49152] convert(x)
+  total = reduce(wide, f32[] constant(0)), dimensions={1}, to_apply=sum
+  totals = f32[4096,49152] broadcast(total), dimensions={0}
+  ROOT y = bf16[4096,49152] convert(divide(wide, totals))
+}"""
 
 
 def run(program, *args, stdin="", **options):
@@ -45,8 +53,8 @@ class Emit(ReportTest):
         for word in words:
             self.assertIn(word, result.stderr)
 
-    def emit(self, text, form="ptx"):
-        result = run("hlofuse-emit", form, "-", "-o", self.folder / "kernels", stdin=text)
+    def emit(self, text, form="ptx", *options):
+        result = run("hlofuse-emit", form, "-", "-o", self.folder / "kernels", *options, stdin=text)
         self.assertEqual(result.returncode, 0, result.stderr)
         return json.loads((self.folder / "kernels/manifest.json").read_text())
 
@@ -148,6 +156,20 @@ class Emit(ReportTest):
         self.assertEqual(self.result(), (0, 1, 2, 3, 4, 5))  # The stand-in's kernels only copy.
         report = json.loads(run("hlofuse-launch", self.folder / "kernels", "--benchmark", env=FAKE_GPU).stdout)
         self.assertEqual([(each["kernel"], each["time_us"]) for each in report["launches"]], [("y", 100)])
+
+    def test_dynamic_shared_memory_needs_an_option_and_another_format(self):
+        fused = self.text("fuse", "-", "--emitters", "native", stdin=LONG_ROWS)
+        plain = self.emit(fused)
+        self.assertEqual((plain["format"], "dynamic_shared_memory_bytes" in plain["kernels"][0]), (1, False))
+        manifest = self.emit(fused, "ptx", "--dynamic-shared-memory")
+        (kernel,) = manifest["kernels"]
+        self.assertEqual((manifest["format"], kernel["shared_memory_bytes"]), (2, 0))
+        self.assertGreater(kernel["dynamic_shared_memory_bytes"], 48 << 10)
+        self.assertIn(".extern .shared", (self.folder / "kernels" / kernel["file"]).read_text())
+        manifest |= {"arguments": [], "results": []}  # Too large for the stand-in.
+        (self.folder / "kernels/manifest.json").write_text(json.dumps(manifest))
+        result = run("hlofuse-launch", self.folder / "kernels", *self.folders, env=FAKE_GPU)
+        self.assertIn(f"with {kernel['dynamic_shared_memory_bytes']} bytes: launch", result.stderr)
 
     def test_a_full_disk_leaves_the_whole_folder_as_it_was(self):
         def cap_file_size():

@@ -6,7 +6,7 @@ import resource
 import unittest
 
 from reports import ReportTest
-from test_emit import run
+from test_emit import LONG_ROWS, run
 
 HEADER = "HloModule m, is_scheduled=true\n"
 SUM = "sum {\na = f32[] parameter(0)\nb = f32[] parameter(1)\nROOT s = add(a, b)\n}\n"
@@ -49,6 +49,11 @@ class EmitXla(ReportTest):
         for text in (layers(3), layers(3, "f32[4096,1024]", "{0,1}")):
             configs = re.findall(r"backend_config=.*", self.replan(text)[0])
             self.assertEqual((len(configs), len(set(configs))), (3, 1))
+
+    def test_a_long_row_is_kept_in_dynamic_shared_memory(self):
+        text, _ = self.replan(HEADER + LONG_ROWS)
+        (asked,) = re.findall(r"shared_mem_bytes = (\d+)", text)
+        self.assertGreater(int(asked), 2 * 49152)
 
     def test_a_lone_kernel_stays_with_its_reason(self):
         text, report = self.replan(HEADER + "ENTRY main {\nx = f32[4] parameter(0)\nROOT y = negate(x)\n}\n")

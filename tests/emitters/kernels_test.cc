@@ -1,6 +1,7 @@
 // Each sample's kernels give the right values, do the work that their plans say, and use memory as a GPU likes it.
 #include "hlofuse/fusion/kernels.h"
 
+#include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 
 #include "hlofuse/fusion/plan.h"
@@ -158,6 +159,87 @@ TEST(Kernels, TileATransposeRatherThanKeepWhatIsBroadcastBesideIt) {
       ROOT y = fusion(w, s), kind=kInput, calls=body
     })");
   EXPECT_LE(done.sectors, 1.4 * static_cast<double>(done.least_sectors));
+}
+
+// Two reductions in a row, each spread back over `rows` rows of `length`.
+std::string TwiceNormalized(int rows, int length) {
+  return CombinerText("s32", "add") + absl::StrReplaceAll(R"(ENTRY main {
+    x = s32[R,L] parameter(0)
+    zero = s32[] constant(0)
+    first = reduce(x, zero), dimensions={1}, to_apply=f
+    firsts = s32[R,L] broadcast(first), dimensions={0}
+    centered = subtract(x, firsts)
+    second = reduce(multiply(centered, centered), zero), dimensions={1}, to_apply=f
+    seconds = s32[R,L] broadcast(second), dimensions={0}
+    ROOT y = xor(centered, seconds)
+  })",
+                                                          {{"R,L", Concat(rows, ",", length)}});
+}
+
+TEST(Kernels, KeepARowInRegistersWhateverItsLength) {
+  for (const auto& [rows, length] : {std::pair(999, 64), {403, 333}, {270, 768}, {133, 4100}}) {
+    SCOPED_TRACE(length);
+    const LaunchCounts done = CheckedCounts(TwiceNormalized(rows, length));
+    EXPECT_EQ(done.bytes_loaded, done.bytes_stored);
+    // Only the warps' partial sums pass through shared memory: two turns for each warp and reduction.
+    EXPECT_LE(done.shared_turns, rows * 2 * 2 * (length > 333 ? 8 : length > 64 ? 4 : 0));
+  }
+}
+
+TEST(Kernels, KeepALongRowInDynamicSharedMemoryOnlyIfAllowed) {
+  Device device = H100().device();
+  device.core_count = 2;
+  device.l2_cache_bytes = 64 << 10;
+  const Module module = ParseOrThrow(TwiceNormalized(16, 24'576));
+  const Module fused = Fuse(module, Target::Native(device)).value();
+  const Arrays arguments = RandomArguments(module, 0);
+  std::vector<LaunchCounts> launches;
+  for (const bool allowed : {false, true}) {
+    EXPECT_EQ(FirstDifference(Interpret(module, module.entry(), arguments).value(),
+                              RunOnHost(fused, device, arguments, {.counts = &launches}, 1, allowed)),
+              "");
+  }
+  ASSERT_EQ(launches.size(), 2);
+  EXPECT_EQ(launches.front().bytes_loaded, 3 * launches.back().bytes_loaded);
+}
+
+TEST(Kernels, ReadAnArrayOnceForReductionsThatPadItApart) {
+  const LaunchCounts done = CheckedCounts(CombinerText("s32", "add") + R"(
+    body {
+      x = s32[64,1433] parameter(0)
+      zero = s32[] constant(0)
+      padded = pad(x, zero), padding=0_0x0_3
+      plain = s32[64,4,359] bitcast(padded)
+      other = pad(not(x), zero), padding=0_0x0_3
+      inverted = s32[64,4,359] bitcast(other)
+      first = reduce(plain, zero), dimensions={2}, to_apply=f
+      second = reduce(inverted, zero), dimensions={2}, to_apply=f
+      ROOT both = tuple(first, second)
+    }
+    ENTRY main {
+      x = s32[64,1433] parameter(0)
+      ROOT y = (s32[64,4], s32[64,4]) fusion(x), kind=kInput, calls=body
+    })");
+  EXPECT_LE(done.bytes_loaded, 1.1 * 64 * 1433 * 4);
+}
+
+TEST(Kernels, LookUpTheIndexOfALongRowOfUpdatesOnceForSeveralVectors) {
+  const LaunchCounts done = CheckedCounts(CombinerText("s32", "add") + R"(
+    body {
+      table = s32[8,1024] parameter(0)
+      at = s32[600,1] parameter(1)
+      updates = s32[600,1,1024] iota(), iota_dimension=2
+      eight = s32[600,1] broadcast(s32[] constant(8)), dimensions={}
+      rows = remainder(abs(at), eight)
+      ROOT sums = scatter(table, rows, updates), update_window_dims={1,2}, inserted_window_dims={},
+          scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=f
+    }
+    ENTRY main {
+      table = s32[8,1024] parameter(0)
+      at = s32[600,1] parameter(1)
+      ROOT y = s32[8,1024] fusion(table, at), kind=kInput, calls=body
+    })");
+  EXPECT_LE(done.bytes_loaded, 600 * 1024 * 4 / 4 + done.bytes_stored);
 }
 
 }  // namespace

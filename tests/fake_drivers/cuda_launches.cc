@@ -7,12 +7,16 @@
 #include <list>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace {
 
+constexpr int kInvalidValue = 1;
 constexpr int kNotFound = 500;
+constexpr int kMaxDynamicSharedSize = 8;
 
+int most_dynamic_bytes = 48 << 10;
 std::map<uint64_t, std::vector<char>> allocations;
 std::list<std::string> handles;
 
@@ -56,8 +60,15 @@ int cuModuleGetFunction(void** function, const std::string* module, const char* 
   return module->find(std::string(".entry ") + name + "(") == std::string::npos ? kNotFound : Keep(function, name);
 }
 
+int cuFuncSetAttribute(const std::string*, int attribute, int value) {
+  if (attribute == kMaxDynamicSharedSize) most_dynamic_bytes = value;
+  return 0;
+}
+
 int cuLaunchKernel(const std::string* function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned,
-                   unsigned, unsigned, void*, uint64_t** arguments, void**) {
+                   unsigned, unsigned shared_bytes, void*, uint64_t** arguments, void**) {
+  if (std::cmp_greater(shared_bytes, most_dynamic_bytes)) return kInvalidValue;
+  if (shared_bytes > 0) std::fprintf(stderr, "with %u bytes: ", shared_bytes);
   std::fprintf(stderr, "launch %s %u %u\n", function->c_str(), blocks, threads);
   allocations.at(*arguments[1]) = allocations.at(*arguments[0]);
   return 0;

@@ -133,8 +133,9 @@ Device DeviceOfCapability(int capability) {
 }
 
 Arrays RunOnHost(const Module& module, const Device& device, const Arrays& arguments, const HostOptions& options,
-                 int repeats) {
-  const launch::Program program = OrThrow(Emit(module, device, {.format = CodeFormat::kLlvm}));
+                 int repeats, bool dynamic_shared_memory) {
+  const launch::Program program =
+      OrThrow(Emit(module, device, {.format = CodeFormat::kLlvm, .dynamic_shared_memory = dynamic_shared_memory}));
   std::vector<std::string> inputs;
   for (const Array& each : arguments) inputs.push_back(ToBytes(each));
   Repeater executor(OrThrow(OpenHost(options)), repeats);

@@ -19,7 +19,7 @@ Device DeviceOfCapability(int capability);
 
 // Each kernel is launched `repeats` times in a row. Throws if anything fails.
 Arrays RunOnHost(const Module& module, const Device& device, const Arrays& arguments, const HostOptions& options = {},
-                 int repeats = 1);
+                 int repeats = 1, bool dynamic_shared_memory = false);
 
 // The first difference in words, or nothing. Any two NaNs are equal, and so are the two zeros unless `ulps` is 0. Two
 // floats may differ by `ulps` of the larger, and also by that many of the array's largest, if `by_largest`.
