@@ -54,8 +54,8 @@ hlofuse_add_library(fusion
   native/read_body.cc
   native/registers.cc
   native/rows.cc
-  native/sinks.cc
-  native/sweeps.cc
+  native/stage_outputs.cc
+  native/stages.cc
   native/tally.cc
   native/transpose_tiles.cc
   native/updates.cc

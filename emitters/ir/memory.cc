@@ -15,7 +15,7 @@ constexpr int kWordBits = 32;
 constexpr int kVectorAtomicsCapability = 90;
 
 // Calls `visit` with the lanes of each aligned run of adjacent slots.
-void ForEachRun(Code& code, const Buffer& buffer, std::span<const Index> slots, int widest_bits,
+void ForEachRun(Code& code, const MemRef& memref, std::span<const Index> slots, int widest_bits,
                 absl::FunctionRef<void(std::span<const size_t>)> visit) {
   absl::InlinedVector<size_t, 16> order(slots.size());
   for (size_t lane = 0; lane < order.size(); ++lane) order[lane] = lane;
@@ -24,7 +24,7 @@ void ForEachRun(Code& code, const Buffer& buffer, std::span<const Index> slots, 
     const Index first = slots[rest.front()];
     int64_t adjacent = 1;
     while (adjacent < std::ssize(rest) && slots[rest[static_cast<size_t>(adjacent)]] == first + adjacent) ++adjacent;
-    int64_t count = widest_bits / buffer.slot_bits;
+    int64_t count = widest_bits / memref.slot_bits;
     while (count > adjacent || !code.algebra().IsMultiple(first, count)) count /= 2;
     visit(rest.first(static_cast<size_t>(count)));
     rest = rest.subspan(static_cast<size_t>(count));
@@ -55,18 +55,18 @@ Value* UnitAddress(Code& code, Value* start, Index unit, int unit_bits) {
 }
 
 // The unit of memory that holds a slot, and the slot's first bit in it.
-std::pair<Value*, Value*> Locate(Code& code, const Buffer& buffer, Index slot, int unit_bits) {
+std::pair<Value*, Value*> Locate(Code& code, const MemRef& memref, Index slot, int unit_bits) {
   IndexAlgebra& algebra = code.algebra();
-  const int64_t slots_per_unit = unit_bits / buffer.slot_bits;
-  return {UnitAddress(code, buffer.start, algebra.Quotient(slot, slots_per_unit), unit_bits),
-          code.Materialize(algebra.Times(algebra.Remainder(slot, slots_per_unit), buffer.slot_bits))};
+  const int64_t slots_per_unit = unit_bits / memref.slot_bits;
+  return {UnitAddress(code, memref.start, algebra.Quotient(slot, slots_per_unit), unit_bits),
+          code.Materialize(algebra.Times(algebra.Remainder(slot, slots_per_unit), memref.slot_bits))};
 }
 
 // A run of slots moves as one integer, or as a vector of words.
 struct Access {
-  Access(Builder& b, const Buffer& buffer, size_t count)
-      : bits(static_cast<int>(count) * buffer.slot_bits),
-        word_bits(std::min(bits, buffer.slot_bits > kWordBits ? 2 * kWordBits : kWordBits)),
+  Access(Builder& b, const MemRef& memref, size_t count)
+      : bits(static_cast<int>(count) * memref.slot_bits),
+        word_bits(std::min(bits, memref.slot_bits > kWordBits ? 2 * kWordBits : kWordBits)),
         word(b.getIntNTy(static_cast<unsigned>(word_bits))),
         type(bits == word_bits ? word : llvm::FixedVectorType::get(word, static_cast<unsigned>(bits / word_bits))),
         alignment(static_cast<uint64_t>(bits / 8)) {}
@@ -78,24 +78,24 @@ struct Access {
   llvm::Align alignment;
 };
 
-Value* LoadAt(Builder& b, const Buffer& buffer, llvm::Type* type, Value* address, llvm::Align alignment) {
-  llvm::LoadInst* load = b.CreateAlignedLoad(type, address, alignment, buffer.is_volatile);
-  if (buffer.is_read_only)
+Value* LoadAt(Builder& b, const MemRef& memref, llvm::Type* type, Value* address, llvm::Align alignment) {
+  llvm::LoadInst* load = b.CreateAlignedLoad(type, address, alignment, memref.is_volatile);
+  if (memref.is_read_only)
     load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b.getContext(), {}));
   return load;
 }
 
-void LoadRun(Code& code, const Buffer& buffer, Index first, std::span<const size_t> lanes, Values& values) {
+void LoadRun(Code& code, const MemRef& memref, Index first, std::span<const size_t> lanes, Values& values) {
   Builder& b = code.builder();
-  const int unit_bits = std::max(8, buffer.slot_bits);
-  const auto [address, first_bit] = Locate(code, buffer, first, unit_bits);
-  const Access access(b, buffer, std::max(lanes.size(), static_cast<size_t>(unit_bits / buffer.slot_bits)));
-  Value* loaded = LoadAt(b, buffer, access.type, address, access.alignment);
-  if (buffer.slot_bits == kWidestAccessBits) {
-    values[lanes.front()] = b.CreateBitCast(loaded, RegisterType(b, buffer.type));
+  const int unit_bits = std::max(8, memref.slot_bits);
+  const auto [address, first_bit] = Locate(code, memref, first, unit_bits);
+  const Access access(b, memref, std::max(lanes.size(), static_cast<size_t>(unit_bits / memref.slot_bits)));
+  Value* loaded = LoadAt(b, memref, access.type, address, access.alignment);
+  if (memref.slot_bits == kWidestAccessBits) {
+    values[lanes.front()] = b.CreateBitCast(loaded, RegisterType(b, memref.type));
     return;
   }
-  if (static_cast<int>(lanes.size()) * buffer.slot_bits < 8)
+  if (static_cast<int>(lanes.size()) * memref.slot_bits < 8)
     loaded = b.CreateLShr(loaded, b.CreateTrunc(first_bit, access.type));
   Value* word = loaded;
   int bit = 0;
@@ -103,20 +103,20 @@ void LoadRun(Code& code, const Buffer& buffer, Index first, std::span<const size
     const auto shift = static_cast<uint64_t>(bit % access.word_bits);
     if (shift == 0 && access.type != access.word)
       word = b.CreateExtractElement(loaded, static_cast<uint64_t>(bit / access.word_bits));
-    values[lane] = FromBits(b, shift == 0 ? word : b.CreateLShr(word, shift), buffer.type);
-    bit += buffer.slot_bits;
+    values[lane] = FromBits(b, shift == 0 ? word : b.CreateLShr(word, shift), memref.type);
+    bit += memref.slot_bits;
   }
 }
 
 // Adds the slots between those that lie in one aligned vector, as one load is cheaper than several that meet the same
 // sectors. The given slots stay first.
-Indices FillGaps(Code& code, const Buffer& buffer, std::span<const Index> slots) {
+Indices FillGaps(Code& code, const MemRef& memref, std::span<const Index> slots) {
   Indices filled(slots.begin(), slots.end());
-  if (!buffer.is_read_only || buffer.slot_count == 0) return filled;
+  if (!memref.is_read_only || memref.slot_count == 0) return filled;
   Indices sorted = filled;
   std::ranges::sort(sorted);
   for (auto* at = sorted.begin(); at != sorted.end();) {
-    int64_t widest = std::gcd<int64_t>(kWidestAccessBits / buffer.slot_bits, buffer.slot_count);
+    int64_t widest = std::gcd<int64_t>(kWidestAccessBits / memref.slot_bits, memref.slot_count);
     while (!code.algebra().IsMultiple({at->sum}, widest)) widest /= 2;
     const auto start_of = [&](int64_t count) { return Index{at->sum, at->constant & -count}; };
     auto* end = std::lower_bound(at, sorted.end(), start_of(widest) + widest);
@@ -131,45 +131,45 @@ Indices FillGaps(Code& code, const Buffer& buffer, std::span<const Index> slots)
 }
 
 // The words that hold a run's elements.
-Values PackRun(Builder& b, const Buffer& buffer, std::span<const size_t> lanes, std::span<Value* const> values) {
-  const int word_bits = Access(b, buffer, lanes.size()).word_bits;
-  const auto per_word = static_cast<size_t>(word_bits / buffer.slot_bits);
+Values PackRun(Builder& b, const MemRef& memref, std::span<const size_t> lanes, std::span<Value* const> values) {
+  const int word_bits = Access(b, memref, lanes.size()).word_bits;
+  const auto per_word = static_cast<size_t>(word_bits / memref.slot_bits);
   Values words;
   for (; !lanes.empty(); lanes = lanes.subspan(per_word)) {
     Values pieces;
     for (const size_t lane : lanes.first(per_word)) pieces.push_back(values[lane]);
-    if (per_word > 1 && buffer.slot_bits >= 8) {
-      for (Value*& each : pieces) each = ToBits(b, each, buffer.slot_bits);
+    if (per_word > 1 && memref.slot_bits >= 8) {
+      for (Value*& each : pieces) each = ToBits(b, each, memref.slot_bits);
       words.push_back(JoinPieces(b, pieces));
       continue;
     }
     Value*& word = words.emplace_back(ToBits(b, pieces.front(), word_bits));
     for (size_t at = 1; at < per_word; ++at)
       word =
-          b.CreateOr(word, b.CreateShl(ToBits(b, pieces[at], word_bits), at * static_cast<size_t>(buffer.slot_bits)));
+          b.CreateOr(word, b.CreateShl(ToBits(b, pieces[at], word_bits), at * static_cast<size_t>(memref.slot_bits)));
   }
   return words;
 }
 
-void StoreRun(Code& code, const Buffer& buffer, Index first, std::span<const size_t> lanes,
+void StoreRun(Code& code, const MemRef& memref, Index first, std::span<const size_t> lanes,
               std::span<Value* const> values) {
   Builder& b = code.builder();
-  const Access access(b, buffer, lanes.size());
+  const Access access(b, memref, lanes.size());
   const Values words =
-      buffer.slot_bits == kWidestAccessBits ? Values{values[lanes.front()]} : PackRun(b, buffer, lanes, values);
+      memref.slot_bits == kWidestAccessBits ? Values{values[lanes.front()]} : PackRun(b, memref, lanes, values);
   Value* stored = words.front();
   if (words.size() > 1) {
     stored = llvm::PoisonValue::get(access.type);
     for (size_t at = 0; at < words.size(); ++at) stored = b.CreateInsertElement(stored, words[at], at);
   }
-  b.CreateAlignedStore(stored, Locate(code, buffer, first, std::max(8, buffer.slot_bits)).first, access.alignment,
-                       buffer.is_volatile);
+  b.CreateAlignedStore(stored, Locate(code, memref, first, std::max(8, memref.slot_bits)).first, access.alignment,
+                       memref.is_volatile);
 }
 
 // ptxas makes a compare-and-swap loop of a 16-bit atomic add, but not of one that adds -0 to the neighbour.
-void AddBesideZero(Code& code, const Buffer& buffer, Index slot, Value* value, Ptx add_pairs) {
+void AddBesideZero(Code& code, const MemRef& memref, Index slot, Value* value, Ptx add_pairs) {
   Builder& b = code.builder();
-  const auto [address, first_bit] = Locate(code, buffer, slot, kWordBits);
+  const auto [address, first_bit] = Locate(code, memref, slot, kWordBits);
   constexpr uint32_t kNegativeZeros = 0x80008000;
   Value* change = b.CreateZExt(b.CreateXor(value, kNegativeZeros >> 16), b.getInt32Ty());
   EmitPtx(b, add_pairs, {address, b.CreateXor(b.CreateShl(change, first_bit), kNegativeZeros)});
@@ -177,66 +177,66 @@ void AddBesideZero(Code& code, const Buffer& buffer, Index slot, Value* value, P
 
 }  // namespace
 
-Value* AddressOf(Code& code, const Buffer& buffer, Index slot) {
-  return UnitAddress(code, buffer.start, slot, buffer.slot_bits);
+Value* AddressOf(Code& code, const MemRef& memref, Index slot) {
+  return UnitAddress(code, memref.start, slot, memref.slot_bits);
 }
 
-Values Load(Code& code, const Buffer& buffer, std::span<const Index> slots) {
-  const Indices filled = FillGaps(code, buffer, slots);
+Values Load(Code& code, const MemRef& memref, std::span<const Index> slots) {
+  const Indices filled = FillGaps(code, memref, slots);
   Values values(filled.size());
-  ForEachRun(code, buffer, filled, kWidestAccessBits,
-             [&](std::span<const size_t> lanes) { LoadRun(code, buffer, filled[lanes.front()], lanes, values); });
+  ForEachRun(code, memref, filled, kWidestAccessBits,
+             [&](std::span<const size_t> lanes) { LoadRun(code, memref, filled[lanes.front()], lanes, values); });
   values.resize(slots.size());
   return values;
 }
 
-void Store(Code& code, const Buffer& buffer, std::span<const Index> slots, std::span<Value* const> values) {
-  ForEachRun(code, buffer, slots, kWidestAccessBits, [&](std::span<const size_t> lanes) {
-    if (static_cast<int>(lanes.size()) * buffer.slot_bits >= 8)
-      return StoreRun(code, buffer, slots[lanes.front()], lanes, values);
+void Store(Code& code, const MemRef& memref, std::span<const Index> slots, std::span<Value* const> values) {
+  ForEachRun(code, memref, slots, kWidestAccessBits, [&](std::span<const size_t> lanes) {
+    if (static_cast<int>(lanes.size()) * memref.slot_bits >= 8)
+      return StoreRun(code, memref, slots[lanes.front()], lanes, values);
     // Another thread owns the rest of the byte.
-    for (const size_t lane : lanes) UpdateAtomically(code, buffer, slots[lane], [&](Value*) { return values[lane]; });
+    for (const size_t lane : lanes) UpdateAtomically(code, memref, slots[lane], [&](Value*) { return values[lane]; });
   });
 }
 
-bool HasAtomicFloatAdd(const Builder& b, const Buffer& buffer) {
-  const ElementType type = buffer.type;
-  if (buffer.slot_bits != BitWidth(type)) return false;
+bool HasAtomicFloatAdd(const Builder& b, const MemRef& memref) {
+  const ElementType type = memref.type;
+  if (memref.slot_bits != BitWidth(type)) return false;
   return type == ElementType::kF32 || type == ElementType::kF16 ||
          (type == ElementType::kBF16 && HasInstruction(b, Ptx::kAtomicAddBF16Pairs));
 }
 
-void AddFloatsAtomically(Code& code, const Buffer& buffer, std::span<const Index> slots,
+void AddFloatsAtomically(Code& code, const MemRef& memref, std::span<const Index> slots,
                          std::span<Value* const> values) {
   Builder& b = code.builder();
-  const bool is_f16 = buffer.type == ElementType::kF16;
-  const bool is_f32 = buffer.type == ElementType::kF32;
+  const bool is_f16 = memref.type == ElementType::kF16;
+  const bool is_f32 = memref.type == ElementType::kF32;
   const Ptx add_words = is_f32 ? Ptx::kAtomicAddF32s : is_f16 ? Ptx::kAtomicAddF16Pairs : Ptx::kAtomicAddBF16Pairs;
   const int widest_bits = ComputeCapability(b) >= kVectorAtomicsCapability ? kWidestAccessBits : kWordBits;
-  ForEachRun(code, buffer, slots, widest_bits, [&](std::span<const size_t> lanes) {
+  ForEachRun(code, memref, slots, widest_bits, [&](std::span<const size_t> lanes) {
     const Index first = slots[lanes.front()];
     const bool is_half_word = !is_f32 && lanes.size() == 1;
-    if (is_half_word && buffer.slot_count % 2 == 0)
-      return AddBesideZero(code, buffer, first, values[lanes.front()], add_words);
-    llvm::SmallVector<Value*> operands = {AddressOf(code, buffer, first)};
-    for (Value* word : PackRun(b, buffer, lanes, values))
+    if (is_half_word && memref.slot_count % 2 == 0)
+      return AddBesideZero(code, memref, first, values[lanes.front()], add_words);
+    llvm::SmallVector<Value*> operands = {AddressOf(code, memref, first)};
+    for (Value* word : PackRun(b, memref, lanes, values))
       operands.push_back(is_f32 ? b.CreateBitCast(word, b.getFloatTy()) : word);
     EmitPtx(b, !is_half_word ? add_words : is_f16 ? Ptx::kAtomicAddF16 : Ptx::kAtomicAddBF16, operands);
   });
 }
 
-void UpdateAtomically(Code& code, const Buffer& buffer, Index slot, absl::FunctionRef<Value*(Value*)> update) {
+void UpdateAtomically(Code& code, const MemRef& memref, Index slot, absl::FunctionRef<Value*(Value*)> update) {
   Builder& b = code.builder();
-  const int word_bits = std::max(kWordBits, buffer.slot_bits);
+  const int word_bits = std::max(kWordBits, memref.slot_bits);
   llvm::IntegerType* type = b.getIntNTy(static_cast<unsigned>(word_bits));
   const llvm::Align alignment(static_cast<uint64_t>(word_bits / 8));
-  const std::pair<Value*, Value*> place = Locate(code, buffer, slot, word_bits);
+  const std::pair<Value*, Value*> place = Locate(code, memref, slot, word_bits);
   Value* shift = b.CreateZExt(place.second, type);
   Value* mask = llvm::ConstantInt::get(
-      type, llvm::APInt::getLowBitsSet(type->getBitWidth(), static_cast<unsigned>(buffer.slot_bits)));
+      type, llvm::APInt::getLowBitsSet(type->getBitWidth(), static_cast<unsigned>(memref.slot_bits)));
   Value* others = b.CreateNot(b.CreateShl(mask, shift));
   code.Repeat(b.CreateAlignedLoad(type, place.first, alignment), [&](Value* old) {
-    Value* updated = ToBits(b, update(FromBits(b, b.CreateLShr(old, shift), buffer.type)), word_bits);
+    Value* updated = ToBits(b, update(FromBits(b, b.CreateLShr(old, shift), memref.type)), word_bits);
     Value* word = b.CreateOr(b.CreateAnd(old, others), b.CreateShl(updated, shift));
     Value* swap = b.CreateAtomicCmpXchg(place.first, old, word, alignment, llvm::AtomicOrdering::Monotonic,
                                         llvm::AtomicOrdering::Monotonic);

@@ -13,7 +13,7 @@ inline constexpr unsigned kGlobalSpace = 1;
 inline constexpr unsigned kSharedSpace = 3;
 
 // An array in global or shared memory, aligned to 16 bytes. Of slots that share a byte, the first is the lowest.
-struct Buffer {
+struct MemRef {
   Value* start = nullptr;
   ElementType type = ElementType::kF32;
   int slot_bits = 32;
@@ -22,19 +22,19 @@ struct Buffer {
   int64_t slot_count = 0;    // Of an input or a result.
 };
 
-Values Load(Code& code, const Buffer& buffer, std::span<const Index> slots);
-void Store(Code& code, const Buffer& buffer, std::span<const Index> slots, std::span<Value* const> values);
+Values Load(Code& code, const MemRef& memref, std::span<const Index> slots);
+void Store(Code& code, const MemRef& memref, std::span<const Index> slots, std::span<Value* const> values);
 
 // The slot must take whole bytes.
-Value* AddressOf(Code& code, const Buffer& buffer, Index slot);
+Value* AddressOf(Code& code, const MemRef& memref, Index slot);
 
-bool HasAtomicFloatAdd(const Builder& b, const Buffer& buffer);
+bool HasAtomicFloatAdd(const Builder& b, const MemRef& memref);
 // Into a result, as many at once as the GPU can.
-void AddFloatsAtomically(Code& code, const Buffer& buffer, std::span<const Index> slots,
+void AddFloatsAtomically(Code& code, const MemRef& memref, std::span<const Index> slots,
                          std::span<Value* const> values);
 
 // Replaces a slot's element by a function of it, whatever other threads do to it or to its neighbours meanwhile.
 // It takes 64 bits at most.
-void UpdateAtomically(Code& code, const Buffer& buffer, Index slot, absl::FunctionRef<Value*(Value*)> update);
+void UpdateAtomically(Code& code, const MemRef& memref, Index slot, absl::FunctionRef<Value*(Value*)> update);
 
 }  // namespace hlofuse::emit

@@ -12,7 +12,7 @@
 
 namespace hlofuse::emit {
 
-using native::Home;
+using native::Buffer;
 using native::Place;
 
 namespace {
@@ -52,11 +52,11 @@ void Block::DeclareCounters(int64_t sets) {
     counter_offsets_[at] = counter_set_bytes_;
     counter_set_bytes_ += RoundUp(count * native::kCounterBytes, native::kVectorBytes);
   };
-  for (const native::Part& tail : lowering_.blueprint.tails) add(tail.counter_at, 1);
-  for (const auto* parts : {&lowering_.blueprint.parts, &lowering_.blueprint.tails}) {
+  for (const native::Part& epilogue : lowering_.blueprint.epilogues) add(epilogue.counter_at, 1);
+  for (const auto* parts : {&lowering_.blueprint.parts, &lowering_.blueprint.epilogues}) {
     for (const native::Part& part : *parts) {
       for (const native::Spread& spread : part.spreads) {
-        const int64_t result_rows = body()[home(spread.accumulator).owner].size / spread.width;
+        const int64_t result_rows = body()[buffer(spread.accumulator).owner].size / spread.width;
         for (const native::Spread::Level& level : spread.levels)
           add(level.counters_at, result_rows * CeilDiv(level.rows, level.group_size));
       }
@@ -65,13 +65,13 @@ void Block::DeclareCounters(int64_t sets) {
   counters_ = DeclareBytes(function_, "counters", sets * counter_set_bytes_, kGlobalSpace);
 }
 
-Buffer Block::Counters(int64_t at) {
+MemRef Block::Counters(int64_t at) {
   constexpr int kBits = 8 * native::kCounterBytes;
   if (counters_ == nullptr) return Scratch(at, ElementType::kU32, kBits);
   Builder& b = builder();
   Value* offset = b.getInt32(static_cast<uint32_t>(counter_offsets_.at(at)));
   if (kernel_.counter_sets > 1) {
-    const Buffer argument{function_.getArg(static_cast<unsigned>(body().arguments().size())), ElementType::kS32, 32,
+    const MemRef argument{function_.getArg(static_cast<unsigned>(body().arguments().size())), ElementType::kS32, 32,
                           true};
     Value* set = Load(code_, argument, Indices(1)).front();
     offset = b.CreateAdd(offset, b.CreateMul(set, b.getInt32(static_cast<uint32_t>(counter_set_bytes_))));
@@ -86,7 +86,7 @@ Index Block::StartOf(const native::Range& range) {
   return (range.step == 0 ? Index() : algebra().Times(tile_[range.axis], range.step)) + range.offset;
 }
 
-Buffer Block::Result(int64_t number) {
+MemRef Block::Result(int64_t number) {
   const Shape& shape = *body()[body().results()[static_cast<size_t>(number)]].shape;
   return {.start = function_.getArg(static_cast<unsigned>(InputCount(kernel_) + static_cast<size_t>(number))),
           .type = shape.type,
@@ -94,11 +94,11 @@ Buffer Block::Result(int64_t number) {
           .slot_count = shape.element_count};
 }
 
-Buffer Block::Shared(int64_t at, ElementType type, int slot_bits) {
+MemRef Block::Shared(int64_t at, ElementType type, int slot_bits) {
   return {builder().CreateConstGEP1_64(builder().getInt8Ty(), shared_, static_cast<uint64_t>(at)), type, slot_bits};
 }
 
-Buffer Block::Scratch(int64_t at, ElementType type, int slot_bits) {
+MemRef Block::Scratch(int64_t at, ElementType type, int slot_bits) {
   Value* start = function_.getArg(static_cast<unsigned>(function_.arg_size() - 1));
   return {.start = builder().CreateConstGEP1_64(builder().getInt8Ty(), start, static_cast<uint64_t>(at)),
           .type = type,
@@ -106,50 +106,52 @@ Buffer Block::Scratch(int64_t at, ElementType type, int slot_bits) {
           .is_volatile = true};
 }
 
-Buffer Block::BufferOf(const Home& home) {
-  if (home.place == Place::kResult || home.place == Place::kWindow) return Result(home.at);
+MemRef Block::MemRefOf(const Buffer& buffer) {
+  if (buffer.place == Place::kResult || buffer.place == Place::kWindow) return Result(buffer.at);
   const ElementType type =
-      home.place == Place::kAccumulator ? native::AccumulatorType(body(), home.owner) : body()[home.op].type();
-  return home.place == Place::kScratch ? Scratch(home.at, type, home.slot_bits) : Shared(home.at, type, home.slot_bits);
+      buffer.place == Place::kAccumulator ? native::AccumulatorType(body(), buffer.owner) : body()[buffer.op].type();
+  return buffer.place == Place::kScratch ? Scratch(buffer.at, type, buffer.slot_bits)
+                                         : Shared(buffer.at, type, buffer.slot_bits);
 }
 
-Indices Block::SlotsOf(const Home& home, Offsets offsets) {
-  if (home.place == Place::kResult || home.place == Place::kScratch) return {offsets.begin(), offsets.end()};
+Indices Block::SlotsOf(const Buffer& buffer, Offsets offsets) {
+  if (buffer.place == Place::kResult || buffer.place == Place::kScratch) return {offsets.begin(), offsets.end()};
   DimensionList sizes;
-  for (const native::Range& each : home.box) sizes.push_back(each.size);
+  for (const native::Range& each : buffer.box) sizes.push_back(each.size);
   Indices slots;
   for (const Index offset : offsets) {
     const Indices coordinates = code_.CoordinatesOf(offset, sizes);
     Index& slot = slots.emplace_back();
     for (size_t d = 0; d < sizes.size(); ++d) {
-      const Index inside = algebra().Add(coordinates[d], StartOf(home.box[d]), -1);
-      slot = algebra().Add(slot, home.box[d].wraps ? algebra().Remainder(inside, sizes[d]) : inside, home.strides[d]);
+      const Index inside = algebra().Add(coordinates[d], StartOf(buffer.box[d]), -1);
+      slot =
+          algebra().Add(slot, buffer.box[d].wraps ? algebra().Remainder(inside, sizes[d]) : inside, buffer.strides[d]);
     }
   }
-  return Interleave(home, slots);
+  return Interleave(buffer, slots);
 }
 
-Indices Block::Interleave(const Home& home, Offsets slots) {
-  const int64_t run = home.interleaved_run;
+Indices Block::Interleave(const Buffer& buffer, Offsets slots) {
+  const int64_t run = buffer.interleaved_run;
   if (run == 0) return {slots.begin(), slots.end()};
-  const int64_t piece = 8 * native::kVectorBytes / home.slot_bits;
-  const int64_t runs = native::Volume(home.box) / run;
+  const int64_t piece = 8 * native::kVectorBytes / buffer.slot_bits;
+  const int64_t runs = native::Volume(buffer.box) / run;
   Indices moved;
   for (const Index each : slots) {
     const Index in_run = algebra().Remainder(each, run);
     const Index in_layer = algebra().Add(algebra().Remainder(in_run, piece), algebra().Quotient(each, run), piece);
-    moved.push_back(algebra().Add(in_layer, algebra().Quotient(in_run, piece), runs * piece + home.layer_padding));
+    moved.push_back(algebra().Add(in_layer, algebra().Quotient(in_run, piece), runs * piece + buffer.layer_padding));
   }
   return moved;
 }
 
 Values Block::Held(OpId id, Offsets offsets) {
-  for (const HomeId each : reads_) {
-    if (home(each).op == id && home(each).any_index) return Get(home(each), offsets);
+  for (const BufferId each : reads_) {
+    if (buffer(each).op == id && buffer(each).any_index) return Get(buffer(each), offsets);
   }
   const Op& op = body()[id];
   if (!op.is_input()) return {};
-  Buffer buffer{.start = function_.getArg(op.number),
+  MemRef memref{.start = function_.getArg(op.number),
                 .type = op.type(),
                 .slot_bits = op.shape->stored_bits,
                 .is_read_only = true,
@@ -157,21 +159,21 @@ Values Block::Held(OpId id, Offsets offsets) {
   // An input that is overwritten is read through the same pointer, so that no two arguments alias.
   const std::vector<OpId>& overwritten = lowering_.blueprint.overwritten;
   if (const auto found = std::ranges::find(overwritten, id); found != overwritten.end())
-    buffer = {Result(found - overwritten.begin()).start, buffer.type, buffer.slot_bits};
-  return Load(code_, buffer, offsets);
+    memref = {Result(found - overwritten.begin()).start, memref.type, memref.slot_bits};
+  return Load(code_, memref, offsets);
 }
 
 void Block::Fetch(Offsets offsets) {
-  for (const HomeId id : reads_) {
-    if (!home(id).any_index) evaluator_.Provide(home(id).op, offsets, Get(home(id), offsets));
+  for (const BufferId id : reads_) {
+    if (!buffer(id).any_index) evaluator_.Provide(buffer(id).op, offsets, Get(buffer(id), offsets));
   }
 }
 
-void Block::Write(std::span<const HomeId> homes, Offsets offsets) {
+void Block::Write(std::span<const BufferId> buffers, Offsets offsets) {
   // What replaces an input is stored last, when all that needs the input has been computed.
-  std::vector<std::pair<const Home*, Values>> replacements;
-  for (const HomeId id : homes) {
-    const Home& to = home(id);
+  std::vector<std::pair<const Buffer*, Values>> replacements;
+  for (const BufferId id : buffers) {
+    const Buffer& to = buffer(id);
     if (to.place == Place::kWindow) {
       (body()[to.owner].opcode == Opcode::kScatter ? EmitScatter : EmitInPlaceUpdate)(*this, to, offsets);
     } else if (to.place == Place::kResult && lowering_.blueprint.overwritten[static_cast<size_t>(to.at)]) {
@@ -183,20 +185,20 @@ void Block::Write(std::span<const HomeId> homes, Offsets offsets) {
   for (auto& [to, values] : replacements) Put(*to, offsets, std::move(values));
 }
 
-void Block::WriteAsTeam(std::span<const HomeId> homes, Offsets offsets, int64_t team_size) {
-  absl::InlinedVector<HomeId, 2> in_memory;
-  for (const HomeId& each : homes) {
-    home(each).place == Place::kRegisters ? Write({&each, 1}, offsets) : in_memory.push_back(each);
+void Block::WriteAsTeam(std::span<const BufferId> buffers, Offsets offsets, int64_t team_size) {
+  absl::InlinedVector<BufferId, 2> in_memory;
+  for (const BufferId& each : buffers) {
+    buffer(each).place == Place::kRegisters ? Write({&each, 1}, offsets) : in_memory.push_back(each);
   }
   if (!in_memory.empty())
     code_.If(code_.Below(algebra().Remainder(thread_, team_size), 1), [&] { Write(in_memory, offsets); });
 }
 
-llvm::AllocaInst* Block::RegisterOf(const Home& home, Index offset) {
-  llvm::AllocaInst*& found = registers_[{&home, home.any_index ? 0 : offset.constant}];
+llvm::AllocaInst* Block::RegisterOf(const Buffer& buffer, Index offset) {
+  llvm::AllocaInst*& found = registers_[{&buffer, buffer.any_index ? 0 : offset.constant}];
   if (found == nullptr) {
     Builder entry(&function_.getEntryBlock(), function_.getEntryBlock().begin());
-    found = registers_in_order_.emplace_back(entry.CreateAlloca(RegisterType(entry, body()[home.op].type())));
+    found = registers_in_order_.emplace_back(entry.CreateAlloca(RegisterType(entry, body()[buffer.op].type())));
   }
   return found;
 }
@@ -207,8 +209,8 @@ void Block::PromoteRegisters() {
   llvm::PromoteMemToReg(registers_in_order_, dominators);
 }
 
-Values Block::Get(const Home& from, Offsets offsets) {
-  if (from.place != Place::kRegisters) return Load(code_, BufferOf(from), SlotsOf(from, offsets));
+Values Block::Get(const Buffer& from, Offsets offsets) {
+  if (from.place != Place::kRegisters) return Load(code_, MemRefOf(from), SlotsOf(from, offsets));
   Values values;
   for (const Index each : offsets) {
     llvm::AllocaInst* held = RegisterOf(from, each);
@@ -217,21 +219,21 @@ Values Block::Get(const Home& from, Offsets offsets) {
   return values;
 }
 
-void Block::Put(const Home& to, Offsets offsets, Values values) {
+void Block::Put(const Buffer& to, Offsets offsets, Values values) {
   if (to.place == Place::kRegisters) {
     for (size_t lane = 0; lane < values.size(); ++lane)
       builder().CreateStore(values[lane], RegisterOf(to, offsets[lane]));
     return;
   }
-  const Buffer buffer = BufferOf(to);
+  const MemRef memref = MemRefOf(to);
   const Indices slots = SlotsOf(to, offsets);
   if (to.place == Place::kAccumulator) {
-    const Values states = Load(code_, buffer, slots);
+    const Values states = Load(code_, memref, slots);
     for (size_t lane = 0; lane < values.size(); ++lane)
       values[lane] =
           evaluator_.Combine(to.owner, {&states[lane], 1}, Values{evaluator_.ToState(to.owner, values[lane])}).front();
   }
-  Store(code_, buffer, slots, values);
+  Store(code_, memref, slots, values);
 }
 
 }  // namespace hlofuse::emit

@@ -11,7 +11,7 @@
 
 namespace hlofuse::emit {
 
-using native::HomeId;
+using native::BufferId;
 
 // The arguments before the results.
 inline size_t InputCount(const KernelSource& kernel) {
@@ -30,7 +30,7 @@ class Block {
   IndexAlgebra& algebra() { return code_.algebra(); }
   Evaluator& evaluator() { return evaluator_; }
   const Body& body() const { return lowering_.body; }
-  const native::Home& home(HomeId id) const { return lowering_.blueprint.homes[id]; }
+  const native::Buffer& buffer(BufferId id) const { return lowering_.blueprint.buffers[id]; }
   int64_t thread_count() const { return thread_count_; }
   Index thread() const { return thread_; }
 
@@ -38,27 +38,27 @@ class Block {
   // The first index of the current tile's range.
   Index StartOf(const native::Range& range);
 
-  // From now on, the ops of these homes are read from them wherever the homes allow any index.
-  void ReadFrom(std::span<const HomeId> homes) { reads_ = homes; }
-  // The other homes hold only elements that are in step with a sweep's. This fetches those.
+  // From now on, the ops of these buffers are read from them wherever the buffers allow any index.
+  void ReadFrom(std::span<const BufferId> buffers) { reads_ = buffers; }
+  // The other buffers hold only elements that are in step with a stage's. This fetches those.
   void Fetch(Offsets offsets);
-  // Computes these elements of each home's op, and stores them.
-  void Write(std::span<const HomeId> homes, Offsets offsets);
+  // Computes these elements of each buffer's op, and stores them.
+  void Write(std::span<const BufferId> buffers, Offsets offsets);
   // Likewise where a team of threads all have these elements. Only its first writes to memory.
-  void WriteAsTeam(std::span<const HomeId> homes, Offsets offsets, int64_t team_size);
+  void WriteAsTeam(std::span<const BufferId> buffers, Offsets offsets, int64_t team_size);
   // To be called last.
   void PromoteRegisters();
 
-  Buffer Result(int64_t number);
-  Buffer Shared(int64_t at, ElementType type, int slot_bits);
-  Buffer Scratch(int64_t at, ElementType type, int slot_bits);
+  MemRef Result(int64_t number);
+  MemRef Shared(int64_t at, ElementType type, int slot_bits);
+  MemRef Scratch(int64_t at, ElementType type, int slot_bits);
   // Those that the blueprint has at this place in the scratch memory.
-  Buffer Counters(int64_t at);
+  MemRef Counters(int64_t at);
   // Of an accumulator, in its own type.
-  Buffer BufferOf(const native::Home& home);
+  MemRef MemRefOf(const native::Buffer& buffer);
 
-  // Where the slots of a home, counted in order, really lie.
-  Indices Interleave(const native::Home& home, Offsets slots);
+  // Where the slots of a buffer, counted in order, really lie.
+  Indices Interleave(const native::Buffer& buffer, Offsets slots);
 
  private:
   // A named type, since the evaluator keeps a reference to it.
@@ -68,11 +68,11 @@ class Block {
   };
 
   Values Held(OpId id, Offsets offsets);
-  Indices SlotsOf(const native::Home& home, Offsets offsets);
+  Indices SlotsOf(const native::Buffer& buffer, Offsets offsets);
   void DeclareCounters(int64_t sets);
-  llvm::AllocaInst* RegisterOf(const native::Home& home, Index offset);
-  Values Get(const native::Home& from, Offsets offsets);
-  void Put(const native::Home& to, Offsets offsets, Values values);
+  llvm::AllocaInst* RegisterOf(const native::Buffer& buffer, Index offset);
+  Values Get(const native::Buffer& from, Offsets offsets);
+  void Put(const native::Buffer& to, Offsets offsets, Values values);
 
   const KernelSource& kernel_;
   const Lowering& lowering_;
@@ -86,11 +86,11 @@ class Block {
   llvm::GlobalVariable* counters_ = nullptr;
   std::map<int64_t, int64_t> counter_offsets_;  // In a set, by their places in the scratch memory.
   int64_t counter_set_bytes_ = 0;
-  // Stand-ins until all branches are known, by home and by the part of an offset that all threads share.
-  absl::flat_hash_map<std::pair<const native::Home*, int64_t>, llvm::AllocaInst*> registers_;
+  // Stand-ins until all branches are known, by buffer and by the part of an offset that all threads share.
+  absl::flat_hash_map<std::pair<const native::Buffer*, int64_t>, llvm::AllocaInst*> registers_;
   std::vector<llvm::AllocaInst*> registers_in_order_;
   Indices tile_;
-  std::span<const HomeId> reads_;
+  std::span<const BufferId> reads_;
 };
 
 // The name of the one array of shared memory.

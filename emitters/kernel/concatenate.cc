@@ -4,13 +4,13 @@
 
 namespace hlofuse::emit {
 
-void EmitConcatenate(Block& block, const native::Sweep& sweep) {
+void EmitConcatenate(Block& block, const native::Stage& stage) {
   Code& code = block.code();
-  const Op& hero = block.body()[sweep.hero];
+  const Op& hero = block.body()[stage.hero];
   const auto axis = static_cast<size_t>(hero.instruction->dimensions().front());
-  ForEachVector(block, sweep, [&](Offsets offsets) {
+  ForEachVector(block, stage, [&](Offsets offsets) {
     int64_t start = 0;
-    for (const native::Link& link : block.body().links(sweep.hero)) {
+    for (const native::Link& link : block.body().links(stage.hero)) {
       const Shape& shape = *block.body()[link.operand].shape;
       code.If(code.Below(offsets.front(), shape.element_count), [&] {
         const Values values = block.evaluator().Evaluate(link.operand, offsets);
@@ -20,8 +20,8 @@ void EmitConcatenate(Block& block, const native::Sweep& sweep) {
           coordinates[axis].constant += start;
           targets.push_back(OffsetIn(code, *hero.shape, coordinates));
         }
-        block.evaluator().Provide(sweep.hero, targets, values);
-        block.Write(sweep.writes, targets);
+        block.evaluator().Provide(stage.hero, targets, values);
+        block.Write(stage.writes, targets);
       });
       start += shape.dimensions[axis];
     }

@@ -11,16 +11,16 @@
 
 namespace hlofuse::emit {
 
-void EmitLoop(Block& block, const native::Sweep& sweep);
-// Gives `visit` the vectors of the sweep's box that fall to this thread, up to `unroll` at once.
-void ForEachVector(Block& block, const native::Sweep& sweep, absl::FunctionRef<void(Offsets)> visit);
+void EmitLoop(Block& block, const native::Stage& stage);
+// Gives `visit` the vectors of the stage's box that fall to this thread, up to `unroll` at once.
+void ForEachVector(Block& block, const native::Stage& stage, absl::FunctionRef<void(Offsets)> visit);
 
-void EmitConcatenate(Block& block, const native::Sweep& sweep);
-void EmitReduction(Block& block, const native::Sweep& sweep);
+void EmitConcatenate(Block& block, const native::Stage& stage);
+void EmitReduction(Block& block, const native::Stage& stage);
 
 // These two write some vectors of the updates.
-void EmitInPlaceUpdate(Block& block, const native::Home& window, Offsets offsets);
-void EmitScatter(Block& block, const native::Home& window, Offsets offsets);
+void EmitInPlaceUpdate(Block& block, const native::Buffer& window, Offsets offsets);
+void EmitScatter(Block& block, const native::Buffer& window, Offsets offsets);
 
 // spread.cc: what a block does before its first tile, and after its last. `number` is its place in the part.
 void StartSpread(Block& block, const native::Spread& spread);

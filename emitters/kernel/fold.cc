@@ -187,7 +187,7 @@ class Folder {
   Index lane_;
   Index team_;
   State initial_;
-  std::vector<Buffer> exchanges_;
+  std::vector<MemRef> exchanges_;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 namespace hlofuse::emit {
 
-void EmitInPlaceUpdate(Block& block, const native::Home& window, Offsets offsets) {
+void EmitInPlaceUpdate(Block& block, const native::Buffer& window, Offsets offsets) {
   Code& code = block.code();
   const Indices start = block.evaluator().WindowStart(window.owner);
   const Values values = block.evaluator().Evaluate(window.op, offsets);
@@ -14,7 +14,7 @@ void EmitInPlaceUpdate(Block& block, const native::Home& window, Offsets offsets
     for (size_t d = 0; d < start.size(); ++d) coordinates[d] = block.algebra().Add(coordinates[d], start[d]);
     targets.push_back(OffsetIn(code, *block.body()[window.owner].shape, coordinates));
   }
-  Store(code, block.BufferOf(window), targets, values);
+  Store(code, block.MemRefOf(window), targets, values);
 }
 
 }  // namespace hlofuse::emit

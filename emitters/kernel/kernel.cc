@@ -17,7 +17,7 @@ namespace {
 constexpr int64_t kMostBlocksPerCore = 16;  // Hardware, on sm_75.
 
 using native::Part;
-using native::Sweep;
+using native::Stage;
 
 constexpr char kTriple[] = "nvptx64-nvidia-cuda";
 constexpr char kDataLayout[] = "e-i64:64-i128:128-v16:16-v32:32-n16:32:64";
@@ -28,14 +28,14 @@ constexpr size_t kLeastStackBytes = 1 << 20;
 
 void EmitTile(Block& block, const Part& part, Index tile) {
   block.set_tile(block.algebra().Delinearize(tile, part.grid));
-  for (const Sweep& sweep : part.sweeps) {
-    if (sweep.waits) Barrier(block.builder());
-    block.ReadFrom(sweep.reads);
-    const auto emit = sweep.emitter == Emitter::kReduction     ? EmitReduction
-                      : sweep.emitter == Emitter::kConcatenate ? EmitConcatenate
+  for (const Stage& stage : part.stages) {
+    if (stage.waits) Barrier(block.builder());
+    block.ReadFrom(stage.reads);
+    const auto emit = stage.emitter == Emitter::kReduction     ? EmitReduction
+                      : stage.emitter == Emitter::kConcatenate ? EmitConcatenate
                                                                : EmitLoop;
     block.code().Forgetting([&] {
-      emit(block, sweep);
+      emit(block, stage);
       return Values();
     });
   }
@@ -47,7 +47,7 @@ void EmitPart(Block& block, const Part& part, Index number) {
   for (const native::Spread& each : part.spreads) StartSpread(block, each);
   if (!part.spreads.empty()) Barrier(block.builder());
   const bool shares_memory =
-      std::ranges::any_of(part.sweeps, [](const Sweep& each) { return each.waits || each.fold.exchange_slots > 0; });
+      std::ranges::any_of(part.stages, [](const Stage& each) { return each.waits || each.fold.exchange_slots > 0; });
   code.Loop(part.tiles_per_block, {}, [&](Index turn, const Values&) {
     const Index tile = block.algebra().Add(turn, number, part.tiles_per_block);
     code.If(code.Below(tile, part.tile_count()), [&] { EmitTile(block, part, tile); });
@@ -76,30 +76,32 @@ class KernelEmitter {
     return count;
   }
 
-  // A block finds its part by halving the list, which is never cut between the parts of one tail.
-  void EmitParts(std::span<const Part> parts, Value* number, bool has_tail_above) {
+  // A block finds its part by halving the list, which is never cut between the parts of one epilogue.
+  void EmitParts(std::span<const Part> parts, Value* number, bool has_epilogue_above) {
     Builder& b = block_.builder();
     const int64_t blocks = BlocksOf(parts);
-    const size_t tail = parts.front().tail;
-    if (!has_tail_above && tail != Part::kNoTail && tail == parts.back().tail) {
+    const size_t epilogue = parts.front().epilogue;
+    if (!has_epilogue_above && epilogue != Part::kNoEpilogue && epilogue == parts.back().epilogue) {
       EmitParts(parts, number, true);
-      return IfLastToArrive(block_, blueprint_.tails[tail].counter_at, {}, b.getInt32(static_cast<uint32_t>(blocks)),
-                            [&] { EmitPart(block_, blueprint_.tails[tail], {}); });
+      return IfLastToArrive(block_, blueprint_.epilogues[epilogue].counter_at, {},
+                            b.getInt32(static_cast<uint32_t>(blocks)),
+                            [&] { EmitPart(block_, blueprint_.epilogues[epilogue], {}); });
     }
     const Index index = block_.code().Variable(number, blocks - 1);
     if (parts.size() == 1) return EmitPart(block_, parts.front(), index);
     const auto can_cut = [&](size_t at) {
-      return has_tail_above || parts[at].tail == Part::kNoTail || parts[at].tail != parts[at - 1].tail;
+      return has_epilogue_above || parts[at].epilogue == Part::kNoEpilogue ||
+             parts[at].epilogue != parts[at - 1].epilogue;
     };
     size_t cut = parts.size() / 2;
     while (cut < parts.size() && !can_cut(cut)) ++cut;
     while (cut == parts.size() || !can_cut(cut)) --cut;
     const int64_t first_half = BlocksOf(parts.first(cut));
     block_.code().IfElse(
-        block_.code().Below(index, first_half), [&] { EmitParts(parts.first(cut), number, has_tail_above); },
+        block_.code().Below(index, first_half), [&] { EmitParts(parts.first(cut), number, has_epilogue_above); },
         [&] {
           EmitParts(parts.subspan(cut), b.CreateSub(number, b.getInt32(static_cast<uint32_t>(first_half))),
-                    has_tail_above);
+                    has_epilogue_above);
         });
   }
 

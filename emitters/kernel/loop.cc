@@ -7,10 +7,10 @@
 namespace hlofuse::emit {
 namespace {
 
-Condition TileIsNeeded(Block& block, const native::Sweep& sweep) {
+Condition TileIsNeeded(Block& block, const native::Stage& stage) {
   IndexAlgebra& algebra = block.algebra();
   Condition condition;
-  for (const native::Range& each : sweep.unit_ranges) {
+  for (const native::Range& each : stage.unit_ranges) {
     const Index place_of_zero = algebra.Times(block.StartOf(each), -1);
     algebra.RequireBelow(each.wraps ? algebra.Remainder(place_of_zero, each.size) : place_of_zero, each.extent,
                          condition);
@@ -20,43 +20,43 @@ Condition TileIsNeeded(Block& block, const native::Sweep& sweep) {
 
 class BoxWalker {
  public:
-  BoxWalker(Block& block, const native::Sweep& sweep, absl::FunctionRef<void(Offsets)> visit)
-      : block_(block), code_(block.code()), algebra_(block.algebra()), sweep_(sweep), visit_(visit) {
-    for (const native::Range& each : sweep.box) {
+  BoxWalker(Block& block, const native::Stage& stage, absl::FunctionRef<void(Offsets)> visit)
+      : block_(block), code_(block.code()), algebra_(block.algebra()), stage_(stage), visit_(visit) {
+    for (const native::Range& each : stage.box) {
       extents_.push_back(each.extent);
       sizes_.push_back(each.size);
     }
-    extents_.back() += sweep.row_padding;
+    extents_.back() += stage.row_padding;
   }
 
   void Run() {
-    const int64_t width = sweep_.vector_width;
-    if (sweep_.team_size == 0) return Walk({}, block_.thread(), block_.thread_count(), ProductOf(extents_) / width);
+    const int64_t width = stage_.vector_width;
+    if (stage_.team_size == 0) return Walk({}, block_.thread(), block_.thread_count(), ProductOf(extents_) / width);
     // A team's run is wholly inside the array or wholly outside it.
-    const Index first = algebra_.Times(algebra_.Quotient(block_.thread(), sweep_.team_size), sweep_.team_run / width);
+    const Index first = algebra_.Times(algebra_.Quotient(block_.thread(), stage_.team_size), stage_.team_run / width);
     Condition has_run = code_.Below(first, extents_.front() / width);
     const Indices coordinates = CoordinatesOf(first, has_run);
     code_.If(has_run, [&] {
-      if (sweep_.team_run == 1) return visit_(coordinates);
-      Walk(first, algebra_.Remainder(block_.thread(), sweep_.team_size), sweep_.team_size, sweep_.team_run / width);
+      if (stage_.team_run == 1) return visit_(coordinates);
+      Walk(first, algebra_.Remainder(block_.thread(), stage_.team_size), stage_.team_size, stage_.team_run / width);
     });
   }
 
  private:
   // A vector never straddles the end of a row, so its first element speaks for it.
   Indices CoordinatesOf(Index vector, Condition& is_inside) {
-    Indices coordinates = algebra_.Delinearize(algebra_.Times(vector, sweep_.vector_width), extents_);
-    if (sweep_.row_padding > 0) algebra_.RequireBelow(coordinates.back(), sweep_.box.back().extent, is_inside);
+    Indices coordinates = algebra_.Delinearize(algebra_.Times(vector, stage_.vector_width), extents_);
+    if (stage_.row_padding > 0) algebra_.RequireBelow(coordinates.back(), stage_.box.back().extent, is_inside);
     for (size_t d = 0; d < sizes_.size(); ++d) {
-      coordinates[d] = algebra_.Add(coordinates[d], block_.StartOf(sweep_.box[d]));
-      if (sweep_.box[d].wraps) coordinates[d] = algebra_.Remainder(coordinates[d], sizes_[d]);
+      coordinates[d] = algebra_.Add(coordinates[d], block_.StartOf(stage_.box[d]));
+      if (stage_.box[d].wraps) coordinates[d] = algebra_.Remainder(coordinates[d], sizes_[d]);
       algebra_.RequireBelow(coordinates[d], sizes_[d], is_inside);
     }
     return coordinates;
   }
 
   void Walk(Index first, Index own, int64_t step, int64_t limit) {
-    code_.StridedLoop(own, step, limit, sweep_.unroll, {}, [&](std::span<const Index> turns, const Values&) {
+    code_.StridedLoop(own, step, limit, stage_.unroll, {}, [&](std::span<const Index> turns, const Values&) {
       Indices vectors;
       for (const Index each : turns) vectors.push_back(algebra_.Add(first, each));
       Take(vectors, step);
@@ -72,12 +72,12 @@ class BoxWalker {
     const auto together = [&] {
       Indices offsets;
       for (Indices& coordinates : starts) {
-        for (int64_t lane = 0; lane < sweep_.vector_width; ++lane, ++coordinates.back().constant)
+        for (int64_t lane = 0; lane < stage_.vector_width; ++lane, ++coordinates.back().constant)
           offsets.push_back(code_.OffsetOf(coordinates, sizes_));
       }
       visit_(offsets);
     };
-    if (sweep_.team_size > 0) return together();
+    if (stage_.team_size > 0) return together();
     if (std::ranges::count(conditions, conditions.front()) == std::ssize(conditions))
       return code_.If(conditions.front(), together);
     code_.IfElse(Conjunction(conditions), together, [&] {
@@ -91,7 +91,7 @@ class BoxWalker {
   Block& block_;
   Code& code_;
   IndexAlgebra& algebra_;
-  const native::Sweep& sweep_;
+  const native::Stage& stage_;
   absl::FunctionRef<void(Offsets)> visit_;
   DimensionList extents_;
   DimensionList sizes_;
@@ -99,15 +99,15 @@ class BoxWalker {
 
 }  // namespace
 
-void ForEachVector(Block& block, const native::Sweep& sweep, absl::FunctionRef<void(Offsets)> visit) {
-  block.code().If(TileIsNeeded(block, sweep), [&] { BoxWalker(block, sweep, visit).Run(); });
+void ForEachVector(Block& block, const native::Stage& stage, absl::FunctionRef<void(Offsets)> visit) {
+  block.code().If(TileIsNeeded(block, stage), [&] { BoxWalker(block, stage, visit).Run(); });
 }
 
-void EmitLoop(Block& block, const native::Sweep& sweep) {
-  ForEachVector(block, sweep, [&](Offsets offsets) {
+void EmitLoop(Block& block, const native::Stage& stage) {
+  ForEachVector(block, stage, [&](Offsets offsets) {
     block.Fetch(offsets);
-    if (sweep.team_run == 1) return block.WriteAsTeam(sweep.writes, offsets, sweep.team_size);
-    block.Write(sweep.writes, offsets);
+    if (stage.team_run == 1) return block.WriteAsTeam(stage.writes, offsets, stage.team_size);
+    block.Write(stage.writes, offsets);
   });
 }
 

@@ -5,13 +5,13 @@
 
 namespace hlofuse::emit {
 
-void EmitReduction(Block& block, const native::Sweep& sweep) {
+void EmitReduction(Block& block, const native::Stage& stage) {
   const Body& body = block.body();
   Evaluator& evaluator = block.evaluator();
   const auto read = [&](Offsets offsets) {
     block.Fetch(offsets);
     std::vector<State> states(offsets.size());
-    for (const OpId reduce : sweep.reduces) {
+    for (const OpId reduce : stage.reduces) {
       size_t position = 0;
       for (const OpId leaf : body.Leaves(reduce)) {
         const Values elements = evaluator.Evaluate(body.operand(reduce, position++), offsets);
@@ -19,12 +19,12 @@ void EmitReduction(Block& block, const native::Sweep& sweep) {
           states[lane].push_back(evaluator.ToState(leaf, elements[lane]));
       }
     }
-    block.Write(sweep.writes, offsets);
+    block.Write(stage.writes, offsets);
     return states;
   };
   const auto write = [&](Offsets positions, std::span<const State> states) {
     size_t at = 0;
-    for (const OpId reduce : sweep.reduces) {
+    for (const OpId reduce : stage.reduces) {
       Indices offsets;
       for (const Index each : positions) offsets.push_back(ReducedOffset(block.code(), body, reduce, each));
       for (const OpId leaf : body.Leaves(reduce)) {
@@ -32,16 +32,16 @@ void EmitReduction(Block& block, const native::Sweep& sweep) {
         for (const State& each : states) values.push_back(evaluator.FromState(leaf, each[at]));
         ++at;
         evaluator.Provide(leaf, offsets, values);
-        absl::InlinedVector<HomeId, 2> homes;
-        for (const HomeId each : sweep.reduced_writes) {
-          if (block.home(each).op == leaf) homes.push_back(each);
+        absl::InlinedVector<BufferId, 2> buffers;
+        for (const BufferId each : stage.reduced_writes) {
+          if (block.buffer(each).op == leaf) buffers.push_back(each);
         }
-        block.WriteAsTeam(homes, offsets, sweep.fold.ends_in_whole_team ? sweep.fold.lanes : 1);
+        block.WriteAsTeam(buffers, offsets, stage.fold.ends_in_whole_team ? stage.fold.lanes : 1);
       }
     }
   };
-  const native::Range& results = sweep.box.front();
-  EmitFold(block, {sweep.fold, sweep.reduces, block.StartOf(results), results.extent, read, write});
+  const native::Range& results = stage.box.front();
+  EmitFold(block, {stage.fold, stage.reduces, block.StartOf(results), results.extent, read, write});
 }
 
 }  // namespace hlofuse::emit

@@ -29,45 +29,45 @@ std::optional<AtomicOp> AtomicFor(std::optional<Opcode> combiner, ElementType ty
   }
 }
 
-void CombineAtomically(Block& block, OpId scatter, const Buffer& buffer, Index target, Value* update) {
+void CombineAtomically(Block& block, OpId scatter, const MemRef& memref, Index target, Value* update) {
   Builder& b = block.builder();
   const Body& body = block.body();
   const std::optional<AtomicOp> atomic =
-      AtomicFor(native::SimpleCombiner(body.module(), *body[scatter].instruction), buffer.type);
+      AtomicFor(native::SimpleCombiner(body.module(), *body[scatter].instruction), memref.type);
   if (!atomic) {
-    return UpdateAtomically(block.code(), buffer, target,
+    return UpdateAtomically(block.code(), memref, target,
                             [&](Value* old) { return block.evaluator().Call(scatter, Values{old, update}).front(); });
   }
-  Value* address = AddressOf(block.code(), buffer, target);
-  for (uint64_t part = 0; part < (IsComplex(buffer.type) ? 2 : 1); ++part) {
-    Value* value = IsComplex(buffer.type) ? b.CreateExtractElement(update, part) : update;
+  Value* address = AddressOf(block.code(), memref, target);
+  for (uint64_t part = 0; part < (IsComplex(memref.type) ? 2 : 1); ++part) {
+    Value* value = IsComplex(memref.type) ? b.CreateExtractElement(update, part) : update;
     b.CreateAtomicRMW(*atomic, b.CreateConstGEP1_64(value->getType(), address, part), value, {},
                       llvm::AtomicOrdering::Monotonic);
   }
 }
 
-void Combine(Block& block, const native::Home& window, Offsets targets, Values updates) {
+void Combine(Block& block, const native::Buffer& window, Offsets targets, Values updates) {
   const Op& scatter = block.body()[window.owner];
-  const Buffer buffer = block.BufferOf(window);
+  const MemRef memref = block.MemRefOf(window);
   if (!OverwritesTarget({block.body().module(), scatter.ref})) {
     if (!HasUniqueIndices(*scatter.instruction)) {
       if (native::SimpleCombiner(block.body().module(), *scatter.instruction) == Opcode::kAdd &&
-          HasAtomicFloatAdd(block.builder(), buffer))
-        return AddFloatsAtomically(block.code(), buffer, targets, updates);
+          HasAtomicFloatAdd(block.builder(), memref))
+        return AddFloatsAtomically(block.code(), memref, targets, updates);
       for (size_t lane = 0; lane < targets.size(); ++lane)
-        CombineAtomically(block, window.owner, buffer, targets[lane], updates[lane]);
+        CombineAtomically(block, window.owner, memref, targets[lane], updates[lane]);
       return;
     }
-    const Values old = Load(block.code(), buffer, targets);
+    const Values old = Load(block.code(), memref, targets);
     for (size_t lane = 0; lane < targets.size(); ++lane)
       updates[lane] = block.evaluator().Call(window.owner, Values{old[lane], updates[lane]}).front();
   }
-  Store(block.code(), buffer, targets, updates);
+  Store(block.code(), memref, targets, updates);
 }
 
 }  // namespace
 
-void EmitScatter(Block& block, const native::Home& window, Offsets offsets) {
+void EmitScatter(Block& block, const native::Buffer& window, Offsets offsets) {
   Code& code = block.code();
   const Op& scatter = block.body()[window.owner];
   const Shape& updates = *block.body()[window.op].shape;

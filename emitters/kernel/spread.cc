@@ -14,8 +14,8 @@ class SpreadFinisher {
         code_(block.code()),
         algebra_(block.algebra()),
         spread_(spread),
-        accumulator_(block.home(spread.accumulator)),
-        slots_(block.BufferOf(accumulator_)),
+        accumulator_(block.buffer(spread.accumulator)),
+        slots_(block.MemRefOf(accumulator_)),
         result_row_(result_row) {}
 
   void Run(Index row) {
@@ -25,7 +25,7 @@ class SpreadFinisher {
   }
 
  private:
-  Buffer RowsOf(const native::Spread::Level& level) {
+  MemRef RowsOf(const native::Spread::Level& level) {
     return block_.Scratch(level.rows_at, slots_.type, slots_.slot_bits);
   }
 
@@ -82,25 +82,25 @@ class SpreadFinisher {
   Code& code_;
   IndexAlgebra& algebra_;
   const native::Spread& spread_;
-  const native::Home& accumulator_;
-  Buffer slots_;
+  const native::Buffer& accumulator_;
+  MemRef slots_;
   Index result_row_;
 };
 
 }  // namespace
 
 void StartSpread(Block& block, const native::Spread& spread) {
-  const native::Home& accumulator = block.home(spread.accumulator);
+  const native::Buffer& accumulator = block.buffer(spread.accumulator);
   const Values initial = block.evaluator().InitialState(accumulator.owner);
   block.code().StridedLoop(
       block.thread(), block.thread_count(), native::Volume(accumulator.box), 1, {}, [&](Offsets slot, const Values&) {
-        Store(block.code(), block.BufferOf(accumulator), block.Interleave(accumulator, slot), initial);
+        Store(block.code(), block.MemRefOf(accumulator), block.Interleave(accumulator, slot), initial);
         return Values();
       });
 }
 
 void FinishSpread(Block& block, const native::Part& part, const native::Spread& spread, Index number) {
-  const int64_t result_rows = block.body()[block.home(spread.accumulator).owner].size / spread.width;
+  const int64_t result_rows = block.body()[block.buffer(spread.accumulator).owner].size / spread.width;
   const Indices place = block.algebra().Delinearize(number, DimensionList{result_rows, part.block_count / result_rows});
   SpreadFinisher(block, spread, place[0]).Run(place[1]);
 }
@@ -108,12 +108,12 @@ void FinishSpread(Block& block, const native::Part& part, const native::Spread& 
 void IfLastToArrive(Block& block, int64_t counters_at, Index counter, Value* expected, absl::FunctionRef<void()> last) {
   Builder& b = block.builder();
   Code& code = block.code();
-  const Buffer flag = block.Shared(0, ElementType::kPred, 8 * native::kCounterBytes);
+  const MemRef flag = block.Shared(0, ElementType::kPred, 8 * native::kCounterBytes);
   const Indices first(1);
   Fence(b);
   Barrier(b);
   code.If(code.Below(block.thread(), 1), [&] {
-    const Buffer counters = block.Counters(counters_at);
+    const MemRef counters = block.Counters(counters_at);
     Value* earlier = b.CreateAtomicRMW(llvm::AtomicRMWInst::Add, AddressOf(code, counters, counter), b.getInt32(1), {},
                                        llvm::AtomicOrdering::Monotonic);
     Value* is_last = b.CreateICmpEQ(b.CreateAdd(earlier, b.getInt32(1)), expected);

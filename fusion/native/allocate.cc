@@ -1,4 +1,4 @@
-// Places a barrier wherever a sweep reads what another has written, and lets arrays whose lives a barrier divides
+// Places a barrier wherever a stage reads what another has written, and lets arrays whose lives a barrier divides
 // share their memory.
 
 #include <algorithm>
@@ -21,11 +21,11 @@ struct Lease {
   int last;
 };
 
-int64_t BytesOf(const Home& home) {
+int64_t BytesOf(const Buffer& buffer) {
   int64_t last_slot = 0;
-  for (size_t d = 0; d < home.box.size(); ++d) last_slot += (home.box[d].extent - 1) * home.strides[d];
-  last_slot += home.interleaved_run * home.slot_bits / (8 * kVectorBytes) * home.layer_padding;
-  return SharedArrayBytes(last_slot + 1, home.slot_bits);
+  for (size_t d = 0; d < buffer.box.size(); ++d) last_slot += (buffer.box[d].extent - 1) * buffer.strides[d];
+  last_slot += buffer.interleaved_run * buffer.slot_bits / (8 * kVectorBytes) * buffer.layer_padding;
+  return SharedArrayBytes(last_slot + 1, buffer.slot_bits);
 }
 
 // First fit. Returns the end of the memory that is used.
@@ -48,22 +48,22 @@ int64_t Settle(std::span<const Lease> leases, int64_t start) {
 class Allocator {
  public:
   explicit Allocator(Draft& draft)
-      : draft_(draft), lease_of_(draft.homes.size(), kNoLease, &draft.memory), leases_(&draft.memory) {}
+      : draft_(draft), lease_of_(draft.buffers.size(), kNoLease, &draft.memory), leases_(&draft.memory) {}
 
   void Run() {
     for (PartDraft& each : draft_.parts) {
       leases_.clear();
       for (Spread& spread : each.part.spreads) Claim(spread.accumulator, 0, kWholePart);
-      PlaceSpreads(each.part, PlaceSweeps(each.part));
-      if (each.is_tail) each.part.counter_at = Scratch(kCounterBytes);
-      const bool counts_blocks = each.is_tail || !each.part.spreads.empty();
+      PlaceSpreads(each.part, PlaceStages(each.part));
+      if (each.is_epilogue) each.part.counter_at = Scratch(kCounterBytes);
+      const bool counts_blocks = each.is_epilogue || !each.part.spreads.empty();
       draft_.shared_memory_bytes =
           std::max(draft_.shared_memory_bytes, Settle(leases_, counts_blocks ? kVectorBytes : 0));
     }
-    for (const HomeId id : draft_.homes.ids()) {
-      Home& home = draft_.homes[id];
-      if (home.same_memory) home.at = draft_.homes[home.same_memory].at;
-      if (home.place == Place::kScratch) home.at = Scratch(draft_.body[home.op].size * home.slot_bits / 8);
+    for (const BufferId id : draft_.buffers.ids()) {
+      Buffer& buffer = draft_.buffers[id];
+      if (buffer.same_memory) buffer.at = draft_.buffers[buffer.same_memory].at;
+      if (buffer.place == Place::kScratch) buffer.at = Scratch(draft_.body[buffer.op].size * buffer.slot_bits / 8);
     }
   }
 
@@ -74,9 +74,9 @@ class Allocator {
     return std::exchange(draft_.scratch_bytes, draft_.scratch_bytes + RoundUp(bytes, kVectorBytes));
   }
 
-  void Claim(HomeId id, int first, int last) {
+  void Claim(BufferId id, int first, int last) {
     lease_of_[id.index()] = leases_.size();
-    leases_.push_back({&draft_.homes[id].at, BytesOf(draft_.homes[id]), first, last});
+    leases_.push_back({&draft_.buffers[id].at, BytesOf(draft_.buffers[id]), first, last});
   }
 
   void Claim(Fold& fold, std::span<const OpId> reduces, int now) {
@@ -84,27 +84,27 @@ class Allocator {
       leases_.push_back({&fold.exchange_at, ExchangeBytes(draft_.body, fold, reduces), now, now});
   }
 
-  Lease* LeaseOf(HomeId id) {
-    const size_t at = lease_of_[(draft_.homes[id].same_memory ? draft_.homes[id].same_memory : id).index()];
+  Lease* LeaseOf(BufferId id) {
+    const size_t at = lease_of_[(draft_.buffers[id].same_memory ? draft_.buffers[id].same_memory : id).index()];
     return at == kNoLease ? nullptr : &leases_[at];
   }
 
   // Returns the number of barriers.
-  int PlaceSweeps(Part& part) {
+  int PlaceStages(Part& part) {
     int now = 0;
-    for (Sweep& sweep : part.sweeps) {
-      sweep.waits = std::ranges::any_of(sweep.reads,
-                                        [&](HomeId id) { return LeaseOf(id) != nullptr && LeaseOf(id)->first == now; });
-      now += sweep.waits ? 1 : 0;
-      for (const HomeId id : sweep.reads) {
+    for (Stage& stage : part.stages) {
+      stage.waits = std::ranges::any_of(
+          stage.reads, [&](BufferId id) { return LeaseOf(id) != nullptr && LeaseOf(id)->first == now; });
+      now += stage.waits ? 1 : 0;
+      for (const BufferId id : stage.reads) {
         if (Lease* lease = LeaseOf(id)) lease->last = now;
       }
-      for (const auto* writes : {&sweep.writes, &sweep.reduced_writes}) {
-        for (const HomeId id : *writes) {
-          if (draft_.homes[id].place == Place::kShared) Claim(id, now, now);
+      for (const auto* writes : {&stage.writes, &stage.reduced_writes}) {
+        for (const BufferId id : *writes) {
+          if (draft_.buffers[id].place == Place::kShared) Claim(id, now, now);
         }
       }
-      Claim(sweep.fold, sweep.reduces, now);
+      Claim(stage.fold, stage.reduces, now);
     }
     return now;
   }
@@ -112,7 +112,7 @@ class Allocator {
   // A barrier comes before each fold.
   void PlaceSpreads(Part& part, int now) {
     for (Spread& spread : part.spreads) {
-      const Home& accumulator = draft_.homes[spread.accumulator];
+      const Buffer& accumulator = draft_.buffers[spread.accumulator];
       const int64_t result_rows = draft_.body[accumulator.owner].size / spread.width;
       Claim(spread.fold, {&accumulator.owner, 1}, ++now);
       for (Spread::Level& level : spread.levels) {
@@ -124,7 +124,7 @@ class Allocator {
   }
 
   Draft& draft_;
-  std::pmr::vector<size_t> lease_of_;  // By home.
+  std::pmr::vector<size_t> lease_of_;  // By buffer.
   std::pmr::vector<Lease> leases_;     // In order of their beginnings.
 };
 

@@ -1,9 +1,9 @@
 // All that an emitter is told: what each block of a kernel computes, in which order, and where it keeps it.
 //
 // A kernel is a row of parts, each on its own range of blocks. A block takes a tile of its part, and runs the part's
-// sweeps on it. In a sweep its threads cover a box of elements, and write some ops' values to their homes. A later
-// sweep reads those homes in place of computing the ops again. The last block to finish a set of parts may go on to
-// run a tail, which is a part with a single tile.
+// stages on it. In a stage its threads cover a box of elements, and write some ops' values to their buffers. A later
+// stage reads those buffers in place of computing the ops again. The last block to finish a set of parts may go on to
+// run an epilogue, which is a part with a single tile.
 #pragma once
 
 #include <cstdint>
@@ -47,16 +47,16 @@ inline DimensionList DenseStrides(const Box& box) {
 enum class Place : uint8_t {
   kResult,
   kWindow,       // The part of a result that a dynamic-update-slice replaces.
-  kScratch,      // Global memory, on the way to a tail.
+  kScratch,      // Global memory, on the way to an epilogue.
   kShared,       // Shared memory.
   kAccumulator,  // Likewise, but each write is combined with what is there.
   // Of the thread that wrote the element. A value that is one for each row is in all threads of the row's team.
   kRegisters,
 };
 
-using HomeId = Id<struct HomeTag>;
+using BufferId = Id<struct BufferTag>;
 
-struct Home {
+struct Buffer {
   OpId op;
   Place place = Place::kResult;
   int64_t at = 0;  // A result's number, or else an offset in bytes.
@@ -71,7 +71,7 @@ struct Home {
   // and then their second. Each access of a warp then meets every bank once.
   int64_t interleaved_run = 0;
   int64_t layer_padding = 0;  // Slots between those layers, for readers that take 16 bytes each.
-  HomeId same_memory;         // Set if this is only another view of that home.
+  BufferId same_memory;       // Set if this is only another view of that buffer.
 };
 
 // How a block's threads share a reduction.
@@ -88,7 +88,7 @@ struct Fold {
   int64_t exchange_at = 0;
 };
 
-struct Sweep {
+struct Stage {
   Emitter emitter = Emitter::kLoop;  // Or kReduction, kConcatenate or kScatter.
   OpId hero;
   Box box;  // Of a reduction, its results.
@@ -100,15 +100,15 @@ struct Sweep {
   int64_t team_run = 0;
   int64_t row_padding = 0;  // Elements after each row of the box, whose threads sit idle.
   bool waits = false;       // For a barrier.
-  // The box leaves out dimensions of size 1. Only a tile that has index 0 in each of these ranges runs the sweep.
+  // The box leaves out dimensions of size 1. Only a tile that has index 0 in each of these ranges runs the stage.
   std::vector<Range> unit_ranges;
-  absl::InlinedVector<HomeId, 2> reads;
-  absl::InlinedVector<HomeId, 2> writes;
+  absl::InlinedVector<BufferId, 2> reads;
+  absl::InlinedVector<BufferId, 2> writes;
 
   // Of a reduction. Its `writes` are in step with the operands.
   Fold fold;
   absl::InlinedVector<OpId, 2> reduces;
-  absl::InlinedVector<HomeId, 2> reduced_writes;
+  absl::InlinedVector<BufferId, 2> reduced_writes;
 };
 
 // A reduction that is spread over a part's blocks. Each folds its accumulator into a row of scratch memory. Whichever
@@ -123,34 +123,34 @@ struct Spread {
     int64_t counters_at = 0;
   };
 
-  HomeId accumulator;
+  BufferId accumulator;
   int64_t width = 1;  // Results in a row.
   Fold fold;
   std::vector<Level> levels;
-  absl::InlinedVector<HomeId, 2> writes;
+  absl::InlinedVector<BufferId, 2> writes;
 };
 
 // Blocks count themselves in scratch memory, and learn who came last from the first word of shared memory.
 inline constexpr int64_t kCounterBytes = 4;
 
 struct Part {
-  static constexpr size_t kNoTail = ~size_t{0};
+  static constexpr size_t kNoEpilogue = ~size_t{0};
 
   DimensionList grid;  // The number of tiles along each axis.
   int64_t tiles_per_block = 1;
   int64_t block_count = 1;
-  std::vector<Sweep> sweeps;
+  std::vector<Stage> stages;
   std::vector<Spread> spreads;
-  size_t tail = kNoTail;
-  int64_t counter_at = 0;  // Of a tail: where in the scratch memory its blocks count themselves.
+  size_t epilogue = kNoEpilogue;
+  int64_t counter_at = 0;  // Of an epilogue: where in the scratch memory its blocks count themselves.
 
   int64_t tile_count() const { return ProductOf(grid); }
 };
 
 struct Blueprint {
-  IdVector<HomeId, Home> homes;
-  std::vector<Part> parts;  // Those of one tail are together.
-  std::vector<Part> tails;
+  IdVector<BufferId, Buffer> buffers;
+  std::vector<Part> parts;  // Those of one epilogue are together.
+  std::vector<Part> epilogues;
   // For each result, the input whose buffer it overwrites, or none.
   std::vector<OpId> overwritten;
   int64_t registers_per_thread = 0;  // An estimate.

@@ -74,7 +74,7 @@ OpId Body::Add(InstructionView instruction, std::span<const OpId> operands, floa
   for (size_t position = 0; position < operands.size(); ++position) {
     Op& operand = ops_[operands[position]];
     Link& link = links_.emplace_back(is_elementwise && operand.shape == &array
-                                         ? Link{.in_step = true, .granules = std::max<int64_t>(1, op.size)}
+                                         ? Link{.in_step = true, .partitions = std::max<int64_t>(1, op.size)}
                                          : DescribeLink(source, position, *operand.shape));
     link.operand = operands[position];
     ++operand.user_count;
@@ -114,7 +114,7 @@ void Body::AddResultsOfVariadic(OpId id) {
               .first_link = static_cast<uint32_t>(links_.size()),
               .link_count = 1,
               .size = op.size});
-    links_.push_back({.operand = id, .in_step = true, .granules = std::max<int64_t>(1, op.size)});
+    links_.push_back({.operand = id, .in_step = true, .partitions = std::max<int64_t>(1, op.size)});
     ++ops_[id].user_count;
     ++ops_[id].users_in_step;
   }
@@ -143,7 +143,7 @@ void Body::JoinWithInnerReduce(OpId outer) {
                                     : ReductionDimensions{false, second->major, reduced, second->minor};
   op.flops += ops_[inner].flops * static_cast<float>(second->middle);
   links_[op.first_link] = {
-      .operand = operand(inner, 0), .reads = static_cast<float>(reduced), .granules = second->major};
+      .operand = operand(inner, 0), .reads = static_cast<float>(reduced), .partitions = second->major};
 }
 
 void Body::Finish() {

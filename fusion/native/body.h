@@ -29,7 +29,7 @@ struct Link {
   // Operand elements read for each of the op's.
   float reads = 1;
   // Cut both arrays into this many equal runs of memory, or into a divisor of it, and each run reads only its own.
-  int64_t granules = 1;
+  int64_t partitions = 1;
 };
 
 struct Op {

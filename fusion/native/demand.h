@@ -10,11 +10,11 @@
 
 namespace hlofuse::native {
 
-// The computing of an op at one index expression. Two demands with the same sweep and origin are the same work.
+// The computing of an op at one index expression. Two demands with the same stage and origin are the same work.
 struct Demand {
   static constexpr uint32_t kInStep = 0;
 
-  uint32_t sweep = 0;
+  uint32_t stage = 0;
   uint32_t origin = kInStep;  // Or else it names the link that changed the index.
   float evaluations = 0;
   float copies = 1;              // Of its code.
@@ -60,7 +60,7 @@ class Demands {
   }
 
  private:
-  // Further origins of one sweep are counted as one, which keeps the walk linear.
+  // Further origins of one stage are counted as one, which keeps the walk linear.
   static constexpr int kMaxOrigins = 8;
   static constexpr float kCeiling = 1e18F;
   static constexpr size_t kDemandsPerRefill = 128;
@@ -70,7 +70,7 @@ class Demands {
     uint32_t size = 0;
     uint32_t capacity = 0;
   };
-  // What a list holds of one sweep.
+  // What a list holds of one stage.
   struct Scan {
     Demand* same = nullptr;
     Demand* last_other = nullptr;
@@ -91,7 +91,7 @@ class Demands {
   Scan Look(OpId id, const Demand& demand) const {
     Scan scan;
     for (Demand& each : (*this)[id]) {
-      if (each.sweep != demand.sweep) continue;
+      if (each.stage != demand.stage) continue;
       if (each.origin == demand.origin) return {&each};
       if (each.origin == Demand::kInStep) continue;
       scan.last_other = &each;
@@ -118,9 +118,9 @@ class Demands {
   void AddThrough(OpId user, const Link& link, uint32_t origin, const Demand& demand) {
     const Op& operand = body_[link.operand];
     const bool spreads_along_lanes = body_[user].opcode == Opcode::kGather
-                                         ? link.granules > 1 && body_[user].size >= kShortestRow * link.granules
-                                         : body_[user].opcode == Opcode::kBroadcast && link.granules == operand.size;
-    const Demand through{.sweep = demand.sweep,
+                                         ? link.partitions > 1 && body_[user].size >= kShortestRow * link.partitions
+                                         : body_[user].opcode == Opcode::kBroadcast && link.partitions == operand.size;
+    const Demand through{.stage = demand.stage,
                          // A scalar has only one index.
                          .origin = operand.size == 1 ? 1 : origin,
                          .evaluations = std::min(demand.evaluations * link.reads, kCeiling),

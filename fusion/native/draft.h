@@ -13,30 +13,30 @@ namespace hlofuse::native {
 // What a draft may keep on chip. When it does not fit, the next is tried; the last always fits.
 enum class Residency : uint8_t {
   kHalos,       // Values that are read at several indices, in boxes that overlap those of other blocks.
-  kEverything,  // Those values in runs of memory, and whatever two sweeps both need.
-  kInputs,      // Of what two sweeps need, only the inputs.
+  kEverything,  // Those values in runs of memory, and whatever two stages both need.
+  kInputs,      // Of what two stages need, only the inputs.
   kReductions,  // Only the results of reductions.
   kNothing,     // Each thread works alone.
 };
 
-// An op that some sweep exists for.
-struct Sink {
+// An op that some stage exists for.
+struct StageOutput {
   enum class Kind : uint8_t { kElements, kWindow, kScatter, kReduce, kSpread };
 
   OpId op;
   Kind kind = Kind::kElements;
   OpId looped;              // The op that its threads run over.
-  bool is_kept = false;     // Whether its users read its home. If not, they compute it for themselves.
+  bool is_kept = false;     // Whether its users read its buffer. If not, they compute it for themselves.
   bool ends_small = false;  // Whether it and all that follows it are small enough for one block.
-  bool in_tail = false;
+  bool in_epilogue = false;
   bool read_in_part = false;
-  bool read_by_tail = false;
+  bool read_by_epilogue = false;
   int level = 0;                      // The number of kept values on its longest path.
-  int64_t granules = 0;               // As in a Link, from the kept values that it reads. Zero if there are none.
+  int64_t partitions = 0;             // As in a Link, from the kept values that it reads. Zero if there are none.
   std::span<const uint32_t> results;  // The numbers of those that it is.
 };
 
-// Totals over all of a sweep's blocks.
+// Totals over all of a stage's blocks.
 struct Work {
   int level = 0;
   int64_t elements = 0;
@@ -50,7 +50,7 @@ struct Work {
   double row_code_size = 0;
   int64_t row_length = 0;  // A divisor of such rows' lengths.
   double loads = 0;
-  double bytes_reloaded = 0;   // What an earlier sweep of the block has read too, and could not keep.
+  double bytes_reloaded = 0;   // What an earlier stage of the block has read too, and could not keep.
   double scattered_lines = 0;  // The cache lines that strided loads meet.
   double bytes_loaded = 0;
   double bytes_from_memory = 0;  // The rest come from a cache.
@@ -66,12 +66,12 @@ struct PartDraft {
   explicit PartDraft(WorkingMemory& memory) : work(&memory), shared(&memory) {}
 
   Part part;
-  std::pmr::vector<Work> work;  // One for each sweep.
-  bool is_tail = false;
-  bool has_boxes = false;  // If not, a tile is a whole number of granules.
-  int64_t granules = 1;
-  int64_t resident_words = 0;  // The most that a thread keeps of its row between sweeps.
-  std::pmr::vector<HomeId> shared;
+  std::pmr::vector<Work> work;  // One for each stage.
+  bool is_epilogue = false;
+  bool has_boxes = false;  // If not, a tile is a whole number of partitions.
+  int64_t partitions = 1;
+  int64_t resident_words = 0;  // The most that a thread keeps of its row between stages.
+  std::pmr::vector<BufferId> shared;
 };
 
 struct Draft {
@@ -82,12 +82,12 @@ struct Draft {
   int64_t most_shared_bytes;
   bool keeps_elements = true;  // If not, only reductions are kept for their users.
 
-  std::pmr::vector<Sink> sinks{&memory};   // Users come first.
-  OpTable<int> sink_of{body, memory, -1};  // Negative for other ops.
+  std::pmr::vector<StageOutput> outputs{&memory};  // Users come first.
+  OpTable<int> output_of{body, memory, -1};        // Negative for other ops.
   bool wants_halos = false;
   bool has_untiled_transpose = false;          // In a part whose tiles must be runs.
-  std::pmr::vector<PartDraft> parts{&memory};  // The tails come last.
-  IdVector<HomeId, Home> homes;
+  std::pmr::vector<PartDraft> parts{&memory};  // The epilogues come last.
+  IdVector<BufferId, Buffer> buffers;
   std::vector<OpId> overwritten;
   double bytes_needed = 0;
   int64_t inputs_read = 0;
@@ -96,8 +96,10 @@ struct Draft {
   int64_t shared_memory_bytes = 0;
   int64_t scratch_bytes = 0;
 
-  const Sink* SinkOf(OpId id) const { return sink_of[id] < 0 ? nullptr : &sinks[static_cast<size_t>(sink_of[id])]; }
-  int64_t LoopSize(const Sink& sink) const { return body[sink.looped].size; }
+  const StageOutput* OutputOf(OpId id) const {
+    return output_of[id] < 0 ? nullptr : &outputs[static_cast<size_t>(output_of[id])];
+  }
+  int64_t LoopSize(const StageOutput& output) const { return body[output.looped].size; }
 };
 
 // Elements. A block takes a few microseconds over this many, so it is no loss to leave them to one.
@@ -108,27 +110,27 @@ inline bool EnoughBlocks(int64_t blocks, int64_t elements, const Device& device)
   return blocks >= device.core_count || elements / blocks <= kOneBlockElements;
 }
 
-// Link::granules, between the runs that the sink's tiles cover and an operand.
-int64_t GranulesOfOperand(const Body& body, const Sink& sink, const Link& link);
+// Link::partitions, between the runs that the output's tiles cover and an operand.
+int64_t PartitionsOfOperand(const Body& body, const StageOutput& output, const Link& link);
 
 // Whether the op moves elements so far that they should pass through shared memory.
 bool IsTiledTranspose(const Body& body, OpId id);
-HomeId AddSharedHome(Draft& draft, PartDraft& part, Home home);
+BufferId AddSharedBuffer(Draft& draft, PartDraft& part, Buffer buffer);
 // The input that a dynamic-update-slice or a scatter, which is a result, can overwrite. None if that would be a race.
 OpId BufferToOverwrite(const Body& body, OpId update);
 // Finds the results, the reductions that threads share, and the values that are worth keeping.
-Verdict FindSinks(Draft& draft);
-// Puts the sinks into parts, and takes each part through the next two steps.
+Verdict FindStageOutputs(Draft& draft);
+// Puts the outputs into parts, and takes each part through the next two steps.
 void FormParts(Draft& draft);
-// Gives the sinks sweeps and homes.
-void FormSweeps(Draft& draft, PartDraft& part, std::span<const Sink*> sinks);
-// Gives a part with transposes its boxes, and sweeps that bring their operands into shared memory.
+// Gives the outputs stages and buffers.
+void FormStages(Draft& draft, PartDraft& part, std::span<const StageOutput*> outputs);
+// Gives a part with transposes its boxes, and stages that bring their operands into shared memory.
 void TileTransposes(Draft& draft, PartDraft& part);
-// Whether the results all have one shape, and no sink reduces or updates.
+// Whether the results all have one shape, and no output reduces or updates.
 bool CanTileWithHalos(const Draft& draft);
 // For Residency::kHalos, in the place of FormParts. Returns false if not even the smallest tile fits.
 bool TileWithHalos(Draft& draft);
-// Counts each sweep's work, tells it which homes to read, and keeps what several sweeps would compute.
+// Counts each stage's work, tells it which buffers to read, and keeps what several stages would compute.
 void TallyWork(Draft& draft);
 // Sets the block size, and each part's tiles, vector widths and folds. Returns false if a tile would
 // straddle two rows of a spread's results.

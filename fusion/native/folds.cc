@@ -63,7 +63,7 @@ int64_t TurnsOf(const Draft& draft, const Fold& fold) {
 }
 
 void PlanSpread(const Draft& draft, const Part& part, Spread& spread) {
-  const Home& accumulator = draft.homes[spread.accumulator];
+  const Buffer& accumulator = draft.buffers[spread.accumulator];
   const int64_t widest_vector = std::max(1, static_cast<int>(8 * kVectorBytes) / accumulator.slot_bits);
   const auto fold_of = [&](int64_t rows) {
     const ReductionDimensions shape =

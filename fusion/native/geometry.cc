@@ -60,10 +60,10 @@ class Geometer {
 
   int64_t WantedThreads() const {
     if (draft_part_.has_boxes)
-      return Volume(part_.sweeps[main_].box) <= 8 * kTransposeThreads ? kTransposeThreads : kUsualThreads;
+      return Volume(part_.stages[main_].box) <= 8 * kTransposeThreads ? kTransposeThreads : kUsualThreads;
     const int64_t vectors = CeilDiv(elements(), WidestVector(main_));
-    const int64_t per_block = std::min(vectors, vectors / draft_part_.granules * LeastGranules());
-    const bool has_few_blocks = draft_part_.granules / LeastGranules() < device_.core_count;
+    const int64_t per_block = std::min(vectors, vectors / draft_part_.partitions * LeastPartitions());
+    const bool has_few_blocks = draft_part_.partitions / LeastPartitions() < device_.core_count;
     if (per_block > (has_few_blocks ? 2 : 8) * kUsualThreads && draft_.live_words < kVectorRegisters)
       return kMostThreads;
     return std::clamp(PowerOfTwoAbove(vectors), device_.warp_size, kUsualThreads);
@@ -71,12 +71,12 @@ class Geometer {
 
   void Run() {
     if (draft_part_.has_boxes) {
-      for (size_t at = 0; at < part_.sweeps.size(); ++at) SizeBoxSweep(at);
+      for (size_t at = 0; at < part_.stages.size(); ++at) SizeBoxStage(at);
     } else if (const std::optional<ResidentRows> rows = FindResidentRows(draft_, draft_part_);
                !rows || !KeepInRegisters(*rows)) {
-      SizeRuns(GranulesPerTile(nullptr));
+      SizeRuns(PartitionsPerTile(nullptr));
     }
-    for (const Sweep& each : part_.sweeps) InterleaveWrites(each);
+    for (const Stage& each : part_.stages) InterleaveWrites(each);
     ChooseTilesPerBlock();
     for (Spread& each : part_.spreads) PlanSpread(draft_, part_, each);
   }
@@ -102,13 +102,13 @@ class Geometer {
 
   int64_t WidestVector(size_t at) const {
     const Work& work = draft_part_.work[at];
-    const Sweep& sweep = part_.sweeps[at];
+    const Stage& stage = part_.stages[at];
     const int narrowest = work.narrowest_bits == 0 ? 32 : work.narrowest_bits;
     int64_t width = std::min({kMaxLanes, kVectorBits / narrowest, kMostBitsPerThread / std::max(work.widest_bits, 1)});
     width = PowerOfTwoBelow(work.has_inner_loop ? std::min<int64_t>(width, 4) : width);
     // Atomic updates coalesce only if a warp's are adjacent, so a thread takes no more than one instruction does.
-    if (sweep.emitter == Emitter::kScatter && !HasUniqueIndices(*body_[sweep.hero].instruction))
-      width = std::min(width, AtomicLanes(sweep.hero));
+    if (stage.emitter == Emitter::kScatter && !HasUniqueIndices(*body_[stage.hero].instruction))
+      width = std::min(width, AtomicLanes(stage.hero));
     while (width > 1 && (width * draft_.live_words > kVectorRegisters ||
                          static_cast<double>(width) * work.code_size > kVectorCodeSize))
       width /= 2;
@@ -132,7 +132,7 @@ class Geometer {
   // Where most of the work is what a whole row shares, a warp stays in one row for this many turns.
   int64_t VectorsInOneRow(size_t at, int64_t width) const {
     const Work& work = draft_part_.work[at];
-    const Emitter emitter = part_.sweeps[at].emitter;
+    const Emitter emitter = part_.stages[at].emitter;
     if (work.has_inner_loop || 2 * work.row_flops < work.flops || work.row_length % (device_.warp_size * width) != 0 ||
         emitter == Emitter::kReduction || emitter == Emitter::kConcatenate) {
       return 1;
@@ -141,92 +141,92 @@ class Geometer {
   }
 
   // A column reduction wants a warp's width of columns, or all that there are.
-  int64_t LeastGranules() const {
+  int64_t LeastPartitions() const {
     int64_t least = 1;
-    for (size_t at = 0; at < part_.sweeps.size(); ++at) {
-      const ReductionDimensions& shape = part_.sweeps[at].fold.shape;
+    for (size_t at = 0; at < part_.stages.size(); ++at) {
+      const ReductionDimensions& shape = part_.stages[at].fold.shape;
       if (shape.is_row) continue;
       const int64_t results = shape.major * shape.minor;
       const int64_t width = std::gcd(WidestVector(at), shape.minor);
       int64_t columns = device_.warp_size * width;
       while (columns > device_.warp_size && results / columns < 2 * device_.core_count) columns /= 2;
-      least = std::max(least, CeilDiv(std::min(columns, shape.minor), results / draft_part_.granules));
+      least = std::max(least, CeilDiv(std::min(columns, shape.minor), results / draft_part_.partitions));
     }
     return least;
   }
 
-  int64_t GranulesPerTile(const ResidentRows* rows) const {
-    const int64_t granules = draft_part_.granules;
-    const int64_t per_granule = elements() / granules;
-    const Sweep& sweep = part_.sweeps[main_];
+  int64_t PartitionsPerTile(const ResidentRows* rows) const {
+    const int64_t partitions = draft_part_.partitions;
+    const int64_t per_partition = elements() / partitions;
+    const Stage& stage = part_.stages[main_];
     const int64_t width = std::gcd(WidestVector(main_), elements());
-    const bool reduces = sweep.emitter == Emitter::kReduction || rows != nullptr;
+    const bool reduces = stage.emitter == Emitter::kReduction || rows != nullptr;
     // Each thread has 16 bytes or more in flight, and several times that where a reduction follows.
     const int64_t per_thread =
         std::max(std::max<int64_t>(width, draft_part_.work[main_].has_inner_loop ? 1 : 4) * (reduces ? 4 : 1),
                  width * VectorsInOneRow(main_, width));
-    int64_t count = PowerOfTwoBelow(draft_.threads * per_thread / per_granule);
+    int64_t count = PowerOfTwoBelow(draft_.threads * per_thread / per_partition);
     // Each thread that shares a row adds shuffles. More blocks pay for that only by having more loads in flight.
-    const bool loads_at_once = sweep.fold.shape.is_row && reduces && width * Unroll(main_, width) >= per_thread / 2;
+    const bool loads_at_once = stage.fold.shape.is_row && reduces && width * Unroll(main_, width) >= per_thread / 2;
     const int64_t least_blocks = loads_at_once ? 3 * device_.core_count / 2 : kBlocksPerCore * device_.core_count;
-    while (count * per_granule > draft_.threads * width && granules / count < least_blocks && count > 1) count /= 2;
+    while (count * per_partition > draft_.threads * width && partitions / count < least_blocks && count > 1) count /= 2;
     while (rows != nullptr && count > 1 && count * rows->length * rows->words > draft_.threads * kModestResidentWords)
       count /= 2;
     int64_t bytes = 0;
-    for (const HomeId each : draft_part_.shared) {
-      if (rows == nullptr || std::ranges::count(rows->homes, each) == 0)
-        bytes += body_[draft_.homes[each].op].size / granules * draft_.homes[each].slot_bits / 8;
+    for (const BufferId each : draft_part_.shared) {
+      if (rows == nullptr || std::ranges::count(rows->buffers, each) == 0)
+        bytes += body_[draft_.buffers[each].op].size / partitions * draft_.buffers[each].slot_bits / 8;
     }
     while (count > 1 && count * bytes > kModestSharedBytes) count /= 2;
-    const int64_t least = LeastGranules();
+    const int64_t least = LeastPartitions();
     count = std::max(count / least, int64_t{1}) * least;
-    if (granules / count >= kMaxBlocks) count *= PowerOfTwoAbove(granules / count / kMaxBlocks + 1);
-    return SpreadRows() > 1 ? LargestDivisor(granules / SpreadRows(), count) : std::min(count, granules);
+    if (partitions / count >= kMaxBlocks) count *= PowerOfTwoAbove(partitions / count / kMaxBlocks + 1);
+    return SpreadRows() > 1 ? LargestDivisor(partitions / SpreadRows(), count) : std::min(count, partitions);
   }
 
   // The rows of results that the part's spreads have. No block may work on two.
   int64_t SpreadRows() const {
     int64_t rows = 1;
     for (const Spread& each : part_.spreads)
-      rows = std::lcm(rows, body_[draft_.homes[each.accumulator].owner].size / each.width);
+      rows = std::lcm(rows, body_[draft_.buffers[each.accumulator].owner].size / each.width);
     return rows;
   }
 
   void SizeRuns(int64_t count) {
-    const int64_t granules = draft_part_.granules;
+    const int64_t partitions = draft_part_.partitions;
     const auto run_of = [&](int64_t size) {
-      const int64_t extent = size / granules * count;
+      const int64_t extent = size / partitions * count;
       return Box{{size, extent, 0, extent}};
     };
-    part_.grid = {CeilDiv(granules, count)};
-    for (const HomeId id : draft_part_.shared) {
-      Home& home = draft_.homes[id];
-      home.box = run_of(body_[home.op].size);
-      home.strides = {1};
+    part_.grid = {CeilDiv(partitions, count)};
+    for (const BufferId id : draft_part_.shared) {
+      Buffer& buffer = draft_.buffers[id];
+      buffer.box = run_of(body_[buffer.op].size);
+      buffer.strides = {1};
     }
-    for (size_t at = 0; at < part_.sweeps.size(); ++at) {
-      Sweep& sweep = part_.sweeps[at];
-      if (sweep.emitter == Emitter::kReduction) {
-        sweep.box = run_of(body_[sweep.hero].size);
-        sweep.fold = PlanFold(draft_, sweep.fold.shape, sweep.box.front().extent, WidestVector(at), sweep.reduces);
-        sweep.vector_width = sweep.fold.vector_width;
-        sweep.fold.unroll = sweep.unroll = std::min(Unroll(at, sweep.vector_width), TurnsOf(draft_, sweep.fold));
+    for (size_t at = 0; at < part_.stages.size(); ++at) {
+      Stage& stage = part_.stages[at];
+      if (stage.emitter == Emitter::kReduction) {
+        stage.box = run_of(body_[stage.hero].size);
+        stage.fold = PlanFold(draft_, stage.fold.shape, stage.box.front().extent, WidestVector(at), stage.reduces);
+        stage.vector_width = stage.fold.vector_width;
+        stage.fold.unroll = stage.unroll = std::min(Unroll(at, stage.vector_width), TurnsOf(draft_, stage.fold));
         continue;
       }
-      sweep.box = run_of(draft_part_.work[at].elements);
-      SizeBoxSweep(at);
-      if (sweep.emitter == Emitter::kConcatenate) SizeConcatenate(sweep);
-      const Range& run = sweep.box.front();
-      const int64_t turns = VectorsInOneRow(at, sweep.vector_width);
-      if (turns > 1 && run.extent == draft_.threads * sweep.vector_width * turns) {
-        sweep.unroll = turns;
-        sweep.team_size = device_.warp_size;
-        sweep.team_run = device_.warp_size * sweep.vector_width * turns;
+      stage.box = run_of(draft_part_.work[at].elements);
+      SizeBoxStage(at);
+      if (stage.emitter == Emitter::kConcatenate) SizeConcatenate(stage);
+      const Range& run = stage.box.front();
+      const int64_t turns = VectorsInOneRow(at, stage.vector_width);
+      if (turns > 1 && run.extent == draft_.threads * stage.vector_width * turns) {
+        stage.unroll = turns;
+        stage.team_size = device_.warp_size;
+        stage.team_run = device_.warp_size * stage.vector_width * turns;
       }
     }
   }
 
-  // Every sweep along the rows gives a thread the same elements, in straight code. Returns whether they fit.
+  // Every stage along the rows gives a thread the same elements, in straight code. Returns whether they fit.
   bool KeepInRegisters(const ResidentRows& rows) {
     using enum ResidentRows::Role;
     int64_t width = std::gcd(kVectorBits / 16, rows.length);
@@ -237,8 +237,8 @@ class Geometer {
       if (work.narrowest_bits > 0 || work.has_inner_loop) width = std::min(width, WidestVector(at));
       code_size += work.code_size - work.row_code_size;
     }
-    const int64_t count = GranulesPerTile(&rows);
-    Fold fold = PlanFold(draft_, {true, 1, draft_part_.granules, rows.length}, count, width, {});
+    const int64_t count = PartitionsPerTile(&rows);
+    Fold fold = PlanFold(draft_, {true, 1, draft_part_.partitions, rows.length}, count, width, {});
     fold.unroll = TurnsOf(draft_, fold);
     fold.ends_in_whole_team = true;
     const int64_t words = fold.unroll * width * rows.words;
@@ -249,31 +249,31 @@ class Geometer {
     }
     SizeRuns(count);
     draft_part_.resident_words = words;
-    for (const HomeId each : rows.homes) draft_.homes[each].place = Place::kRegisters;
+    for (const BufferId each : rows.buffers) draft_.buffers[each].place = Place::kRegisters;
     for (size_t at = 0; at < rows.roles.size(); ++at) {
       if (rows.roles[at] == kOther) continue;
-      Sweep& sweep = part_.sweeps[at];
-      sweep.vector_width = rows.roles[at] == kAlongRow ? width : 1;
-      sweep.unroll = rows.roles[at] == kOncePerRow ? 1
+      Stage& stage = part_.stages[at];
+      stage.vector_width = rows.roles[at] == kAlongRow ? width : 1;
+      stage.unroll = rows.roles[at] == kOncePerRow ? 1
                      : words > 0                   ? fold.unroll
                                                    : std::min(fold.unroll, Unroll(at, width));
-      if (sweep.emitter == Emitter::kReduction) {
-        sweep.fold = fold;
-        sweep.fold.unroll = sweep.unroll;
+      if (stage.emitter == Emitter::kReduction) {
+        stage.fold = fold;
+        stage.fold.unroll = stage.unroll;
       } else {
-        sweep.team_size = fold.lanes;
-        sweep.team_run = rows.roles[at] == kAlongRow ? rows.length : 1;
+        stage.team_size = fold.lanes;
+        stage.team_run = rows.roles[at] == kAlongRow ? rows.length : 1;
       }
     }
     return true;
   }
 
   // The threads run over the largest operand, and a vector must not straddle a row of any.
-  void SizeConcatenate(Sweep& sweep) {
-    const Op& hero = body_[sweep.hero];
-    Range& range = sweep.box.front();
+  void SizeConcatenate(Stage& stage) {
+    const Op& hero = body_[stage.hero];
+    Range& range = stage.box.front();
     range.size = 1;
-    for (const Link& each : body_.links(sweep.hero)) {
+    for (const Link& each : body_.links(stage.hero)) {
       const Shape& shape = *body_[each.operand].shape;
       range.size = std::max(range.size, shape.element_count);
       int64_t row = 1;
@@ -281,43 +281,43 @@ class Geometer {
         row *= shape.size_of(d);
         if (d == hero.instruction->dimensions().front()) break;
       }
-      sweep.vector_width = std::gcd(sweep.vector_width, row);
+      stage.vector_width = std::gcd(stage.vector_width, row);
     }
     range.extent = range.step = std::min(range.extent, range.size);
     part_.grid = {CeilDiv(range.size, range.extent)};
   }
 
-  void SizeBoxSweep(size_t at) {
-    Sweep& sweep = part_.sweeps[at];
-    const Range& minor = sweep.box.back();
+  void SizeBoxStage(size_t at) {
+    Stage& stage = part_.stages[at];
+    const Range& minor = stage.box.back();
     int64_t width = WidestVector(at);
     for (const int64_t each : {minor.size, minor.extent, minor.step, minor.offset}) width = std::gcd(width, each);
-    while (width > 1 && Volume(sweep.box) / width < std::min(draft_.threads, kTransposeThreads) &&
+    while (width > 1 && Volume(stage.box) / width < std::min(draft_.threads, kTransposeThreads) &&
            width * draft_part_.work[at].narrowest_bits > 8 && part_.tile_count() > 1) {
       width /= 2;
     }
     // Slots of 64 bits already fill the banks of a padded tile.
-    if (part_.sweeps.size() > 1 && draft_part_.has_boxes && draft_part_.work[at].narrowest_bits >= 64) width = 1;
+    if (part_.stages.size() > 1 && draft_part_.has_boxes && draft_part_.work[at].narrowest_bits >= 64) width = 1;
     // A neighbour's elements are out of line with the vectors, and so are read one by one. Only single banks suit that.
     if (draft_.residency == Residency::kHalos) {
       int bits = 8;
-      for (const HomeId each : draft_part_.shared) bits = std::max(bits, draft_.homes[each].slot_bits);
+      for (const BufferId each : draft_part_.shared) bits = std::max(bits, draft_.buffers[each].slot_bits);
       width = std::gcd(width, std::max(1, kBankBits / bits));
     }
-    sweep.vector_width = width;
-    const int64_t turns = CeilDiv(Volume(sweep.box), width * draft_.threads);
-    sweep.unroll = sweep.emitter == Emitter::kConcatenate ? 1 : std::clamp<int64_t>(turns, 1, Unroll(at, width));
+    stage.vector_width = width;
+    const int64_t turns = CeilDiv(Volume(stage.box), width * draft_.threads);
+    stage.unroll = stage.emitter == Emitter::kConcatenate ? 1 : std::clamp<int64_t>(turns, 1, Unroll(at, width));
   }
 
-  void InterleaveWrites(const Sweep& sweep) {
-    for (const HomeId id : sweep.writes) {
-      Home& home = draft_.homes[id];
+  void InterleaveWrites(const Stage& stage) {
+    for (const BufferId id : stage.writes) {
+      Buffer& buffer = draft_.buffers[id];
       const bool is_shared =
-          home.place == Place::kAccumulator || (home.place == Place::kShared && !draft_part_.has_boxes);
-      const int64_t layers = sweep.vector_width * home.slot_bits / kVectorBits;
-      if (!is_shared || layers <= 1 || Volume(home.box) % sweep.vector_width != 0) continue;
-      home.interleaved_run = sweep.vector_width;
-      home.layer_padding = std::max(kVectorBits, kBanks * kBankBits / layers) / home.slot_bits;
+          buffer.place == Place::kAccumulator || (buffer.place == Place::kShared && !draft_part_.has_boxes);
+      const int64_t layers = stage.vector_width * buffer.slot_bits / kVectorBits;
+      if (!is_shared || layers <= 1 || Volume(buffer.box) % stage.vector_width != 0) continue;
+      buffer.interleaved_run = stage.vector_width;
+      buffer.layer_padding = std::max(kVectorBits, kBanks * kBankBits / layers) / buffer.slot_bits;
     }
   }
 
@@ -338,7 +338,7 @@ class Geometer {
   const Device& device_;
   PartDraft& draft_part_;
   Part& part_;
-  size_t main_;  // The sweep with the most elements.
+  size_t main_;  // The stage with the most elements.
 };
 
 }  // namespace
@@ -348,7 +348,7 @@ bool ChooseGeometry(Draft& draft) {
   int64_t largest = 0;
   for (PartDraft& part : draft.parts) {
     for (const Spread& each : part.part.spreads) {
-      if (part.granules % (draft.body[draft.homes[each.accumulator].owner].size / each.width) != 0) return false;
+      if (part.partitions % (draft.body[draft.buffers[each.accumulator].owner].size / each.width) != 0) return false;
     }
     const Geometer geometer(draft, part);
     if (geometer.elements() <= largest) continue;

@@ -157,8 +157,8 @@ Outcome GroupMatcher::MatchAnew(const Subgraph& subgraph) {
       .is_modest = matched_.residency == Residency::kEverything &&
                    matched_.plan.shared_memory_bytes <= kMostModestBytes &&
                    matched_.registers_per_thread <= kMostModestRegisters,
-      .keeps_values = std::ranges::any_of(matched_.blueprint.homes.ids(),
-                                          [&](HomeId each) { return matched_.blueprint.homes[each].any_index; }),
+      .keeps_values = std::ranges::any_of(matched_.blueprint.buffers.ids(),
+                                          [&](BufferId each) { return matched_.blueprint.buffers[each].any_index; }),
       .copies_updated_input = CopiesUpdatedInput(body_, matched_.blueprint),
       .plan = std::move(matched_.plan)};
   // The results of a variadic op count as the op itself.
@@ -167,7 +167,7 @@ Outcome GroupMatcher::MatchAnew(const Subgraph& subgraph) {
   const auto place_of = [&](OpId op) {
     return places_of_ops_[body_[op].opcode == Opcode::kGetTupleElement ? body_.operand(op, 0) : op];
   };
-  for (const Part& each : matched_.blueprint.parts) outcome.heroes.push_back(place_of(each.sweeps.front().hero));
+  for (const Part& each : matched_.blueprint.parts) outcome.heroes.push_back(place_of(each.stages.front().hero));
   if (outcome.heroes.empty()) outcome.heroes.push_back(place_of(body_.results().front()));
   for (const OpId each : std::span(matched_.blueprint.overwritten).first(outcome.plan.updated_inputs.size()))
     outcome.updated_inputs.push_back(each ? place_of(each) : kNoPlace);

@@ -42,8 +42,8 @@ class HaloTiler {
       : draft_(draft), body_(draft.body), reaches_(body_, draft.memory), levels_(body_, draft.memory) {}
 
   bool Run() {
-    sizes_ = LongSizes(*body_[draft_.sinks.front().op].shape);
-    for (const Sink& each : draft_.sinks) Start(each);
+    sizes_ = LongSizes(*body_[draft_.outputs.front().op].shape);
+    for (const StageOutput& each : draft_.outputs) Start(each);
     for (const OpId id : body_.ids() | std::views::reverse) PassOn(id);
     for (const OpId id : body_.ids()) Level(id);
     ChooseExtents();
@@ -55,12 +55,12 @@ class HaloTiler {
 
  private:
   // Results have the tile's own indices.
-  void Start(const Sink& sink) {
-    if (sink.is_kept) kept_.push_back(sink.op);
-    if (sink.results.empty()) return;
-    const Shape& shape = *body_[sink.op].shape;
+  void Start(const StageOutput& output) {
+    if (output.is_kept) kept_.push_back(output.op);
+    if (output.results.empty()) return;
+    const Shape& shape = *body_[output.op].shape;
     const DimensionList order = MajorToMinor(shape);
-    const Reaches own = Begin(sink.op);
+    const Reaches own = Begin(output.op);
     for (size_t axis = 0; axis < order.size(); ++axis) own[static_cast<size_t>(order[axis])].axis = axis;
   }
 
@@ -103,13 +103,13 @@ class HaloTiler {
   void PassOn(OpId id) {
     if (!reaches_[id]) return;
     const Op& op = body_[id];
-    if (const Sink* sink = draft_.SinkOf(id); sink != nullptr && sink->is_kept) RoundToBox(id);
+    if (const StageOutput* output = draft_.OutputOf(id); output != nullptr && output->is_kept) RoundToBox(id);
     int64_t concatenated = 0;
     for (size_t position = 0; position < op.link_count; ++position) {
       const OpId operand = body_.operand(id, position);
       const Shape& shape = body_[operand].shape->first_array();
       // An input needs no box, but in a concatenate it shifts those of the later operands.
-      if (body_[operand].is_given && op.opcode != Opcode::kConcatenate && draft_.SinkOf(operand) == nullptr) continue;
+      if (body_[operand].is_given && op.opcode != Opcode::kConcatenate && draft_.OutputOf(operand) == nullptr) continue;
       passed_.assign(shape.rank(), {});
       for (size_t d = 0; d < reaches_[id]->size(); ++d) {
         std::optional<DimensionSource> source =
@@ -130,8 +130,8 @@ class HaloTiler {
 
   void Level(OpId id) {
     for (const Link& each : body_.links(id)) {
-      const Sink* sink = draft_.SinkOf(each.operand);
-      levels_[id] = std::max(levels_[id], levels_[each.operand] + (sink != nullptr && sink->is_kept ? 1 : 0));
+      const StageOutput* output = draft_.OutputOf(each.operand);
+      levels_[id] = std::max(levels_[id], levels_[each.operand] + (output != nullptr && output->is_kept ? 1 : 0));
     }
   }
 
@@ -202,7 +202,7 @@ class HaloTiler {
     extents_.back() = std::min(sizes_.back(), kFirstMinorExtent);
     const double most_bytes = 0.75 * static_cast<double>(draft_.most_shared_bytes);
     const int64_t most_elements =
-        std::clamp(body_[draft_.sinks.front().op].size / draft_.device.core_count, kMaxHaloTile / 8, kMaxHaloTile);
+        std::clamp(body_[draft_.outputs.front().op].size / draft_.device.core_count, kMaxHaloTile / 8, kMaxHaloTile);
     for (int64_t elements = extents_.back(); 2 * elements <= most_elements;) {
       std::optional<std::pair<double, size_t>> best;
       for (size_t axis = sizes_.size(); axis-- > 0;) {
@@ -225,8 +225,8 @@ class HaloTiler {
     return !box.empty() && box.back().step > 0 && box.back().axis + 1 == sizes_.size();
   }
 
-  // If homes and sweeps all have rows of one length, a warp that spans two rows still meets each bank once. Zero where
-  // too many threads would sit idle for that.
+  // If buffers and stages all have rows of one length, a warp that spans two rows still meets each bank once. Zero
+  // where too many threads would sit idle for that.
   int64_t CommonPitch(std::span<const Box> boxes) const {
     int64_t pitch = 0;
     int64_t used = 0;
@@ -243,7 +243,7 @@ class HaloTiler {
   void MakePart() {
     PartDraft& part = draft_.parts.emplace_back(draft_.memory);
     part.has_boxes = true;
-    Sweep last{.hero = draft_.sinks.front().op};
+    Stage last{.hero = draft_.outputs.front().op};
     for (size_t axis = 0; axis < sizes_.size(); ++axis) {
       part.part.grid.push_back(CeilDiv(sizes_[axis], extents_[axis]));
       last.box.push_back({sizes_[axis], extents_[axis], axis, extents_[axis]});
@@ -257,22 +257,23 @@ class HaloTiler {
       Box padded = boxes[at];
       const int64_t padding = pitch > 0 && HasTileRows(padded) ? pitch - padded.back().extent : 0;
       if (padding > 0) padded.back().extent = pitch;
-      const HomeId home = AddSharedHome(draft_, part,
-                                        {.op = op,
-                                         .place = Place::kShared,
-                                         .any_index = true,
-                                         .slot_bits = SlotBits(body_[op].type()),
-                                         .box = boxes[at],
-                                         .strides = DenseStrides(padded)});
+      const BufferId buffer = AddSharedBuffer(draft_, part,
+                                              {.op = op,
+                                               .place = Place::kShared,
+                                               .any_index = true,
+                                               .slot_bits = SlotBits(body_[op].type()),
+                                               .box = boxes[at],
+                                               .strides = DenseStrides(padded)});
       part.work.push_back({.elements = part.part.tile_count() * Volume(boxes[at])});
-      part.part.sweeps.push_back(
-          {.hero = op, .box = boxes[at], .row_padding = padding, .unit_ranges = UnitRangesOf(op), .writes = {home}});
+      part.part.stages.push_back(
+          {.hero = op, .box = boxes[at], .row_padding = padding, .unit_ranges = UnitRangesOf(op), .writes = {buffer}});
     }
-    for (const Sink& sink : draft_.sinks) {
-      for (const int64_t number : sink.results) last.writes.push_back(draft_.homes.Add({.op = sink.op, .at = number}));
+    for (const StageOutput& output : draft_.outputs) {
+      for (const int64_t number : output.results)
+        last.writes.push_back(draft_.buffers.Add({.op = output.op, .at = number}));
     }
     part.work.push_back({.elements = body_[last.hero].size});
-    part.part.sweeps.push_back(std::move(last));
+    part.part.stages.push_back(std::move(last));
   }
 
   Draft& draft_;
@@ -288,9 +289,9 @@ class HaloTiler {
 }  // namespace
 
 bool CanTileWithHalos(const Draft& draft) {
-  const DimensionList sizes = LongSizes(*draft.body[draft.sinks.front().op].shape);
-  return !sizes.empty() && std::ranges::all_of(draft.sinks, [&](const Sink& each) {
-    return each.kind == Sink::Kind::kElements &&
+  const DimensionList sizes = LongSizes(*draft.body[draft.outputs.front().op].shape);
+  return !sizes.empty() && std::ranges::all_of(draft.outputs, [&](const StageOutput& each) {
+    return each.kind == StageOutput::Kind::kElements &&
            (each.results.empty() || LongSizes(*draft.body[each.op].shape) == sizes);
   });
 }

@@ -160,7 +160,7 @@ Link DescribeLink(const Instruction& user, size_t position, const Shape& operand
   if (opcode == Opcode::kBitcast ||
       (opcode == Opcode::kReshape && operand.has_default_layout && result.has_default_layout)) {
     link.in_step = same_size;
-    link.granules = std::min(size, operand.element_count);
+    link.partitions = std::min(size, operand.element_count);
     return link;
   }
 
@@ -172,9 +172,9 @@ Link DescribeLink(const Instruction& user, size_t position, const Shape& operand
         operand.dimensions[source->dimension] != result.dimensions[*own]) {
       break;
     }
-    link.granules *= result.dimensions[*own];
+    link.partitions *= result.dimensions[*own];
   }
-  link.in_step = same_size && link.granules == size && opcode != Opcode::kReduce && opcode != Opcode::kReduceWindow &&
+  link.in_step = same_size && link.partitions == size && opcode != Opcode::kReduce && opcode != Opcode::kReduceWindow &&
                  opcode != Opcode::kScatter;
   if (!link.in_step && are_long) {
     const std::optional<DimensionSource> minor = SourceOf(user, position, operand, MostMinorLongDimension(result));

@@ -16,16 +16,16 @@ constexpr size_t kStackBytes = 32 << 10;  // Enough for a hundred ops.
 
 Emitter EmitterOf(const Draft& draft, const PartDraft& draft_part) {
   const Part& part = draft_part.part;
-  const Sweep& first = part.sweeps.front();
+  const Stage& first = part.stages.front();
   if (!part.spreads.empty()) return Emitter::kSpreadReduction;
   if (draft_part.has_boxes) return draft.residency == Residency::kHalos ? Emitter::kTile : Emitter::kTranspose;
-  if (part.sweeps.size() == 1) {
-    const bool updates = first.emitter == Emitter::kLoop && draft.homes[first.writes.front()].place == Place::kWindow;
+  if (part.stages.size() == 1) {
+    const bool updates = first.emitter == Emitter::kLoop && draft.buffers[first.writes.front()].place == Place::kWindow;
     return updates ? Emitter::kInPlaceUpdate : first.emitter;
   }
-  const bool has_epilogue = part.sweeps.size() == 2 && first.emitter == Emitter::kReduction &&
-                            draft_part.work.back().elements == draft.body[first.hero].size;
-  return has_epilogue ? Emitter::kReduction : Emitter::kResident;
+  const bool finishes_rows = part.stages.size() == 2 && first.emitter == Emitter::kReduction &&
+                             draft_part.work.back().elements == draft.body[first.hero].size;
+  return finishes_rows ? Emitter::kReduction : Emitter::kResident;
 }
 
 void Publish(Draft& draft, Matched& matched) {
@@ -37,11 +37,11 @@ void Publish(Draft& draft, Matched& matched) {
   matched.blueprint = {.registers_per_thread = matched.registers_per_thread};
   matched.blueprint.parts.reserve(draft.parts.size());
   for (PartDraft& each : draft.parts) {
-    const Sweep& first = each.part.sweeps.front();
-    if (!each.is_tail)
+    const Stage& first = each.part.stages.front();
+    if (!each.is_epilogue)
       matched.plan.parts.push_back(
           {EmitterOf(draft, each), draft.body[first.hero].ref, each.part.block_count, first.vector_width});
-    (each.is_tail ? matched.blueprint.tails : matched.blueprint.parts).push_back(std::move(each.part));
+    (each.is_epilogue ? matched.blueprint.epilogues : matched.blueprint.parts).push_back(std::move(each.part));
   }
   if (matched.plan.parts.empty()) matched.plan.parts.push_back({.hero = draft.body[draft.body.results().front()].ref});
   for (size_t number = 0; number < draft.overwritten.size(); ++number) {
@@ -49,11 +49,11 @@ void Publish(Draft& draft, Matched& matched) {
     matched.plan.updated_inputs.resize(number + 1);
     matched.plan.updated_inputs.back() = draft.body[draft.overwritten[number]].ref;
   }
-  matched.blueprint.homes = std::move(draft.homes);
+  matched.blueprint.buffers = std::move(draft.buffers);
   matched.blueprint.overwritten = std::move(draft.overwritten);
 }
 
-// From its sinks on.
+// From its outputs on.
 Verdict Complete(Draft& draft, Cost& cost, Price& price) {
   if (draft.residency != Residency::kHalos) {
     FormParts(draft);
@@ -69,7 +69,7 @@ Verdict Complete(Draft& draft, Cost& cost, Price& price) {
   return price.code_size <= kMaxNativeCodeSize ? Allow() : FitsCodeSize(price.code_size);
 }
 
-// From its sinks on. Publishes the draft if it is the first that fits, or the cheapest.
+// From its outputs on. Publishes the draft if it is the first that fits, or the cheapest.
 void Offer(Draft& draft, Verdict& verdict, Matched& matched) {
   Cost cost;
   Price price;
@@ -81,8 +81,8 @@ void Offer(Draft& draft, Verdict& verdict, Matched& matched) {
 }
 
 bool KeepsElements(const Draft& draft) {
-  return std::ranges::any_of(draft.sinks,
-                             [](const Sink& each) { return each.is_kept && each.kind == Sink::Kind::kElements; });
+  return std::ranges::any_of(
+      draft.outputs, [](const StageOutput& each) { return each.is_kept && each.kind == StageOutput::Kind::kElements; });
 }
 
 }  // namespace
@@ -114,7 +114,7 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
        {Residency::kEverything, Residency::kInputs, Residency::kReductions, Residency::kNothing}) {
     if (residency < most) continue;
     Draft draft = draft_for(residency, usual_bytes);
-    if (Verdict sinks = FindSinks(draft); !sinks) return sinks;
+    if (Verdict outputs = FindStageOutputs(draft); !outputs) return outputs;
     wants_halos |= draft.wants_halos && CanTileWithHalos(draft);
     verdict = Complete(draft, matched.cost, matched.price);
     if (verdict.reason == Reason::kSharedMemory && draft.shared_memory_bytes <= all_bytes)
@@ -126,16 +126,16 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
     if ((draft.has_untiled_transpose || matched.price.latency_ns > kLaunchNs) && KeepsElements(draft)) {
       Draft plain = draft_for(residency, usual_bytes);
       plain.keeps_elements = false;
-      if (FindSinks(plain)) Offer(plain, verdict, matched);
+      if (FindStageOutputs(plain)) Offer(plain, verdict, matched);
     }
     break;
   }
   for (const Residency residency : too_large) {
-    if (Draft large = draft_for(residency, all_bytes); FindSinks(large)) Offer(large, verdict, matched);
+    if (Draft large = draft_for(residency, all_bytes); FindStageOutputs(large)) Offer(large, verdict, matched);
   }
   for (int64_t bytes = usual_bytes; wants_halos && most == Residency::kHalos; bytes = std::min(2 * bytes, all_bytes)) {
     Draft tiled = draft_for(Residency::kHalos, bytes);
-    if (!FindSinks(tiled) || !CanTileWithHalos(tiled)) break;
+    if (!FindStageOutputs(tiled) || !CanTileWithHalos(tiled)) break;
     Offer(tiled, verdict, matched);
     if (bytes == all_bytes || (tiled.threads > 0 && 4 * tiled.shared_memory_bytes < bytes)) break;
   }

@@ -1,5 +1,5 @@
 // Three things order a load before a store: one thread does both, a barrier in their block divides them, or the store
-// is in a tail, which runs once the blocks that load have finished.
+// is in an epilogue, which runs once the blocks that load have finished.
 #include "hlofuse/fusion/native/overwrite.h"
 
 #include <algorithm>
@@ -8,42 +8,42 @@
 namespace hlofuse::native {
 namespace {
 
-// Where a sweep reads an op, as bits.
+// Where a stage reads an op, as bits.
 enum Reads : uint8_t { kUnread = 0, kAtOwnOffset = 1, kElsewhere = 2 };
 
 // A concatenate's threads run over its operands, and all threads of a team may take one element.
-bool ThreadsWriteWhatTheyTake(const Sweep& sweep) {
-  return sweep.emitter != Emitter::kConcatenate && sweep.team_run != 1;
+bool ThreadsWriteWhatTheyTake(const Stage& stage) {
+  return stage.emitter != Emitter::kConcatenate && stage.team_run != 1;
 }
 
-// Follows one sweep from what it writes back to an input, as the emitter will.
+// Follows one stage from what it writes back to an input, as the emitter will.
 class LoadFinder {
  public:
   LoadFinder(const Body& body, const Blueprint& blueprint, OpId input)
       : body_(body), blueprint_(blueprint), input_(input) {}
 
-  uint8_t InSweep(const Sweep& sweep) {
+  uint8_t InStage(const Stage& stage) {
     reads_.assign(body_.size(), kUnread);
-    const uint8_t own = ThreadsWriteWhatTheyTake(sweep) ? kAtOwnOffset : kElsewhere;
-    for (const HomeId id : sweep.writes) {
-      const Home& home = blueprint_.homes[id];
-      reads_[home.op] |= own;
-      if (home.place == Place::kWindow) ReadIndices(home.owner);
+    const uint8_t own = ThreadsWriteWhatTheyTake(stage) ? kAtOwnOffset : kElsewhere;
+    for (const BufferId id : stage.writes) {
+      const Buffer& buffer = blueprint_.buffers[id];
+      reads_[buffer.op] |= own;
+      if (buffer.place == Place::kWindow) ReadIndices(buffer.owner);
     }
-    for (const OpId reduce : sweep.reduces) {
+    for (const OpId reduce : stage.reduces) {
       const std::span<const Link> links = body_.links(reduce);
       for (size_t at = 0; at < links.size(); ++at)
         reads_[links[at].operand] |= at < links.size() / 2 ? own : +kElsewhere;
     }
-    return Follow(sweep.reads);
+    return Follow(stage.reads);
   }
 
-  // A spread reduction takes its initial value outside all sweeps.
+  // A spread reduction takes its initial value outside all stages.
   bool InSpreads(const Part& part) {
     if (part.spreads.empty()) return false;
     reads_.assign(body_.size(), kUnread);
     for (const Spread& each : part.spreads)
-      reads_[body_.operand(blueprint_.homes[each.accumulator].owner, 1)] = kElsewhere;
+      reads_[body_.operand(blueprint_.buffers[each.accumulator].owner, 1)] = kElsewhere;
     return Follow({}) != kUnread;
   }
 
@@ -54,12 +54,12 @@ class LoadFinder {
     for (size_t at = 1; at < links.size(); ++at) reads_[links[at].operand] |= at == looped ? kUnread : kElsewhere;
   }
 
-  uint8_t Follow(std::span<const HomeId> held) {
+  uint8_t Follow(std::span<const BufferId> held) {
     for (const OpId id : body_.ids() | std::views::reverse) {
       uint8_t& reads = reads_[id];
-      for (const HomeId each : reads == kUnread ? held.first(0) : held) {
-        const Home& home = blueprint_.homes[each];
-        if (home.op == id) reads &= home.any_index ? kUnread : kElsewhere;
+      for (const BufferId each : reads == kUnread ? held.first(0) : held) {
+        const Buffer& buffer = blueprint_.buffers[each];
+        if (buffer.op == id) reads &= buffer.any_index ? kUnread : kElsewhere;
       }
       if (id == input_) break;
       for (const Link& link : reads == kUnread ? std::span<const Link>() : body_.links(id))
@@ -75,9 +75,9 @@ class LoadFinder {
 };
 
 // Whether no element is in the boxes of two tiles.
-bool TilesAreDisjoint(const Sweep& sweep, const Part& part) {
+bool TilesAreDisjoint(const Stage& stage, const Part& part) {
   int64_t boxes = 1;
-  for (const Range& each : sweep.box) {
+  for (const Range& each : stage.box) {
     if (each.offset != 0 || each.wraps || (each.step != each.extent && each.extent < each.size)) return false;
     boxes *= CeilDiv(each.size, each.extent);
   }
@@ -85,34 +85,34 @@ bool TilesAreDisjoint(const Sweep& sweep, const Part& part) {
 }
 
 // The length of the run of memory that each tile covers, if that is what it covers.
-std::optional<int64_t> RunOfTile(const Sweep& sweep) {
-  if (sweep.box.size() != 1) return std::nullopt;
-  if (sweep.emitter == Emitter::kLoop) return sweep.box.front().extent;
-  const ReductionDimensions& shape = sweep.fold.shape;
-  if (sweep.emitter != Emitter::kReduction || !shape.is_row || shape.major != 1) return std::nullopt;
-  return sweep.box.front().extent * shape.minor;
+std::optional<int64_t> RunOfTile(const Stage& stage) {
+  if (stage.box.size() != 1) return std::nullopt;
+  if (stage.emitter == Emitter::kLoop) return stage.box.front().extent;
+  const ReductionDimensions& shape = stage.fold.shape;
+  if (stage.emitter != Emitter::kReduction || !shape.is_row || shape.major != 1) return std::nullopt;
+  return stage.box.front().extent * shape.minor;
 }
 
 struct Store {
   Part* part = nullptr;
-  Sweep* sweep = nullptr;
-  bool follows_fold = false;  // It is a reduction's result, and so not in step with the sweep.
+  Stage* stage = nullptr;
+  bool follows_fold = false;  // It is a reduction's result, and so not in step with the stage.
 };
 
-// Nothing unless exactly one sweep writes the result.
+// Nothing unless exactly one stage writes the result.
 std::optional<Store> FindStore(Blueprint& blueprint, size_t result) {
-  const auto is_result = [&](HomeId id) {
-    return blueprint.homes[id].place == Place::kResult && blueprint.homes[id].at == static_cast<int64_t>(result);
+  const auto is_result = [&](BufferId id) {
+    return blueprint.buffers[id].place == Place::kResult && blueprint.buffers[id].at == static_cast<int64_t>(result);
   };
   std::optional<Store> store;
   ptrdiff_t count = 0;
-  for (std::vector<Part>* parts : {&blueprint.parts, &blueprint.tails}) {
+  for (std::vector<Part>* parts : {&blueprint.parts, &blueprint.epilogues}) {
     for (Part& part : *parts) {
       for (const Spread& each : part.spreads) count += std::ranges::count_if(each.writes, is_result);
-      for (Sweep& sweep : part.sweeps) {
-        const ptrdiff_t reduced = std::ranges::count_if(sweep.reduced_writes, is_result);
-        const ptrdiff_t all = reduced + std::ranges::count_if(sweep.writes, is_result);
-        if (all > 0) store = Store{&part, &sweep, reduced > 0};
+      for (Stage& stage : part.stages) {
+        const ptrdiff_t reduced = std::ranges::count_if(stage.reduced_writes, is_result);
+        const ptrdiff_t all = reduced + std::ranges::count_if(stage.writes, is_result);
+        if (all > 0) store = Store{&part, &stage, reduced > 0};
         count += all;
       }
     }
@@ -121,13 +121,13 @@ std::optional<Store> FindStore(Blueprint& blueprint, size_t result) {
 }
 
 bool LoadsOutsideStoringPart(LoadFinder& loads, const Blueprint& blueprint, const Part* storing) {
-  for (const std::vector<Part>* parts : {&blueprint.parts, &blueprint.tails}) {
+  for (const std::vector<Part>* parts : {&blueprint.parts, &blueprint.epilogues}) {
     for (const Part& part : *parts) {
-      const bool feeds_it =
-          parts == &blueprint.parts && part.tail != Part::kNoTail && &blueprint.tails[part.tail] == storing;
+      const bool feeds_it = parts == &blueprint.parts && part.epilogue != Part::kNoEpilogue &&
+                            &blueprint.epilogues[part.epilogue] == storing;
       if (feeds_it) continue;
-      const auto loads_input = [&](const Sweep& each) { return loads.InSweep(each) != kUnread; };
-      if (loads.InSpreads(part) || (&part != storing && std::ranges::any_of(part.sweeps, loads_input))) return true;
+      const auto loads_input = [&](const Stage& each) { return loads.InStage(each) != kUnread; };
+      if (loads.InSpreads(part) || (&part != storing && std::ranges::any_of(part.stages, loads_input))) return true;
     }
   }
   return false;
@@ -150,21 +150,21 @@ bool TryOverwrite(const Body& body, OpId input, size_t result, Blueprint& bluepr
 
   const Part& part = *store->part;
   const bool stores_in_step =
-      !store->follows_fold && ThreadsWriteWhatTheyTake(*store->sweep) && TilesAreDisjoint(*store->sweep, part);
+      !store->follows_fold && ThreadsWriteWhatTheyTake(*store->stage) && TilesAreDisjoint(*store->stage, part);
   bool needs_barrier = false;
-  for (const Sweep& sweep : part.sweeps) {
-    if (sweep.waits && &sweep <= store->sweep) needs_barrier = false;
-    const uint8_t reads = loads.InSweep(sweep);
+  for (const Stage& stage : part.stages) {
+    if (stage.waits && &stage <= store->stage) needs_barrier = false;
+    const uint8_t reads = loads.InStage(stage);
     if (reads == kUnread) continue;
     const bool reads_own_tile = reads == kAtOwnOffset && stores_in_step;
-    if (&sweep > store->sweep || (&sweep == store->sweep && !reads_own_tile)) return false;
-    if (&sweep == store->sweep) continue;
-    const std::optional<int64_t> run = RunOfTile(sweep);
-    const bool shares_tiles = reads_own_tile && run && run == RunOfTile(*store->sweep) && TilesAreDisjoint(sweep, part);
+    if (&stage > store->stage || (&stage == store->stage && !reads_own_tile)) return false;
+    if (&stage == store->stage) continue;
+    const std::optional<int64_t> run = RunOfTile(stage);
+    const bool shares_tiles = reads_own_tile && run && run == RunOfTile(*store->stage) && TilesAreDisjoint(stage, part);
     if (part.tile_count() > 1 && !shares_tiles) return false;
     needs_barrier = true;
   }
-  store->sweep->waits |= needs_barrier;
+  store->stage->waits |= needs_barrier;
   blueprint.overwritten[result] = input;
   return true;
 }

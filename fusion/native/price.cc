@@ -26,7 +26,7 @@ constexpr double kLoadsInFlight = 32;  // Elements, for one thread.
 constexpr double kCyclesPerFlopOfOneThread = 1;
 constexpr int64_t kLeastRegisters = 32;
 
-constexpr double kShareThatFetches = 0.05;  // Of a sweep's loads, for it to wait for memory and not for a cache.
+constexpr double kShareThatFetches = 0.05;  // Of a stage's loads, for it to wait for memory and not for a cache.
 constexpr double kFlopsOfCombining = 4;     // A shuffle and an operation.
 constexpr double kUnhiddenShare = 0.15;     // Of the shorter of computing and memory traffic.
 constexpr double kLargePartBytes = 1 << 20;
@@ -62,16 +62,16 @@ Work TotalOf(const Draft& draft, const PartDraft& part) {
     total.elements = std::max(total.elements, each.elements);
   }
   const auto blocks = static_cast<double>(part.part.block_count);
-  for (const Sweep& each : part.part.sweeps) {
+  for (const Stage& each : part.part.stages) {
     if (each.reduces.empty()) continue;
     const double combining = static_cast<double>(part.part.tile_count() * std::ssize(each.reduces)) *
                              CombiningOperations(draft, each.fold, each.box.front().extent);
     total.operations += combining;
     total.flops += kFlopsOfCombining * combining;
   }
-  if (part.part.tail != Part::kNoTail) total.bytes_written += blocks * kCounterBytes;
+  if (part.part.epilogue != Part::kNoEpilogue) total.bytes_written += blocks * kCounterBytes;
   for (const Spread& spread : part.part.spreads) {
-    const Home& accumulator = draft.homes[spread.accumulator];
+    const Buffer& accumulator = draft.buffers[spread.accumulator];
     total.operations +=
         blocks * (static_cast<double>(Volume(accumulator.box)) + CombiningOperations(draft, spread.fold, spread.width));
     total.bytes_written += blocks * kCounterBytes;
@@ -92,13 +92,13 @@ double WaitingNs(const Draft& draft, const PartDraft& part) {
   double waiting = 0;
   for (size_t at = 0; at < part.work.size(); ++at) {
     const Work& work = part.work[at];
-    const Sweep& sweep = part.part.sweeps[at];
-    const double vectors = static_cast<double>(work.elements) / static_cast<double>(sweep.vector_width);
+    const Stage& stage = part.part.stages[at];
+    const double vectors = static_cast<double>(work.elements) / static_cast<double>(stage.vector_width);
     const double threads = std::clamp(vectors, 1.0, blocks * static_cast<double>(draft.threads));
     waiting += work.flops / threads * kCyclesPerFlopOfOneThread / draft.device.clock_ghz;
-    waiting += tiles * ((sweep.waits ? kBarrierNs : 0) + (sweep.reduces.empty() ? 0 : kFoldNs));
+    waiting += tiles * ((stage.waits ? kBarrierNs : 0) + (stage.reduces.empty() ? 0 : kFoldNs));
     if (work.loads == 0) continue;
-    const auto unroll = static_cast<double>(sweep.unroll);
+    const auto unroll = static_cast<double>(stage.unroll);
     const double rounds = std::max({tiles, work.loads / threads / kLoadsInFlight, vectors / threads / unroll});
     const bool is_first_to_fetch = at == 0 || work.bytes_from_memory > kShareThatFetches * work.bytes_loaded;
     waiting += rounds * (is_first_to_fetch ? kMemoryLatencyNs : kCacheLatencyNs);
@@ -129,7 +129,8 @@ double SpreadLatencyNs(const Draft& draft, const Part& part) {
   double ns = 0;
   for (const Spread& spread : part.spreads) {
     for (const Spread::Level& each : spread.levels) {
-      const auto bits = static_cast<double>(each.group_size * spread.width * draft.homes[spread.accumulator].slot_bits);
+      const auto bits =
+          static_cast<double>(each.group_size * spread.width * draft.buffers[spread.accumulator].slot_bits);
       ns += kArrivalNs + bits / 8 / kCoreBytesPerCycle / draft.device.clock_ghz;
     }
   }
@@ -181,8 +182,8 @@ Price SideBySide(const Price& a, const Price& b) {
 int64_t EstimateRegisters(const Draft& draft) {
   int64_t most = RegistersFor(draft.live_words, 1);
   for (const PartDraft& part : draft.parts) {
-    for (const Sweep& each : part.part.sweeps) {
-      // Sweeps along rows in registers are unrolled only to name those registers.
+    for (const Stage& each : part.part.stages) {
+      // Stages along rows in registers are unrolled only to name those registers.
       const int64_t unroll = part.resident_words > 0 ? 1 : each.unroll;
       most = std::max(most,
                       RegistersFor(draft.live_words, each.vector_width, unroll, part.has_boxes) + part.resident_words);
@@ -194,7 +195,7 @@ int64_t EstimateRegisters(const Draft& draft) {
 Price PriceDraft(const Draft& draft, Cost& cost) {
   cost = {.bytes_read = draft.bytes_needed, .launch_ps = static_cast<int64_t>(1000 * kLaunchNs)};
   Price price;
-  double tail_ns = 0;
+  double epilogue_ns = 0;
   const double resident_blocks = ResidentBlocks(draft);
   for (const PartDraft& part : draft.parts) {
     Work total = TotalOf(draft, part);
@@ -208,8 +209,8 @@ Price PriceDraft(const Draft& draft, Cost& cost) {
     const double waves = static_cast<double>(part.part.block_count) / resident_blocks;
     Price own{.throughput_ns = ThroughputNs(draft, total, (waves - 1) * waiting_ns), .code_size = total.code_size};
     const double block_ns = BlockLatencyNs(draft, part, total, waiting_ns);
-    if (part.is_tail) {
-      tail_ns = std::max(tail_ns, kArrivalNs + block_ns);
+    if (part.is_epilogue) {
+      epilogue_ns = std::max(epilogue_ns, kArrivalNs + block_ns);
     } else {
       // A block that takes many tiles waits for one while its neighbours work.
       const auto tiles = static_cast<double>(part.part.tiles_per_block);
@@ -220,7 +221,7 @@ Price PriceDraft(const Draft& draft, Cost& cost) {
     }
     price = SideBySide(price, own);
   }
-  price.latency_ns += tail_ns;
+  price.latency_ns += epilogue_ns;
   price.throughput_ns += kArgumentNs * static_cast<double>(draft.inputs_read + std::ssize(draft.body.results()));
   cost.time_ps = price.time_ps();
   return price;

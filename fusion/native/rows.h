@@ -1,4 +1,4 @@
-// Finds the values of a part that can stay in registers, because one team of threads takes a row through every sweep
+// Finds the values of a part that can stay in registers, because one team of threads takes a row through every stage
 // that has to do with them.
 #pragma once
 
@@ -16,12 +16,12 @@ struct ResidentRows {
   };
 
   int64_t length = 0;
-  absl::InlinedVector<Role, 8> roles;  // By sweep.
-  absl::InlinedVector<HomeId, 8> homes;
-  int words = 0;  // The most that the homes hold at once for one element.
+  absl::InlinedVector<Role, 8> roles;  // By stage.
+  absl::InlinedVector<BufferId, 8> buffers;
+  int words = 0;  // The most that the buffers hold at once for one element.
 };
 
-// Nothing unless a granule is a row that the part reduces, and some home can leave shared memory.
+// Nothing unless a partition is a row that the part reduces, and some buffer can leave shared memory.
 std::optional<ResidentRows> FindResidentRows(const Draft& draft, const PartDraft& part);
 
 }  // namespace hlofuse::native

@@ -1,4 +1,4 @@
-// Walks from the sweeps' writes towards the inputs, as the emitter will, and adds up what each sweep does.
+// Walks from the stages' writes towards the inputs, as the emitter will, and adds up what each stage does.
 
 #include <algorithm>
 #include <utility>
@@ -20,21 +20,21 @@ class WorkTally {
       : draft_(draft),
         body_(draft.body),
         demands_(body_, draft.memory, Demands::Scope::kNoImmediates),
-        first_home_(body_, draft.memory) {}
+        first_buffer_(body_, draft.memory) {}
 
   void Run() {
-    sweeps_.reserve(draft_.sinks.size());
-    readable_.reserve(draft_.homes.size());
+    stages_.reserve(draft_.outputs.size());
+    readable_.reserve(draft_.buffers.size());
     for (PartDraft& part : draft_.parts) {
       for (size_t at = 0; at < part.work.size(); ++at)
-        sweeps_.push_back({&part, &part.part.sweeps[at], &part.work[at]});
+        stages_.push_back({&part, &part.part.stages[at], &part.work[at]});
     }
-    for (uint32_t number = 0; number < sweeps_.size(); ++number) Seed(number);
+    for (uint32_t number = 0; number < stages_.size(); ++number) Seed(number);
     for (const OpId id : body_.ids() | std::views::reverse) {
       if (demands_[id].empty()) continue;
-      const auto key = [](const Demand& each) { return uint64_t{each.sweep} << 32 | each.origin; };
+      const auto key = [](const Demand& each) { return uint64_t{each.stage} << 32 | each.origin; };
       if (!std::ranges::is_sorted(demands_[id], {}, key)) std::ranges::sort(demands_[id], {}, key);
-      if (first_home_[id] != 0) ServeFromHomes(id);
+      if (first_buffer_[id] != 0) ServeFromBuffers(id);
       if (demands_[id].size() > 1 && IsWorthCaching(id)) Cache(id);
       if (body_[id].is_input()) {
         CountLoads(id);
@@ -48,19 +48,19 @@ class WorkTally {
  private:
   struct Site {
     PartDraft* part;
-    Sweep* sweep;
+    Stage* stage;
     Work* work;
   };
-  // A home that can be read, in a list of its op's.
+  // A buffer that can be read, in a list of its op's.
   struct Readable {
-    HomeId home;
-    uint32_t sweep;  // Its writer; or if it is read only in step, its reader.
+    BufferId buffer;
+    uint32_t stage;  // Its writer; or if it is read only in step, its reader.
     uint32_t next;
   };
 
-  void MakeReadable(HomeId home, uint32_t sweep) {
-    uint32_t& first = first_home_[draft_.homes[home].op];
-    readable_.push_back({home, sweep, first});
+  void MakeReadable(BufferId buffer, uint32_t stage) {
+    uint32_t& first = first_buffer_[draft_.buffers[buffer].op];
+    readable_.push_back({buffer, stage, first});
     first = static_cast<uint32_t>(readable_.size());
   }
 
@@ -69,14 +69,14 @@ class WorkTally {
     work.widest_bits = std::max(work.widest_bits, bits);
   }
 
-  void NoteWrite(HomeId id, uint32_t number) {
-    const Home& home = draft_.homes[id];
-    if (home.any_index) MakeReadable(id, number);
-    if (home.place != Place::kShared && home.place != Place::kAccumulator)
-      sweeps_[number].work->bytes_written += static_cast<double>(body_[home.op].shape->byte_size);
+  void NoteWrite(BufferId id, uint32_t number) {
+    const Buffer& buffer = draft_.buffers[id];
+    if (buffer.any_index) MakeReadable(id, number);
+    if (buffer.place != Place::kShared && buffer.place != Place::kAccumulator)
+      stages_[number].work->bytes_written += static_cast<double>(body_[buffer.op].shape->byte_size);
   }
 
-  // A reduce or an update has its operands computed in its sweep, and is not computed itself.
+  // A reduce or an update has its operands computed in its stage, and is not computed itself.
   void SeedOwner(OpId owner, const Demand& own) {
     const bool is_reduce = body_[owner].opcode == Opcode::kReduce;
     const std::span<const Link> links = body_.links(owner);
@@ -85,14 +85,14 @@ class WorkTally {
           is_reduce ? position < links.size() / 2 : position == (body_[owner].opcode == Opcode::kScatter ? 2 : 1);
       const auto size = static_cast<float>(body_[links[position].operand].size);
       // Each thread of a scatter looks up its own index.
-      Demand other{own.sweep, 1, size};
+      Demand other{own.stage, 1, size};
       if (body_[owner].opcode == Opcode::kScatter) {
         other.evaluations = std::max(size, own.evaluations);
         other.shared_by_lanes = own.evaluations >= kShortestRow * size;
       }
       demands_.Add(links[position].operand, is_looped ? own : other);
     }
-    Work& work = *sweeps_[own.sweep].work;
+    Work& work = *stages_[own.stage].work;
     work.flops += double{body_[owner].flops} * static_cast<double>(body_[owner].size);
     // Each row of updates goes to a line of its own.
     if (body_[owner].opcode == Opcode::kScatter)
@@ -101,51 +101,51 @@ class WorkTally {
   }
 
   void Seed(uint32_t number) {
-    const auto [part, sweep, work] = sweeps_[number];
-    const Demand own{.sweep = number, .evaluations = static_cast<float>(work->elements)};
-    for (const HomeId id : sweep->reads) MakeReadable(id, number);
-    for (const HomeId id : sweep->writes) {
-      const Home& home = draft_.homes[id];
+    const auto [part, stage, work] = stages_[number];
+    const Demand own{.stage = number, .evaluations = static_cast<float>(work->elements)};
+    for (const BufferId id : stage->reads) MakeReadable(id, number);
+    for (const BufferId id : stage->writes) {
+      const Buffer& buffer = draft_.buffers[id];
       NoteWrite(id, number);
-      if (home.place == Place::kResult || home.place == Place::kWindow)
-        NoteWidth(*work, body_[home.op].shape->stored_bits);
-      if (home.owner) {
-        SeedOwner(home.owner, own);
+      if (buffer.place == Place::kResult || buffer.place == Place::kWindow)
+        NoteWidth(*work, body_[buffer.op].shape->stored_bits);
+      if (buffer.owner) {
+        SeedOwner(buffer.owner, own);
       } else {
-        demands_.Add(home.op, own);
+        demands_.Add(buffer.op, own);
       }
     }
-    for (const OpId each : sweep->reduces) SeedOwner(each, own);
-    for (const HomeId id : sweep->reduced_writes) NoteWrite(id, number);
-    if (sweep != &part->part.sweeps.front()) return;
+    for (const OpId each : stage->reduces) SeedOwner(each, own);
+    for (const BufferId id : stage->reduced_writes) NoteWrite(id, number);
+    if (stage != &part->part.stages.front()) return;
     for (const Spread& spread : part->part.spreads) {
-      for (const HomeId id : spread.writes) NoteWrite(id, number);
+      for (const BufferId id : spread.writes) NoteWrite(id, number);
     }
   }
 
   bool Serves(const Readable& readable, const Demand& demand) const {
-    const Home& home = draft_.homes[readable.home];
-    if (!home.any_index) return demand.sweep == readable.sweep && demand.origin == Demand::kInStep;
-    const PartDraft* reader = sweeps_[demand.sweep].part;
-    if (home.place == Place::kScratch) return reader->is_tail;
-    return reader == sweeps_[readable.sweep].part && demand.sweep > readable.sweep;
+    const Buffer& buffer = draft_.buffers[readable.buffer];
+    if (!buffer.any_index) return demand.stage == readable.stage && demand.origin == Demand::kInStep;
+    const PartDraft* reader = stages_[demand.stage].part;
+    if (buffer.place == Place::kScratch) return reader->is_epilogue;
+    return reader == stages_[readable.stage].part && demand.stage > readable.stage;
   }
 
-  void Read(HomeId home, const Demand& demand) {
-    const auto [part, sweep, work] = sweeps_[demand.sweep];
-    if (std::ranges::count(sweep->reads, home) == 0) sweep->reads.push_back(home);
+  void Read(BufferId buffer, const Demand& demand) {
+    const auto [part, stage, work] = stages_[demand.stage];
+    if (std::ranges::count(stage->reads, buffer) == 0) stage->reads.push_back(buffer);
     work->flops += kFlopsOfAccess * demand.evaluations;
     work->code_size += demand.copies;
-    if (draft_.homes[home].place != Place::kScratch) return;
+    if (draft_.buffers[buffer].place != Place::kScratch) return;
     work->loads += demand.evaluations;
-    work->bytes_loaded += double{demand.evaluations} * draft_.homes[home].slot_bits / 8;
+    work->bytes_loaded += double{demand.evaluations} * draft_.buffers[buffer].slot_bits / 8;
   }
 
-  void ServeFromHomes(OpId id) {
+  void ServeFromBuffers(OpId id) {
     const auto served = std::ranges::remove_if(demands_[id], [&](const Demand& demand) {
-      for (uint32_t at = first_home_[id]; at != 0; at = readable_[at - 1].next) {
+      for (uint32_t at = first_buffer_[id]; at != 0; at = readable_[at - 1].next) {
         if (!Serves(readable_[at - 1], demand)) continue;
-        Read(readable_[at - 1].home, demand);
+        Read(readable_[at - 1].buffer, demand);
         return true;
       }
       return false;
@@ -163,31 +163,31 @@ class WorkTally {
     return op.opcode != Opcode::kConvert || BitWidth(op.type()) < BitWidth(body_[body_.operand(id, 0)].type());
   }
 
-  // The first sweep of a part to compute the op in step keeps it for the others.
+  // The first stage of a part to compute the op in step keeps it for the others.
   void Cache(OpId id) {
     const Site* writer = nullptr;
-    HomeId home;
+    BufferId buffer;
     const auto served = std::ranges::remove_if(demands_[id], [&](const Demand& demand) {
-      const Site& site = sweeps_[demand.sweep];
+      const Site& site = stages_[demand.stage];
       if (demand.origin != Demand::kInStep || !site.work->is_contiguous || site.part->has_boxes) return false;
       if (writer == nullptr || writer->part != site.part) {
         writer = &site;
-        home = {};
+        buffer = {};
         return false;
       }
-      if (!home) {
-        home = AddSharedHome(draft_, *site.part,
-                             {.op = id, .place = Place::kShared, .slot_bits = SlotBits(body_[id].type())});
-        writer->sweep->writes.push_back(home);
+      if (!buffer) {
+        buffer = AddSharedBuffer(draft_, *site.part,
+                                 {.op = id, .place = Place::kShared, .slot_bits = SlotBits(body_[id].type())});
+        writer->stage->writes.push_back(buffer);
       }
-      Read(home, demand);
+      Read(buffer, demand);
       return true;
     });
     demands_.Truncate(id, demands_[id].size() - served.size());
   }
 
   void Charge(const Op& op, const Demand& demand, double flops) {
-    Work& work = *sweeps_[demand.sweep].work;
+    Work& work = *stages_[demand.stage].work;
     work.flops += flops;
     work.code_size += demand.copies;
     if (!demand.shared_by_lanes) return;
@@ -198,7 +198,7 @@ class WorkTally {
 
   void Count(OpId id, const Demand& demand) {
     const Op& op = body_[id];
-    Work& work = *sweeps_[demand.sweep].work;
+    Work& work = *stages_[demand.stage].work;
     Charge(op, demand, double{op.flops} * demand.evaluations / (demand.shared_by_lanes ? kTypicalVectorWidth : 1));
     if (op.opcode == Opcode::kReduce || op.opcode == Opcode::kReduceWindow) {
       work.has_inner_loop |= !demand.shared_by_lanes;
@@ -215,12 +215,12 @@ class WorkTally {
     const double element_bytes = shape.stored_bits / 8.0;
     const auto warp = static_cast<double>(draft_.device.warp_size);
     const PartDraft* part = nullptr;
-    uint32_t sweep = demands_[id].empty() ? 0 : demands_[id].front().sweep;
+    uint32_t stage = demands_[id].empty() ? 0 : demands_[id].front().stage;
     double unread = 0;
     double total = 0;
     for (const Demand& each : demands_[id]) {
-      Work& work = *sweeps_[each.sweep].work;
-      if (std::exchange(part, sweeps_[each.sweep].part) != sweeps_[each.sweep].part) unread = whole;
+      Work& work = *stages_[each.stage].work;
+      if (std::exchange(part, stages_[each.stage].part) != stages_[each.stage].part) unread = whole;
       const double loads = each.evaluations / (each.shared_by_lanes ? kTypicalVectorWidth : 1);
       const double bytes = element_bytes * each.evaluations;
       const double fresh = std::min(unread, bytes);
@@ -229,7 +229,7 @@ class WorkTally {
       work.loads += loads;
       Charge(body_[id], each, kFlopsOfAccess * loads);
       work.bytes_from_memory += fresh;
-      if (std::exchange(sweep, each.sweep) != each.sweep && each.evaluations <= 2 * static_cast<float>(body_[id].size))
+      if (std::exchange(stage, each.stage) != each.stage && each.evaluations <= 2 * static_cast<float>(body_[id].size))
         work.bytes_reloaded += bytes - fresh;
       work.bytes_loaded += std::max(fresh, element_bytes * loads);
       if (const double stride_bytes = each.stride * element_bytes; stride_bytes > 0) {
@@ -248,9 +248,9 @@ class WorkTally {
   Draft& draft_;
   const Body& body_;
   Demands demands_;
-  std::pmr::vector<Site> sweeps_{&draft_.memory};
+  std::pmr::vector<Site> stages_{&draft_.memory};
   std::pmr::vector<Readable> readable_{&draft_.memory};
-  OpTable<uint32_t> first_home_;  // Counting from 1.
+  OpTable<uint32_t> first_buffer_;  // Counting from 1.
 };
 
 }  // namespace

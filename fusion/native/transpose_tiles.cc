@@ -1,4 +1,4 @@
-// A tiled transpose: one sweep reads a box along the operand's rows into shared memory, and another writes it along
+// A tiled transpose: one stage reads a box along the operand's rows into shared memory, and another writes it along
 // the result's. Transposes that differ share a tile that is long enough along the rows of each.
 
 #include <algorithm>
@@ -89,7 +89,7 @@ class TransposeTiler {
 
   void FindHeroes() {
     const OpTable<uint8_t> in_step(body_, draft_.memory);
-    for (const HomeId each : part_.part.sweeps.front().writes) in_step[draft_.homes[each].op] = 1;
+    for (const BufferId each : part_.part.stages.front().writes) in_step[draft_.buffers[each].op] = 1;
     for (const OpId id : body_.ids() | std::views::reverse) {
       if (in_step[id] == 0) continue;
       for (const Link& each : body_.links(id)) in_step[each.operand] |= each.in_step ? 1 : 0;
@@ -151,40 +151,40 @@ class TransposeTiler {
     return strides;
   }
 
-  Sweep& ReadingSweep(const Box& box, OpId hero) {
-    std::vector<Sweep>& sweeps = part_.part.sweeps;
-    const auto found = std::ranges::find(sweeps, box, &Sweep::box);
-    return found != sweeps.end() ? *found : sweeps.emplace_back(Sweep{.hero = hero, .box = box});
+  Stage& ReadingStage(const Box& box, OpId hero) {
+    std::vector<Stage>& stages = part_.part.stages;
+    const auto found = std::ranges::find(stages, box, &Stage::box);
+    return found != stages.end() ? *found : stages.emplace_back(Stage{.hero = hero, .box = box});
   }
 
   void Rewrite() {
-    Sweep last = std::move(part_.part.sweeps.front());
-    part_.part.sweeps.clear();
+    Stage last = std::move(part_.part.stages.front());
+    part_.part.stages.clear();
     last.emitter = Emitter::kLoop;
     last.box = box_;
     for (const Hero& hero : heroes_) {
-      Home operand{.op = body_.operand(hero.op, 0), .place = Place::kShared, .slot_bits = SlotBitsOf(hero.op)};
+      Buffer operand{.op = body_.operand(hero.op, 0), .place = Place::kShared, .slot_bits = SlotBitsOf(hero.op)};
       for (const size_t d : hero.order) operand.box.push_back(box_[d]);
       operand.strides = PaddedStrides(operand.box);
-      Home result{.op = hero.op, .place = Place::kShared, .slot_bits = operand.slot_bits, .box = box_};
+      Buffer result{.op = hero.op, .place = Place::kShared, .slot_bits = operand.slot_bits, .box = box_};
       result.strides.resize(box_.size());
       for (size_t at = 0; at < box_.size(); ++at) result.strides[hero.order[at]] = operand.strides[at];
-      result.same_memory = AddSharedHome(draft_, part_, operand);
-      ReadingSweep(operand.box, hero.op).writes.push_back(result.same_memory);
-      last.reads.push_back(AddSharedHome(draft_, part_, result));
+      result.same_memory = AddSharedBuffer(draft_, part_, operand);
+      ReadingStage(operand.box, hero.op).writes.push_back(result.same_memory);
+      last.reads.push_back(AddSharedBuffer(draft_, part_, result));
     }
     // What needs no hero is written while the operands are at hand.
-    Sweep& first = part_.part.sweeps.front();
-    for (const HomeId id : std::exchange(last.writes, {})) {
-      Home& home = draft_.homes[id];
-      Sweep& writer = reads_hero_[home.op] != 0 ? last : first;
+    Stage& first = part_.part.stages.front();
+    for (const BufferId id : std::exchange(last.writes, {})) {
+      Buffer& buffer = draft_.buffers[id];
+      Stage& writer = reads_hero_[buffer.op] != 0 ? last : first;
       writer.writes.push_back(id);
-      if (home.place != Place::kAccumulator) continue;
-      home.box = writer.box;
-      home.strides = DenseStrides(home.box);
+      if (buffer.place != Place::kAccumulator) continue;
+      buffer.box = writer.box;
+      buffer.strides = DenseStrides(buffer.box);
     }
-    part_.part.sweeps.push_back(std::move(last));
-    part_.work.resize(part_.part.sweeps.size(), Work(part_.work.front()));
+    part_.part.stages.push_back(std::move(last));
+    part_.work.resize(part_.part.stages.size(), Work(part_.work.front()));
     part_.has_boxes = true;
     for (const Range& each : box_) part_.part.grid.push_back(CeilDiv(each.size, each.extent));
   }

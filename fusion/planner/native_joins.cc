@@ -68,7 +68,7 @@ class NativeJoins {
     for (const NodeId value : groups_.nodes()) {
       if (groups_.IsInMemory(value)) ListPairs(value);
     }
-    for (int round = 0; round < kMaxRounds && Sweep(); ++round) {
+    for (int round = 0; round < kMaxRounds && RunRound(); ++round) {
     }
   }
 
@@ -105,7 +105,7 @@ class NativeJoins {
   }
 
   // Returns whether anything was joined.
-  bool Sweep() {
+  bool RunRound() {
     PairQueue queue(std::exchange(waiting_, {}));
     bool joined = false;
     while (!queue.empty() && !moves_.deadline().HasPassed()) {

@@ -19,8 +19,8 @@ constexpr uint8_t kMaxPricings = 12;
 // The merges that pricing made are kept for this many users, and made again for the rest.
 constexpr size_t kKeptTrials = 32;
 
-// The first sweep copies only the producers that widen their data, such as casts. The others first gather what feeds
-// them alone, so that the second sweep knows the whole cost of a copy.
+// The first pass copies only the producers that widen their data, such as casts. The others first gather what feeds
+// them alone, so that the second pass knows the whole cost of a copy.
 enum class Scope : uint8_t { kNoCostlyCopies, kAll };
 
 class VerticalFusion {
@@ -31,14 +31,14 @@ class VerticalFusion {
     for (const NodeId node : groups_.nodes()) {
       if (groups_.is_group(node)) woken_.push_back(node);
     }
-    Sweep();
+    RunPass();
     scope_ = Scope::kAll;
     for (const NodeId each : put_off_) {
       if (!std::exchange(state(each).put_off, false)) continue;
       state(each).parked = false;
       woken_.push_back(each);
     }
-    Sweep();
+    RunPass();
   }
 
  private:
@@ -54,7 +54,7 @@ class VerticalFusion {
   struct State {
     uint8_t pricings = 0;
     uint8_t postponements = 0;
-    bool put_off = false;  // Until the second sweep.
+    bool put_off = false;  // Until the second pass.
     bool parked = false;
     bool sent_back = false;
   };
@@ -62,7 +62,7 @@ class VerticalFusion {
   State& state(NodeId unit) { return states_[groups_.index(unit)]; }
   NodeId ValueOf(NodeId unit) { return groups_.group(unit).summary.roots.front().node; }
 
-  void Sweep() {
+  void RunPass() {
     while (!woken_.empty()) {
       StartRound();
       while (const std::optional<Entry> next = Pop()) {

@@ -1,0 +1,235 @@
+// Chooses the ops that stages exist for. Every other op is computed by each thread that needs it.
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/kernel/reduction.h"
+#include "hlofuse/fusion/native/demand.h"
+#include "hlofuse/fusion/native/draft.h"
+
+namespace hlofuse::native {
+namespace {
+
+// In flops. A trip through shared memory, with its barrier, costs about this much for each element.
+constexpr float kFlopsOfKeeping = 64;
+constexpr float kFlopsOfLoad = 8;
+constexpr float kLanesOfVector = 4;
+constexpr float kMostRecomputeFlops = 1e9F;
+// Elements, so that several values of one partition fit in shared memory.
+constexpr int64_t kMaxKeptPartition = 4096;
+constexpr int64_t kMaxSpreadWidth = 8192;
+constexpr size_t kUsualKeptValues = 8;
+
+class StageOutputFinder {
+ public:
+  explicit StageOutputFinder(Draft& draft)
+      : draft_(draft),
+        body_(draft.body),
+        facts_(body_, draft.memory),
+        demands_(body_, draft.memory, Demands::Scope::kNoGivenOps) {}
+
+  Verdict Run() {
+    const size_t results = body_.results().size();
+    draft_.overwritten.assign(results, {});
+    draft_.outputs.reserve(results + kUsualKeptValues);
+    ListResults();
+    SurveyUpstream();
+    for (const OpId id : body_.ids() | std::views::reverse) {
+      if (facts_[id].result_count == 0 && (body_[id].is_given || demands_[id].empty())) continue;
+      if (Verdict verdict = Visit(id); !verdict) return verdict;
+    }
+    return Allow();
+  }
+
+ private:
+  struct Facts {
+    float recompute_flops = 0;  // The flops of computing one element from the inputs. A scalar is computed once.
+    bool near_rows = false;     // It shares work with a row reduction, or follows one.
+    // Of the outputs downstream that one block could not take: their partitions from here, and the largest loop.
+    int64_t partitions = 0;
+    int64_t reach = 0;
+    uint32_t result_count = 0;
+    bool is_shared = false;  // A reduction that threads share.
+  };
+
+  // Sorts the results' numbers in the order in which their ops are visited.
+  void ListResults() {
+    const std::span<const OpId> results = body_.results();
+    const std::span<uint32_t> numbers(AllocateArray<uint32_t>(draft_.memory, results.size()), results.size());
+    for (uint32_t number = 0; number < results.size(); ++number) {
+      numbers[number] = number;
+      ++facts_[body_.BehindBitcasts(results[number])].result_count;
+    }
+    std::ranges::reverse(numbers);
+    const auto key = [&](uint32_t number) { return std::pair(body_.BehindBitcasts(results[number]), number); };
+    if (!std::ranges::is_sorted(numbers, std::greater(), key)) std::ranges::sort(numbers, std::greater(), key);
+    unvisited_results_ = numbers;
+  }
+
+  void SurveyUpstream() {
+    for (const OpId id : body_.ids() | std::views::reverse) {
+      const Op& op = body_[id];
+      Facts& facts = facts_[id];
+      facts.is_shared =
+          op.reduction && draft_.residency != Residency::kNothing && SuitsWarps(*op.reduction, draft_.device);
+      if (facts.is_shared && op.reduction->is_row && op.size > 1) facts_[body_.operand(id, 0)].near_rows = true;
+      if (!facts.near_rows) continue;
+      for (const Link& each : body_.links(id)) facts_[each.operand].near_rows |= each.in_step;
+    }
+    for (const OpId id : body_.ids()) {
+      Facts& facts = facts_[id];
+      float flops = body_[id].is_input() ? kFlopsOfLoad : body_[id].flops;
+      for (const Link& each : body_.links(id)) {
+        facts.near_rows |= facts_[each.operand].near_rows;
+        flops += each.reads * facts_[each.operand].recompute_flops;
+      }
+      facts.recompute_flops = body_[id].size <= 1 ? 0
+                              : facts.is_shared   ? kFlopsOfLoad
+                                                  : std::min(flops, kMostRecomputeFlops);
+    }
+  }
+
+  Verdict Visit(OpId id) {
+    const Op& op = body_[id];
+    StageOutput output{.op = id, .looped = id, .results = unvisited_results_.first(facts_[id].result_count)};
+    unvisited_results_ = unvisited_results_.subspan(output.results.size());
+    const bool is_used = !demands_[id].empty();
+    if (op.size == 0) return Allow();
+
+    if (op.opcode == Opcode::kScatter && (is_used || body_.results().size() > 1))
+      return Refuse(Reason::kScatterAsProducer);
+    if (!output.results.empty() && (op.opcode == Opcode::kScatter || op.opcode == Opcode::kDynamicUpdateSlice)) {
+      if (Verdict verdict = PlaceUpdate(output); !verdict) return verdict;
+    }
+    if (facts_[id].is_shared) {
+      PlaceReduce(output, is_used);
+    } else if (is_used && draft_.keeps_elements && IsWorthKeeping(id)) {
+      output.is_kept = draft_.residency == Residency::kHalos || CanKeepInRuns(id);
+      draft_.wants_halos |= !output.is_kept;
+    }
+    if (output.is_kept) demands_.Truncate(id, 0);
+    if (is_used && !output.is_kept) PassOn(id, facts_[id].partitions, facts_[id].reach);
+    if ((output.is_kept || !output.results.empty()) && draft_.LoopSize(output) > 0) Add(output);
+    demands_.PassOn(id);
+    return Allow();
+  }
+
+  Verdict PlaceUpdate(StageOutput& output) {
+    const bool is_scatter = body_[output.op].opcode == Opcode::kScatter;
+    const OpId buffer = BufferToOverwrite(body_, output.op);
+    if (buffer) {
+      draft_.overwritten[output.results.front()] = buffer;
+      output.kind = is_scatter ? StageOutput::Kind::kScatter : StageOutput::Kind::kWindow;
+      output.looped = body_.operand(output.op, is_scatter ? 2 : 1);
+    }
+    if (buffer || !is_scatter) return Allow();
+    const bool is_in_memory = body_[body_.BehindBitcasts(body_.operand(output.op, 0))].is_input();
+    return Refuse(is_in_memory ? Reason::kReadsUpdatedBuffer : Reason::kComputesUpdatedBuffer);
+  }
+
+  void PlaceReduce(StageOutput& output, bool is_used) {
+    const Op& op = body_[output.op];
+    const Facts& facts = facts_[output.op];
+    output.kind = StageOutput::Kind::kReduce;
+    output.looped = body_.operand(output.op, 0);
+    const int64_t elements = draft_.LoopSize(output);
+    const int64_t partitions = op.permutes_results ? 1 : facts.partitions;
+    output.is_kept =
+        is_used && (facts.partitions == 0 || EnoughBlocks(partitions, std::max(facts.reach, elements), draft_.device));
+
+    const ReductionDimensions& shape = *op.reduction;
+    const int64_t width = shape.is_row ? 1 : shape.minor;
+    const bool can_spread = facts.partitions == 0 && draft_.residency < Residency::kReductions && op.link_count == 2 &&
+                            !op.permutes_results && width <= kMaxSpreadWidth && (!shape.is_row || shape.major == 1);
+    const bool follows_rows = !shape.is_row && facts_[output.looped].near_rows;
+    const int64_t own_blocks = op.size / width * (follows_rows ? 1 : CeilDiv(width, draft_.device.warp_size));
+    if (can_spread && !EnoughBlocks(own_blocks, elements, draft_.device)) output.kind = StageOutput::Kind::kSpread;
+  }
+
+  bool IsWorthKeeping(OpId id) {
+    const Op& op = body_[id];
+    if (op.is_input() || op.size == 1 || op.shape->is_tuple() || draft_.residency > Residency::kInputs) return false;
+    // A view is as cheap to apply again, and its operand is no larger.
+    if (op.opcode == Opcode::kBitcast || op.opcode == Opcode::kBroadcast) return false;
+    float evaluations = 0;
+    for (const Demand& each : demands_[id])
+      evaluations += each.evaluations / (each.shared_by_lanes ? kLanesOfVector : 1);
+    return (evaluations / static_cast<float>(op.size) - 1) * facts_[id].recompute_flops >= kFlopsOfKeeping;
+  }
+
+  bool CanKeepInRuns(OpId id) const {
+    const Facts& facts = facts_[id];
+    const int64_t size = body_[id].size;
+    const int64_t partitions = facts.partitions == 0 ? 1 : facts.partitions;
+    return size / partitions <= kMaxKeptPartition &&
+           EnoughBlocks(partitions, std::max(facts.reach, size), draft_.device);
+  }
+
+  // Tells the operands what the outputs behind `id` ask of them.
+  void PassOn(OpId id, int64_t partitions, int64_t reach) {
+    if (partitions == 0) return;
+    for (const Link& each : body_.links(id)) {
+      if (!body_[each.operand].is_given) Constrain(each.operand, Gcd(partitions, each.partitions), reach);
+    }
+  }
+
+  void Constrain(OpId id, int64_t partitions, int64_t reach) {
+    if (partitions == 0) return;
+    Facts& facts = facts_[id];
+    facts.partitions = Gcd(facts.partitions, partitions);
+    facts.reach = std::max(facts.reach, reach);
+  }
+
+  void Add(StageOutput& output) {
+    const OpId id = output.op;
+    const int64_t elements = draft_.LoopSize(output);
+    const Facts downstream = output.is_kept ? facts_[id] : Facts();
+    output.ends_small = downstream.partitions == 0 && elements <= kOneBlockElements;
+    const int64_t reach = std::max(downstream.reach, elements);
+
+    // Stages of one size will share what they compute in step, except that each halo has a box of its own.
+    const bool is_alone = draft_.residency == Residency::kHalos && output.is_kept;
+    const auto stage = static_cast<uint32_t>(is_alone ? ~id.index() : elements % kSizesModulus);
+    const Demand own{.stage = stage, .evaluations = static_cast<float>(elements)};
+    if (output.kind == StageOutput::Kind::kElements) {
+      demands_.Add(id, own);
+      if (!output.ends_small) PassOn(id, Gcd(downstream.partitions, elements), reach);
+    } else {
+      const bool is_update = output.kind == StageOutput::Kind::kWindow || output.kind == StageOutput::Kind::kScatter;
+      for (const Link& each : body_.links(id).subspan(is_update ? 1 : 0)) {
+        const bool is_looped = body_[each.operand].size == elements;
+        demands_.Add(each.operand, is_looped ? own : Demand{stage, 1, 1});
+        if (!output.ends_small)
+          Constrain(each.operand, Gcd(downstream.partitions, PartitionsOfOperand(body_, output, each)), reach);
+      }
+    }
+    draft_.output_of[id] = static_cast<int>(draft_.outputs.size());
+    draft_.outputs.push_back(output);
+  }
+
+  // A prime, to tell loop sizes apart by 32 bits.
+  static constexpr int64_t kSizesModulus = 2'147'483'647;
+
+  Draft& draft_;
+  const Body& body_;
+  OpTable<Facts> facts_;
+  Demands demands_;
+  std::span<const uint32_t> unvisited_results_;
+};
+
+}  // namespace
+
+int64_t PartitionsOfOperand(const Body& body, const StageOutput& output, const Link& link) {
+  const Op& op = body[output.op];
+  if (output.kind == StageOutput::Kind::kElements) return link.partitions;
+  if (output.kind == StageOutput::Kind::kReduce) return op.permutes_results ? 1 : link.partitions;
+  if (link.operand != output.looped || output.kind == StageOutput::Kind::kScatter) return 1;
+  const bool has_rows = output.kind == StageOutput::Kind::kSpread && !op.reduction->is_row;
+  return body[output.looped].size / (has_rows ? op.reduction->minor : 1);
+}
+
+Verdict FindStageOutputs(Draft& draft) { return StageOutputFinder(draft).Run(); }
+
+}  // namespace hlofuse::native
