@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "hlofuse/emitters/packing.h"
-#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/hlo/aliasing.h"
 #include "hlofuse/hlo/distinct.h"
 #include "hlofuse/hlo/text/concat.h"

@@ -1,5 +1,6 @@
 hlofuse_add_library(fusion
   apply.cc
+  backend/rules.cc
   device/catalogue.cc
   device/cuda_and_hip.cc
   device/detect.cc
@@ -18,23 +19,14 @@ hlofuse_add_library(fusion
   explain/pair.cc
   explain/remedy.cc
   explain/warnings.cc
-  kernel/backend_rules.cc
-  kernel/cost.cc
-  kernel/graph.cc
-  kernel/hero.cc
-  kernel/match.cc
-  kernel/match_concatenate.cc
-  kernel/match_in_place_update.cc
-  kernel/match_loop.cc
-  kernel/match_reduction.cc
-  kernel/match_scatter.cc
-  kernel/match_transpose.cc
-  kernel/op_cost.cc
-  kernel/op_traits.cc
-  kernel/reduction.cc
-  kernel/summary.cc
-  kernel/transpose.cc
-  kernel/update_window.cc
+  facts/graph.cc
+  facts/hero.cc
+  facts/op_cost.cc
+  facts/op_traits.cc
+  facts/reduction.cc
+  facts/summary.cc
+  facts/transpose.cc
+  facts/update_window.cc
   kernel_plan.cc
   kernels.cc
   memory.cc
@@ -78,11 +70,6 @@ hlofuse_add_library(fusion
   planner/seed.cc
   planner/spills.cc
   planner/vertical.cc
-  predicates/budgets.cc
-  predicates/hero_search.cc
-  predicates/heroes.cc
-  predicates/in_place.cc
-  predicates/instructions.cc
   prepare.cc
   scheduled/buffers.cc
   scheduled/copies.cc
@@ -110,5 +97,18 @@ hlofuse_add_library(fusion
   step/work.cc
   target.cc
   verdict.cc
+  xla/cost.cc
+  xla/match.cc
+  xla/match_concatenate.cc
+  xla/match_in_place_update.cc
+  xla/match_loop.cc
+  xla/match_reduction.cc
+  xla/match_scatter.cc
+  xla/match_transpose.cc
+  xla/predicates/budgets.cc
+  xla/predicates/hero_search.cc
+  xla/predicates/heroes.cc
+  xla/predicates/in_place.cc
+  xla/predicates/instructions.cc
 )
 target_link_libraries(hlofuse_fusion PUBLIC hlofuse::hlo PRIVATE absl::flat_hash_set absl::hash Threads::Threads ${CMAKE_DL_LIBS})

@@ -4,13 +4,13 @@
 
 #include "absl/container/flat_hash_map.h"
 
+#include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/fusibility.h"
-#include "hlofuse/fusion/kernel/arithmetic.h"
-#include "hlofuse/fusion/kernel/cost.h"
-#include "hlofuse/fusion/kernel/match.h"
 #include "hlofuse/fusion/native/kernel_matcher.h"
 #include "hlofuse/fusion/native/registers.h"
 #include "hlofuse/fusion/step/work.h"
+#include "hlofuse/fusion/xla/cost.h"
+#include "hlofuse/fusion/xla/match.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/config_text.h"
 

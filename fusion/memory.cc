@@ -4,9 +4,9 @@
 #include <ranges>
 #include <vector>
 
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/fusion/planner/live_bytes.h"
-#include "hlofuse/fusion/predicates/in_place.h"
+#include "hlofuse/fusion/xla/predicates/in_place.h"
 #include "hlofuse/hlo/aliasing.h"
 #include "hlofuse/hlo/call_graph.h"
 

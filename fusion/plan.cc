@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "hlofuse/fusion/kernel/backend_rules.h"
+#include "hlofuse/fusion/backend/rules.h"
 #include "hlofuse/fusion/planner/forced.h"
 #include "hlofuse/fusion/planner/group_graph.h"
 #include "hlofuse/fusion/planner/horizontal.h"

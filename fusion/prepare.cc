@@ -1,6 +1,6 @@
 #include "hlofuse/fusion/prepare.h"
 
-#include "hlofuse/fusion/kernel/hero.h"
+#include "hlofuse/fusion/facts/hero.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/passes.h"

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
-#include "hlofuse/fusion/kernel/reduction.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
+#include "hlofuse/fusion/facts/reduction.h"
 #include "hlofuse/fusion/prepare.h"
 #include "hlofuse/hlo/passes/rewriter.h"
 

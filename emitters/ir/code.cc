@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
 
 namespace hlofuse::emit {
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "hlofuse/emitters/kernel/emitters.h"
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/hlo/config_text.h"
 
 namespace hlofuse::emit {

@@ -1,6 +1,6 @@
 #include "hlofuse/fusion/explain/judge.h"
 
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/fusion/planner/cheapest_merge.h"
 #include "hlofuse/fusion/planner/seed.h"
 #include "hlofuse/hlo/computation_writer.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <span>
 
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/fusion/step/products.h"
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/text/concat.h"

@@ -9,7 +9,7 @@
 
 #include "hlofuse/fusion/explain/equality.h"
 #include "hlofuse/fusion/explain/movement.h"
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/hlo/aliasing.h"
 #include "hlofuse/hlo/text/concat.h"
 

@@ -10,7 +10,7 @@
 #include <map>
 #include <vector>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/kernel_plan.h"
 #include "hlofuse/fusion/native/body.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hlofuse/fusion/kernel/reduction.h"
+#include "hlofuse/fusion/facts/reduction.h"
 #include "hlofuse/fusion/native/links.h"
 
 namespace hlofuse::native {

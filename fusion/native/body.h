@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "hlofuse/fusion/kernel/op_cost.h"
+#include "hlofuse/fusion/facts/op_cost.h"
 #include "hlofuse/fusion/tiling.h"
 #include "hlofuse/fusion/verdict.h"
 #include "hlofuse/hlo/instruction_view.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
 
 namespace hlofuse::native {
 namespace {

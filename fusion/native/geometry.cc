@@ -4,7 +4,7 @@
 #include <limits>
 #include <numeric>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/native/draft.h"
 #include "hlofuse/fusion/native/folds.h"
 #include "hlofuse/fusion/native/registers.h"

@@ -8,7 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
-#include "hlofuse/fusion/kernel/graph.h"
+#include "hlofuse/fusion/facts/graph.h"
 #include "hlofuse/fusion/native/match.h"
 
 namespace hlofuse::native {

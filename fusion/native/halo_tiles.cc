@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/native/draft.h"
 #include "hlofuse/fusion/native/links.h"
 

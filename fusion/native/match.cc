@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "hlofuse/fusion/kernel/budget.h"
+#include "hlofuse/fusion/facts/budget.h"
 #include "hlofuse/fusion/native/registers.h"
 
 namespace hlofuse::native {

@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
-#include "hlofuse/fusion/kernel/budget.h"
+#include "hlofuse/fusion/facts/budget.h"
 #include "hlofuse/fusion/native/body.h"
 #include "hlofuse/hlo/tuple_leaves.h"
 

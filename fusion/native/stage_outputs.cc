@@ -4,8 +4,8 @@
 #include <functional>
 #include <utility>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
-#include "hlofuse/fusion/kernel/reduction.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
+#include "hlofuse/fusion/facts/reduction.h"
 #include "hlofuse/fusion/native/demand.h"
 #include "hlofuse/fusion/native/draft.h"
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/native/draft.h"
 #include "hlofuse/fusion/native/links.h"
 #include "hlofuse/hlo/distinct.h"

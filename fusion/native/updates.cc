@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hlofuse/fusion/kernel/update_window.h"
+#include "hlofuse/fusion/facts/update_window.h"
 #include "hlofuse/fusion/native/draft.h"
 
 namespace hlofuse::native {

@@ -9,7 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
-#include "hlofuse/fusion/kernel/graph.h"
+#include "hlofuse/fusion/facts/graph.h"
 #include "hlofuse/fusion/plan.h"
 
 namespace hlofuse {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "hlofuse/fusion/kernel/cost.h"
-#include "hlofuse/fusion/kernel/match.h"
+#include "hlofuse/fusion/xla/cost.h"
+#include "hlofuse/fusion/xla/match.h"
 #include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {

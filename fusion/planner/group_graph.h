@@ -16,8 +16,8 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 
-#include "hlofuse/fusion/kernel/graph.h"
-#include "hlofuse/fusion/kernel/summary.h"
+#include "hlofuse/fusion/facts/graph.h"
+#include "hlofuse/fusion/facts/summary.h"
 #include "hlofuse/fusion/kernel_plan.h"
 #include "hlofuse/fusion/native/group_matcher.h"
 #include "hlofuse/fusion/planner/constraints.h"

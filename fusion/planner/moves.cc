@@ -6,8 +6,8 @@
 
 #include "absl/container/flat_hash_set.h"
 
-#include "hlofuse/fusion/kernel/budget.h"
-#include "hlofuse/fusion/kernel/cost.h"
+#include "hlofuse/fusion/facts/budget.h"
+#include "hlofuse/fusion/xla/cost.h"
 #include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "hlofuse/fusion/kernel/budget.h"
+#include "hlofuse/fusion/facts/budget.h"
 #include "hlofuse/fusion/kernel_plan.h"
 #include "hlofuse/fusion/planner/allowance.h"
 #include "hlofuse/fusion/planner/constraints.h"

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "hlofuse/fusion/kernel/budget.h"
+#include "hlofuse/fusion/facts/budget.h"
 #include "hlofuse/fusion/native/group_matcher.h"
 #include "hlofuse/fusion/planner/allowance.h"
 #include "hlofuse/fusion/planner/group_graph.h"

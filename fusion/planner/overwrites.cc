@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 
-#include "hlofuse/fusion/kernel/match.h"
+#include "hlofuse/fusion/xla/match.h"
 
 namespace hlofuse {
 

@@ -5,8 +5,8 @@
 #include <ranges>
 #include <utility>
 
-#include "hlofuse/fusion/kernel/match.h"
 #include "hlofuse/fusion/planner/overwrites.h"
+#include "hlofuse/fusion/xla/match.h"
 #include "hlofuse/hlo/aliasing.h"
 
 namespace hlofuse {

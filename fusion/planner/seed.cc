@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/hlo/aliasing.h"
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/distinct.h"

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "hlofuse/fusion/kernel/cost.h"
+#include "hlofuse/fusion/xla/cost.h"
 
 namespace hlofuse {
 namespace {

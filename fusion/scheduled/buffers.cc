@@ -5,7 +5,7 @@
 #include <ranges>
 #include <utility>
 
-#include "hlofuse/fusion/predicates/in_place.h"
+#include "hlofuse/fusion/xla/predicates/in_place.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::scheduled {

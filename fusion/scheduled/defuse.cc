@@ -9,9 +9,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/fusion/native/fingerprint.h"
-#include "hlofuse/fusion/predicates/in_place.h"
+#include "hlofuse/fusion/xla/predicates/in_place.h"
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/distinct.h"
 #include "hlofuse/hlo/text/attribute_text.h"

@@ -8,7 +8,7 @@
 #include <optional>
 #include <ranges>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/scheduled/operand_reuse.h"
 
 namespace hlofuse::scheduled {

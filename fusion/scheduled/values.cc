@@ -4,9 +4,9 @@
 #include <optional>
 #include <utility>
 
-#include "hlofuse/fusion/predicates/in_place.h"
 #include "hlofuse/fusion/scheduled/buffers.h"
 #include "hlofuse/fusion/scheduled/union_find.h"
+#include "hlofuse/fusion/xla/predicates/in_place.h"
 #include "hlofuse/hlo/branches.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/tuple_leaves.h"

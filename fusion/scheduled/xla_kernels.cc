@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/tuple_leaves.h"

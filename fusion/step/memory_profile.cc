@@ -7,11 +7,11 @@
 #include <tuple>
 #include <utility>
 
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/fusion/memory.h"
-#include "hlofuse/fusion/predicates/in_place.h"
 #include "hlofuse/fusion/scheduled/temporary_memory.h"
 #include "hlofuse/fusion/step/schedulable.h"
+#include "hlofuse/fusion/xla/predicates/in_place.h"
 
 namespace hlofuse {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/fusion/step/collectives.h"
 #include "hlofuse/fusion/step/products.h"
 #include "hlofuse/fusion/step/tuning.h"

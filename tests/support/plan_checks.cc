@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_join.h"
 
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/fusion/fusibility.h"
-#include "hlofuse/fusion/kernel/op_traits.h"
-#include "hlofuse/fusion/predicates/hero_search.h"
+#include "hlofuse/fusion/xla/predicates/hero_search.h"
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/data_movement.h"
 #include "hlofuse/hlo/effects.h"

@@ -8,7 +8,7 @@
 #include "absl/strings/str_replace.h"
 
 #include "hlofuse/fusion/plan.h"
-#include "hlofuse/fusion/predicates/in_place.h"
+#include "hlofuse/fusion/xla/predicates/in_place.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/text/attribute_text.h"

@@ -7,8 +7,8 @@
 #include "absl/status/status.h"
 
 #include "hlofuse/fusion/backend.h"
-#include "hlofuse/fusion/kernel/graph.h"
-#include "hlofuse/fusion/kernel/summary.h"
+#include "hlofuse/fusion/facts/graph.h"
+#include "hlofuse/fusion/facts/summary.h"
 
 namespace hlofuse {
 

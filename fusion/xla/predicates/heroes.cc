@@ -3,12 +3,12 @@
 #include <deque>
 #include <vector>
 
+#include "hlofuse/fusion/facts/hero.h"
+#include "hlofuse/fusion/facts/op_traits.h"
+#include "hlofuse/fusion/facts/reduction.h"
+#include "hlofuse/fusion/facts/transpose.h"
 #include "hlofuse/fusion/fusibility.h"
-#include "hlofuse/fusion/kernel/hero.h"
-#include "hlofuse/fusion/kernel/op_traits.h"
-#include "hlofuse/fusion/kernel/reduction.h"
-#include "hlofuse/fusion/kernel/transpose.h"
-#include "hlofuse/fusion/predicates/hero_search.h"
+#include "hlofuse/fusion/xla/predicates/hero_search.h"
 #include "hlofuse/hlo/config_text.h"
 
 namespace hlofuse {

@@ -5,10 +5,10 @@
 
 #include "absl/container/flat_hash_set.h"
 
+#include "hlofuse/fusion/facts/budget.h"
+#include "hlofuse/fusion/facts/hero.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/fusion/fusibility.h"
-#include "hlofuse/fusion/kernel/budget.h"
-#include "hlofuse/fusion/kernel/hero.h"
-#include "hlofuse/fusion/kernel/op_traits.h"
 #include "hlofuse/hlo/data_movement.h"
 #include "hlofuse/hlo/distinct.h"
 

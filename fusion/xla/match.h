@@ -3,9 +3,9 @@
 
 #include <span>
 
-#include "hlofuse/fusion/kernel/graph.h"
-#include "hlofuse/fusion/kernel/hero.h"
-#include "hlofuse/fusion/kernel/summary.h"
+#include "hlofuse/fusion/facts/graph.h"
+#include "hlofuse/fusion/facts/hero.h"
+#include "hlofuse/fusion/facts/summary.h"
 #include "hlofuse/fusion/kernel_plan.h"
 #include "hlofuse/fusion/verdict.h"
 

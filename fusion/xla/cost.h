@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "hlofuse/fusion/kernel/graph.h"
-#include "hlofuse/fusion/kernel/summary.h"
+#include "hlofuse/fusion/facts/graph.h"
+#include "hlofuse/fusion/facts/summary.h"
 #include "hlofuse/fusion/kernel_plan.h"
 
 namespace hlofuse {

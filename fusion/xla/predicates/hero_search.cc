@@ -1,9 +1,9 @@
-#include "hlofuse/fusion/predicates/hero_search.h"
+#include "hlofuse/fusion/xla/predicates/hero_search.h"
 
 #include <ranges>
 
-#include "hlofuse/fusion/kernel/op_traits.h"
-#include "hlofuse/fusion/kernel/transpose.h"
+#include "hlofuse/fusion/facts/op_traits.h"
+#include "hlofuse/fusion/facts/transpose.h"
 
 namespace hlofuse {
 

@@ -1,9 +1,9 @@
 // The transpose emitter: a block reads a tile into shared memory along one dimension, and writes it along another.
 #include <algorithm>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
-#include "hlofuse/fusion/kernel/match.h"
-#include "hlofuse/fusion/kernel/transpose.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
+#include "hlofuse/fusion/facts/transpose.h"
+#include "hlofuse/fusion/xla/match.h"
 
 namespace hlofuse {
 namespace {

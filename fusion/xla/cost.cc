@@ -1,9 +1,9 @@
-#include "hlofuse/fusion/kernel/cost.h"
+#include "hlofuse/fusion/xla/cost.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "hlofuse/fusion/kernel/backend_rules.h"
+#include "hlofuse/fusion/backend/rules.h"
 
 namespace hlofuse {
 namespace {

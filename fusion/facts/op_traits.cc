@@ -1,4 +1,4 @@
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "hlofuse/fusion/kernel/op_cost.h"
+#include "hlofuse/fusion/facts/op_cost.h"
 
 #include <algorithm>
 #include <array>
 #include <span>
 
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/hlo/float_format.h"
 
 namespace hlofuse {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "hlofuse/fusion/kernel/hero.h"
+#include "hlofuse/fusion/facts/hero.h"
 #include "hlofuse/hlo/instruction_view.h"
 
 namespace hlofuse {

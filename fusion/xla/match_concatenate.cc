@@ -1,7 +1,7 @@
 // The concatenate emitter: a thread copies its elements of every operand, so that no warp has to branch.
 #include <numeric>
 
-#include "hlofuse/fusion/kernel/match.h"
+#include "hlofuse/fusion/xla/match.h"
 
 namespace hlofuse {
 

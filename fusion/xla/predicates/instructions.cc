@@ -1,9 +1,9 @@
 // The predicates that sort single instructions by how they can fuse.
 #include <algorithm>
 
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/fusion/fusibility.h"
-#include "hlofuse/fusion/kernel/op_traits.h"
-#include "hlofuse/fusion/predicates/in_place.h"
+#include "hlofuse/fusion/xla/predicates/in_place.h"
 #include "hlofuse/hlo/effects.h"
 
 namespace hlofuse {

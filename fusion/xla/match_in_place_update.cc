@@ -4,8 +4,8 @@
 
 #include "absl/container/flat_hash_set.h"
 
-#include "hlofuse/fusion/kernel/match.h"
-#include "hlofuse/fusion/kernel/update_window.h"
+#include "hlofuse/fusion/facts/update_window.h"
+#include "hlofuse/fusion/xla/match.h"
 
 namespace hlofuse {
 namespace {

@@ -1,10 +1,10 @@
-#include "hlofuse/fusion/kernel/graph.h"
+#include "hlofuse/fusion/facts/graph.h"
 
 #include <algorithm>
 #include <ranges>
 
-#include "hlofuse/fusion/kernel/backend_rules.h"
-#include "hlofuse/fusion/kernel/op_traits.h"
+#include "hlofuse/fusion/backend/rules.h"
+#include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/hlo/config_text.h"
 
 namespace hlofuse {

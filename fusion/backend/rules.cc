@@ -1,4 +1,4 @@
-#include "hlofuse/fusion/kernel/backend_rules.h"
+#include "hlofuse/fusion/backend/rules.h"
 
 #include <algorithm>
 #include <cmath>

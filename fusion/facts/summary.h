@@ -14,8 +14,8 @@
 
 #include "absl/container/inlined_vector.h"
 
-#include "hlofuse/fusion/kernel/graph.h"
-#include "hlofuse/fusion/kernel/hero.h"
+#include "hlofuse/fusion/facts/graph.h"
+#include "hlofuse/fusion/facts/hero.h"
 
 namespace hlofuse {
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
-#include "hlofuse/fusion/kernel/match.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
+#include "hlofuse/fusion/xla/match.h"
 
 namespace hlofuse {
 namespace {

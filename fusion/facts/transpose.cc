@@ -1,8 +1,8 @@
-#include "hlofuse/fusion/kernel/transpose.h"
+#include "hlofuse/fusion/facts/transpose.h"
 
 #include <algorithm>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
 
 namespace hlofuse {
 namespace {

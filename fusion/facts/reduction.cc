@@ -1,4 +1,4 @@
-#include "hlofuse/fusion/kernel/reduction.h"
+#include "hlofuse/fusion/facts/reduction.h"
 
 #include <bit>
 

@@ -1,4 +1,4 @@
-#include "hlofuse/fusion/kernel/summary.h"
+#include "hlofuse/fusion/facts/summary.h"
 
 #include <limits>
 #include <ranges>

@@ -1,12 +1,12 @@
-#include "hlofuse/fusion/predicates/in_place.h"
+#include "hlofuse/fusion/xla/predicates/in_place.h"
 
 #include <algorithm>
 #include <optional>
 
+#include "hlofuse/fusion/facts/op_traits.h"
+#include "hlofuse/fusion/facts/update_window.h"
 #include "hlofuse/fusion/fusibility.h"
-#include "hlofuse/fusion/kernel/op_traits.h"
-#include "hlofuse/fusion/kernel/update_window.h"
-#include "hlofuse/fusion/predicates/hero_search.h"
+#include "hlofuse/fusion/xla/predicates/hero_search.h"
 
 namespace hlofuse {
 namespace {

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "hlofuse/fusion/kernel/arithmetic.h"
-#include "hlofuse/fusion/kernel/match.h"
-#include "hlofuse/fusion/kernel/reduction.h"
+#include "hlofuse/fusion/facts/arithmetic.h"
+#include "hlofuse/fusion/facts/reduction.h"
+#include "hlofuse/fusion/xla/match.h"
 
 namespace hlofuse {
 namespace {

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "hlofuse/fusion/backend.h"
-#include "hlofuse/fusion/kernel/hero.h"
-#include "hlofuse/fusion/kernel/op_cost.h"
+#include "hlofuse/fusion/facts/hero.h"
+#include "hlofuse/fusion/facts/op_cost.h"
 #include "hlofuse/hlo/instruction_view.h"
 
 namespace hlofuse {

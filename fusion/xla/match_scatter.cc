@@ -1,7 +1,7 @@
 // The scatter emitter: a thread combines one update into an array that is already in the output's buffer.
 #include <numeric>
 
-#include "hlofuse/fusion/kernel/match.h"
+#include "hlofuse/fusion/xla/match.h"
 
 namespace hlofuse {
 

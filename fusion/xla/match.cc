@@ -1,11 +1,11 @@
-#include "hlofuse/fusion/kernel/match.h"
+#include "hlofuse/fusion/xla/match.h"
 
 #include <algorithm>
 
 #include "absl/container/inlined_vector.h"
 
-#include "hlofuse/fusion/kernel/backend_rules.h"
-#include "hlofuse/fusion/kernel/budget.h"
+#include "hlofuse/fusion/backend/rules.h"
+#include "hlofuse/fusion/facts/budget.h"
 #include "hlofuse/hlo/passes.h"
 
 namespace hlofuse {

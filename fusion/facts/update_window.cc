@@ -1,4 +1,4 @@
-#include "hlofuse/fusion/kernel/update_window.h"
+#include "hlofuse/fusion/facts/update_window.h"
 
 #include <optional>
 

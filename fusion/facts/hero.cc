@@ -1,9 +1,9 @@
-#include "hlofuse/fusion/kernel/hero.h"
+#include "hlofuse/fusion/facts/hero.h"
 
 #include <algorithm>
 
-#include "hlofuse/fusion/kernel/reduction.h"
-#include "hlofuse/fusion/kernel/transpose.h"
+#include "hlofuse/fusion/facts/reduction.h"
+#include "hlofuse/fusion/facts/transpose.h"
 #include "hlofuse/hlo/data_movement.h"
 
 namespace hlofuse {
