@@ -4,6 +4,8 @@
 
 #include "llvm-c/Target.h"
 #include "llvm-c/Transforms/PassBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/Error.h"
@@ -30,6 +32,20 @@ std::unique_ptr<llvm::TargetMachine> MakeMachine(const std::string& triple, cons
                                                                         std::nullopt, llvm::CodeGenOptLevel::None));
 }
 
+// The emitters widen what one op reads. Strided slices of an array each read a piece of the same vectors.
+bool HasNarrowLoads(const llvm::Module& module) {
+  for (const llvm::Function& function : module) {
+    for (const llvm::Instruction& each : llvm::instructions(function)) {
+      const auto* load = llvm::dyn_cast<llvm::LoadInst>(&each);
+      if (load != nullptr && load->getAlign().value() > module.getDataLayout().getTypeStoreSize(load->getType()) &&
+          llvm::isa<llvm::GetElementPtrInst>(load->getPointerOperand()) && !load->getPointerOperand()->hasOneUse()) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 // Through the C interface, since the headers of the other take longer to compile than all the emitters.
@@ -44,6 +60,7 @@ absl::StatusOr<std::string> PtxCompiler::Compile(llvm::Module& module) {
   if (machine_ == nullptr) machine_ = MakeMachine(module.getTargetTriple(), architecture_);
   if (absl::Status status = libdevice_.LinkInto(module, *machine_); !status.ok()) return status;
   RunPasses(module, *machine_, "always-inline,function(early-cse)");
+  if (HasNarrowLoads(module)) RunPasses(module, *machine_, "function(load-store-vectorizer)");
   llvm::SmallString<0> ptx;
   llvm::raw_svector_ostream stream(ptx);
   llvm::legacy::PassManager passes;

@@ -154,7 +154,8 @@ Values Evaluator::Reduce(OpId id, Offsets offsets) {
 
   // A thread that runs along a row reads it in vectors.
   const int64_t most = std::clamp<int64_t>(kMostPerTurn / std::ssize(offsets), 1, 4);
-  const int64_t per_turn = is_normal && op.reduction->is_row ? std::gcd(PowerOfTwoBelow(most), sizes.back()) : 1;
+  int64_t per_turn = is_normal && op.reduction->is_row ? std::gcd(PowerOfTwoBelow(most), sizes.back()) : 1;
+  if (ProductOf(sizes) <= most) per_turn = std::max<int64_t>(1, ProductOf(sizes));
   const auto turn = [&](Index number, const Values& states) {
     Indices sources;
     for (const Index result : offsets) {

@@ -90,7 +90,13 @@ void LoadRun(Code& code, const MemRef& memref, Index first, std::span<const size
   const int unit_bits = std::max(8, memref.slot_bits);
   const auto [address, first_bit] = Locate(code, memref, first, unit_bits);
   const Access access(b, memref, std::max(lanes.size(), static_cast<size_t>(unit_bits / memref.slot_bits)));
-  Value* loaded = LoadAt(b, memref, access.type, address, access.alignment);
+  // All that is known of the alignment, for a later pass that joins neighbouring loads.
+  int known_bits = access.bits;
+  while (known_bits < kWidestAccessBits && code.algebra().IsMultiple(first, 2 * known_bits / memref.slot_bits))
+    known_bits *= 2;
+  const llvm::Align alignment(static_cast<uint64_t>(known_bits / 8));
+  Value* loaded = LoadAt(b, memref, access.type, address,
+                         memref.slot_bits >= 8 && memref.is_read_only ? alignment : access.alignment);
   if (memref.slot_bits == kWidestAccessBits) {
     values[lanes.front()] = b.CreateBitCast(loaded, RegisterType(b, memref.type));
     return;

@@ -7,6 +7,7 @@
 #include "hlofuse/fusion/device.h"
 #include "hlofuse/fusion/native/blueprint.h"
 #include "hlofuse/fusion/native/op_table.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {
 
@@ -59,6 +60,7 @@ struct Work {
   // Of the elements that are read or written as vectors.
   int narrowest_bits = 0;
   int widest_bits = 0;
+  int column_inputs = 0;  // Small ones that each lane reads its own element of.
   bool has_inner_loop = false;
 };
 
@@ -102,12 +104,9 @@ struct Draft {
   int64_t LoopSize(const StageOutput& output) const { return body[output.looped].size; }
 };
 
-// Elements. A block takes a few microseconds over this many, so it is no loss to leave them to one.
-inline constexpr int64_t kOneBlockElements = 32'768;
-
 // Whether so many blocks are enough for so many elements.
 inline bool EnoughBlocks(int64_t blocks, int64_t elements, const Device& device) {
-  return blocks >= device.core_count || elements / blocks <= kOneBlockElements;
+  return blocks >= device.core_count || elements / blocks <= kTuning.one_block_elements;
 }
 
 // Link::partitions, between the runs that the output's tiles cover and an operand.

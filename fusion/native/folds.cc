@@ -3,19 +3,16 @@
 #include <algorithm>
 
 #include "hlofuse/fusion/facts/arithmetic.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {
 namespace {
-
-constexpr int64_t kMaxExchangeBytes = 16 << 10;
-constexpr int64_t kLeastGroupSize = 16;
-constexpr int64_t kLeastRowLanes = 8;
 
 void PlanRows(const Draft& draft, int64_t results, Fold& fold) {
   const int64_t warp = draft.device.warp_size;
   const int64_t vectors = PowerOfTwoAbove(fold.shape.minor / fold.vector_width);
   // Fewer threads to a row need fewer shuffles, as long as they still read whole cache lines.
-  const int64_t least = std::max(kLeastRowLanes, warp / fold.vector_width);
+  const int64_t least = std::max(kTuning.least_row_threads, warp / fold.vector_width);
   fold.lanes = std::min(vectors, std::max(least, draft.threads / PowerOfTwoAbove(results)));
   fold.results_per_pass = draft.threads / fold.lanes;
   fold.exchange_slots = fold.lanes > warp ? draft.threads / warp : 0;
@@ -26,7 +23,8 @@ void PlanColumns(const Draft& draft, int64_t results, Fold& fold) {
   // Short rows are taken one at a time, so that a warp reads several adjacent ones.
   const int64_t columns =
       results % fold.shape.minor == 0 && fold.shape.minor / fold.vector_width < warp ? fold.shape.minor : results;
-  const int64_t most_lanes = std::max(warp, draft.threads / PowerOfTwoBelow(fold.shape.middle / kLeastGroupSize));
+  const int64_t most_lanes =
+      std::max(warp, draft.threads / PowerOfTwoBelow(fold.shape.middle / kTuning.least_rows_per_fold));
   fold.lanes = std::min(PowerOfTwoAbove(columns / fold.vector_width), most_lanes);
   fold.results_per_pass = std::min(columns, fold.lanes * fold.vector_width);
   const int64_t groups = draft.threads / std::max(warp, fold.lanes);
@@ -53,7 +51,7 @@ Fold PlanFold(const Draft& draft, const ReductionDimensions& shape, int64_t resu
   }
   for (fold.vector_width = Gcd(fold.vector_width, results);; fold.vector_width /= 2) {
     PlanColumns(draft, results, fold);
-    if (fold.vector_width == 1 || ExchangeBytes(draft.body, fold, reduces) <= kMaxExchangeBytes) return fold;
+    if (fold.vector_width == 1 || ExchangeBytes(draft.body, fold, reduces) <= kTuning.most_exchange_bytes) return fold;
   }
 }
 
@@ -71,7 +69,7 @@ void PlanSpread(const Draft& draft, const Part& part, Spread& spread) {
     return PlanFold(draft, shape, spread.width, widest_vector, {&accumulator.owner, 1});
   };
   spread.fold = fold_of(Volume(accumulator.box) / spread.width);
-  const int64_t largest_group = std::max(kLeastGroupSize, kOneBlockElements / spread.width);
+  const int64_t largest_group = std::max(kTuning.least_rows_per_fold, kTuning.one_block_elements / spread.width);
   for (int64_t rows = part.block_count / (draft.body[accumulator.owner].size / spread.width); rows > 1;) {
     const int64_t groups = CeilDiv(rows, largest_group);
     const int64_t group_size = CeilDiv(rows, groups);

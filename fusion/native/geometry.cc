@@ -7,8 +7,10 @@
 #include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/native/draft.h"
 #include "hlofuse/fusion/native/folds.h"
+#include "hlofuse/fusion/native/price.h"
 #include "hlofuse/fusion/native/registers.h"
 #include "hlofuse/fusion/native/rows.h"
+#include "hlofuse/fusion/tuning.h"
 #include "hlofuse/hlo/config_text.h"
 
 namespace hlofuse::native {
@@ -21,24 +23,6 @@ constexpr int kBankBits = 32;
 constexpr int64_t kBanks = 32;
 constexpr int kVectorAtomicsCapability = 90;  // From then on an atomic add takes a vector, and before it a word.
 constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
-
-constexpr int64_t kMaxLanes = 16;
-constexpr int64_t kVectorRegisters = 96;  // What the lanes of a vector may keep live between them.
-constexpr double kVectorCodeSize = 4096;  // Likewise, in instructions.
-// Of the vectors that a thread takes at once.
-constexpr int64_t kMostUnroll = 8;
-constexpr int64_t kUnrolledElements = 32;
-constexpr double kUnrolledCodeSize = 512;
-constexpr int64_t kVectorsPerRowLookup = 4;
-// What a thread keeps of its row: if the block can take fewer rows, and if it cannot.
-constexpr int64_t kModestResidentWords = 48;
-constexpr int64_t kMostResidentWords = 80;
-constexpr int64_t kUsualThreads = 256;
-constexpr int64_t kMostThreads = 512;       // Each can still have 128 registers.
-constexpr int64_t kTransposeThreads = 128;  // A vector of 16-bit elements for each.
-constexpr int64_t kBlocksPerCore = 4;       // To hide the memory's latency.
-// Shared memory that still leaves room for a core's full share of threads.
-constexpr int64_t kModestSharedBytes = 24 << 10;
 
 int64_t LargestDivisor(int64_t number, int64_t most) {
   int64_t divisor = std::clamp<int64_t>(most, 1, number);
@@ -60,13 +44,19 @@ class Geometer {
 
   int64_t WantedThreads() const {
     if (draft_part_.has_boxes)
-      return Volume(part_.stages[main_].box) <= 8 * kTransposeThreads ? kTransposeThreads : kUsualThreads;
+      return Volume(part_.stages[main_].box) <= 8 * kTuning.transpose_threads ? kTuning.transpose_threads
+                                                                              : kTuning.usual_threads;
     const int64_t vectors = CeilDiv(elements(), WidestVector(main_));
     const int64_t per_block = std::min(vectors, vectors / draft_part_.partitions * LeastPartitions());
     const bool has_few_blocks = draft_part_.partitions / LeastPartitions() < device_.core_count;
-    if (per_block > (has_few_blocks ? 2 : 8) * kUsualThreads && draft_.live_words < kVectorRegisters)
-      return kMostThreads;
-    return std::clamp(PowerOfTwoAbove(vectors), device_.warp_size, kUsualThreads);
+    // Where there are blocks enough, a core must have room for two.
+    const int64_t registers = RegisterLimitFor(RegistersOfStage(draft_, draft_part_, main_, WidestVector(main_), 1));
+    const bool fits = has_few_blocks ? draft_.live_words < kTuning.vector_registers
+                                     : 2 * registers * kTuning.most_threads <= kRegistersPerCore;
+    if (per_block > (has_few_blocks ? 2 : 8) * kTuning.usual_threads && fits) return kTuning.most_threads;
+    const bool spreads_out = IsHeavyLoop(main_) && vectors / kTuning.usual_threads < device_.core_count;
+    return std::clamp(PowerOfTwoAbove(vectors), device_.warp_size,
+                      spreads_out ? kTuning.least_threads : kTuning.usual_threads);
   }
 
   void Run() {
@@ -100,17 +90,28 @@ class Geometer {
                     (has_vectors ? kVectorBits : kBankBits) / BitWidth(array.type));
   }
 
+  bool IsHeavyLoop(size_t at) const {
+    const Work& work = draft_part_.work[at];
+    return part_.stages.size() == 1 && part_.stages[at].emitter != Emitter::kReduction &&
+           work.flops - work.row_flops > kTuning.heavy_element_flops * static_cast<double>(work.elements);
+  }
+
   int64_t WidestVector(size_t at) const {
     const Work& work = draft_part_.work[at];
     const Stage& stage = part_.stages[at];
     const int narrowest = work.narrowest_bits == 0 ? 32 : work.narrowest_bits;
-    int64_t width = std::min({kMaxLanes, kVectorBits / narrowest, kMostBitsPerThread / std::max(work.widest_bits, 1)});
+    int64_t width =
+        std::min({kTuning.most_lanes, kVectorBits / narrowest, kMostBitsPerThread / std::max(work.widest_bits, 1)});
     width = PowerOfTwoBelow(work.has_inner_loop ? std::min<int64_t>(width, 4) : width);
     // Atomic updates coalesce only if a warp's are adjacent, so a thread takes no more than one instruction does.
     if (stage.emitter == Emitter::kScatter && !HasUniqueIndices(*body_[stage.hero].instruction))
       width = std::min(width, AtomicLanes(stage.hero));
-    while (width > 1 && (width * draft_.live_words > kVectorRegisters ||
-                         static_cast<double>(width) * work.code_size > kVectorCodeSize))
+    while (width > 1 && (width * draft_.live_words > kTuning.vector_registers ||
+                         static_cast<double>(width) * work.code_size > kTuning.vector_code_size))
+      width /= 2;
+    // A thread computes its lanes one after another.
+    while (width > 1 && IsHeavyLoop(at) &&
+           work.elements / width < kTuning.blocks_per_core * kTuning.usual_threads * device_.core_count)
       width /= 2;
     return width;
   }
@@ -119,11 +120,10 @@ class Geometer {
     const Work& work = draft_part_.work[at];
     if (work.has_inner_loop) return 1;
     const double vector_code = static_cast<double>(width) * std::max(1.0, work.code_size - work.row_code_size);
-    const int64_t limit = RegisterLimitFor(RegistersFor(draft_.live_words, width));
-    int64_t unroll = std::min(kMostUnroll, std::max<int64_t>(1, kUnrolledElements / width));
-    while (unroll > 1 &&
-           (static_cast<double>(unroll) * vector_code > kUnrolledCodeSize ||
-            RegisterLimitFor(RegistersFor(draft_.live_words, width, unroll, draft_part_.has_boxes)) > limit)) {
+    const int64_t limit = RegisterLimitFor(RegistersOfStage(draft_, draft_part_, at, width, 1));
+    int64_t unroll = std::min(kTuning.most_unroll, std::max<int64_t>(1, kTuning.unrolled_elements / width));
+    while (unroll > 1 && (static_cast<double>(unroll) * vector_code > kTuning.unrolled_code_size ||
+                          RegisterLimitFor(RegistersOfStage(draft_, draft_part_, at, width, unroll)) > limit)) {
       unroll /= 2;
     }
     return unroll;
@@ -137,7 +137,7 @@ class Geometer {
         emitter == Emitter::kReduction || emitter == Emitter::kConcatenate) {
       return 1;
     }
-    return std::gcd(kVectorsPerRowLookup, work.row_length / (device_.warp_size * width));
+    return std::gcd(kTuning.vectors_per_row_lookup, work.row_length / (device_.warp_size * width));
   }
 
   // A column reduction wants a warp's width of columns, or all that there are.
@@ -168,16 +168,18 @@ class Geometer {
     int64_t count = PowerOfTwoBelow(draft_.threads * per_thread / per_partition);
     // Each thread that shares a row adds shuffles. More blocks pay for that only by having more loads in flight.
     const bool loads_at_once = stage.fold.shape.is_row && reduces && width * Unroll(main_, width) >= per_thread / 2;
-    const int64_t least_blocks = loads_at_once ? 3 * device_.core_count / 2 : kBlocksPerCore * device_.core_count;
+    const int64_t least_blocks =
+        loads_at_once ? 3 * device_.core_count / 2 : kTuning.blocks_per_core * device_.core_count;
     while (count * per_partition > draft_.threads * width && partitions / count < least_blocks && count > 1) count /= 2;
-    while (rows != nullptr && count > 1 && count * rows->length * rows->words > draft_.threads * kModestResidentWords)
+    while (rows != nullptr && count > 1 &&
+           count * rows->length * rows->words > draft_.threads * kTuning.modest_resident_words)
       count /= 2;
     int64_t bytes = 0;
     for (const BufferId each : draft_part_.shared) {
       if (rows == nullptr || std::ranges::count(rows->buffers, each) == 0)
         bytes += body_[draft_.buffers[each].op].size / partitions * draft_.buffers[each].slot_bits / 8;
     }
-    while (count > 1 && count * bytes > kModestSharedBytes) count /= 2;
+    while (count > 1 && count * bytes > kTuning.modest_shared_bytes) count /= 2;
     const int64_t least = LeastPartitions();
     count = std::max(count / least, int64_t{1}) * least;
     if (partitions / count >= kMaxBlocks) count *= PowerOfTwoAbove(partitions / count / kMaxBlocks + 1);
@@ -243,8 +245,8 @@ class Geometer {
     fold.ends_in_whole_team = true;
     const int64_t words = fold.unroll * width * rows.words;
     // Without values along the row, its length does not matter.
-    if (count > fold.results_per_pass || words > kMostResidentWords ||
-        (words > 0 && static_cast<double>(fold.unroll * width) * code_size > kVectorCodeSize)) {
+    if (count > fold.results_per_pass || words > kTuning.most_resident_words ||
+        (words > 0 && static_cast<double>(fold.unroll * width) * code_size > kTuning.vector_code_size)) {
       return false;
     }
     SizeRuns(count);
@@ -292,7 +294,7 @@ class Geometer {
     const Range& minor = stage.box.back();
     int64_t width = WidestVector(at);
     for (const int64_t each : {minor.size, minor.extent, minor.step, minor.offset}) width = std::gcd(width, each);
-    while (width > 1 && Volume(stage.box) / width < std::min(draft_.threads, kTransposeThreads) &&
+    while (width > 1 && Volume(stage.box) / width < std::min(draft_.threads, kTuning.transpose_threads) &&
            width * draft_part_.work[at].narrowest_bits > 8 && part_.tile_count() > 1) {
       width /= 2;
     }
@@ -327,7 +329,8 @@ class Geometer {
     part_.tiles_per_block = CeilDiv(tiles, kMaxBlocks);
     if (!part_.spreads.empty()) {
       const bool is_wide = std::ranges::max(part_.spreads, {}, &Spread::width).width > draft_.threads;
-      const int64_t wanted = CeilDiv(tiles, device_.core_count * (is_wide ? kBlocksPerCore / 2 : 2 * kBlocksPerCore));
+      const int64_t wanted =
+          CeilDiv(tiles, device_.core_count * (is_wide ? kTuning.blocks_per_core / 2 : 2 * kTuning.blocks_per_core));
       part_.tiles_per_block = SpreadRows() > 1 ? LargestDivisor(tiles / SpreadRows(), wanted) : wanted;
     }
     part_.block_count = CeilDiv(tiles, part_.tiles_per_block);

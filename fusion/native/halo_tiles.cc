@@ -8,16 +8,15 @@
 #include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/native/draft.h"
 #include "hlofuse/fusion/native/links.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {
 namespace {
 
 constexpr int64_t kFirstMinorExtent = 8;  // Elements: a sector of f32.
 constexpr int64_t kWholeLineExtent = 32;
-constexpr int64_t kMaxHaloTile = 8192;
 constexpr int64_t kHaloAlignment = 4;  // Along the most minor dimension, so that vectors stay whole.
-constexpr double kMostIdleShare = 0.125;
-constexpr double kMostWork = 0x1p60;  // Elements, so that they can be counted in 64 bits.
+constexpr double kMostWork = 0x1p60;   // Elements, so that they can be counted in 64 bits.
 
 // Along one dimension of an op: the indices that a tile needs are its own along `axis`, shifted by `low` to `high`.
 struct Reach {
@@ -201,8 +200,8 @@ class HaloTiler {
     extents_.assign(sizes_.size(), 1);
     extents_.back() = std::min(sizes_.back(), kFirstMinorExtent);
     const double most_bytes = 0.75 * static_cast<double>(draft_.most_shared_bytes);
-    const int64_t most_elements =
-        std::clamp(body_[draft_.outputs.front().op].size / draft_.device.core_count, kMaxHaloTile / 8, kMaxHaloTile);
+    const int64_t most_elements = std::clamp(body_[draft_.outputs.front().op].size / draft_.device.core_count,
+                                             kTuning.least_halo_tile, kTuning.most_halo_tile);
     for (int64_t elements = extents_.back(); 2 * elements <= most_elements;) {
       std::optional<std::pair<double, size_t>> best;
       for (size_t axis = sizes_.size(); axis-- > 0;) {
@@ -237,7 +236,7 @@ class HaloTiler {
       used += each.back().extent;
       ++rows;
     }
-    return static_cast<double>(rows * pitch - used) <= kMostIdleShare * static_cast<double>(used) ? pitch : 0;
+    return static_cast<double>(rows * pitch - used) <= kTuning.most_idle_share * static_cast<double>(used) ? pitch : 0;
   }
 
   void MakePart() {

@@ -6,6 +6,7 @@
 
 #include "hlofuse/fusion/facts/budget.h"
 #include "hlofuse/fusion/native/registers.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {
 namespace {
@@ -123,7 +124,7 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
     Publish(draft, matched);
     // A kept value stops a transpose from being tiled, or leaves the work to a few blocks. That often loses more than
     // keeping it gains.
-    if ((draft.has_untiled_transpose || matched.price.latency_ns > kLaunchNs) && KeepsElements(draft)) {
+    if ((draft.has_untiled_transpose || matched.price.latency_ns > kTuning.launch_ns) && KeepsElements(draft)) {
       Draft plain = draft_for(residency, usual_bytes);
       plain.keeps_elements = false;
       if (FindStageOutputs(plain)) Offer(plain, verdict, matched);

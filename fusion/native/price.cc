@@ -5,36 +5,26 @@
 #include <cmath>
 
 #include "hlofuse/fusion/native/registers.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {
 namespace {
 
 // Hardware, to the nearest figure that recent NVIDIA GPUs share.
-constexpr double kMemoryLatencyNs = 500;
-constexpr double kCacheLatencyNs = 130;
-constexpr double kBarrierNs = 40;
-constexpr double kFoldNs = 100;      // Five shuffles and their additions.
-constexpr double kArrivalNs = 1000;  // A fence and an atomic.
-constexpr double kUsableBandwidth = 0.8;
-constexpr double kArgumentNs = 18;
 constexpr double kCoreBytesPerCycle = 64;
 constexpr double kL2OverMemory = 2;
 constexpr double kUsableL2 = 0.5;  // What both of its partitions read is held twice.
 constexpr double kL1Bytes = 64 << 10;
 constexpr double kL1BytesPerCycle = 128;
-constexpr double kLoadsInFlight = 32;  // Elements, for one thread.
 constexpr double kCyclesPerFlopOfOneThread = 1;
 constexpr int64_t kLeastRegisters = 32;
 
 constexpr double kShareThatFetches = 0.05;  // Of a stage's loads, for it to wait for memory and not for a cache.
 constexpr double kFlopsOfCombining = 4;     // A shuffle and an operation.
-constexpr double kUnhiddenShare = 0.15;     // Of the shorter of computing and memory traffic.
-constexpr double kLargePartBytes = 1 << 20;
-constexpr double kCoresThatFill = 0.95;  // So that 128 blocks count as enough for 132 cores.
 constexpr double kLongestPriceNs = 1e10;
 
 double MemoryBytesPerNs(const Device& device) {
-  return kUsableBandwidth * static_cast<double>(device.bandwidth_bytes_per_s) * 1e-9;
+  return kTuning.usable_bandwidth_share * static_cast<double>(device.bandwidth_bytes_per_s) * 1e-9;
 }
 
 // What threads do to combine their partial results, beyond one operation for each element.
@@ -96,12 +86,13 @@ double WaitingNs(const Draft& draft, const PartDraft& part) {
     const double vectors = static_cast<double>(work.elements) / static_cast<double>(stage.vector_width);
     const double threads = std::clamp(vectors, 1.0, blocks * static_cast<double>(draft.threads));
     waiting += work.flops / threads * kCyclesPerFlopOfOneThread / draft.device.clock_ghz;
-    waiting += tiles * ((stage.waits ? kBarrierNs : 0) + (stage.reduces.empty() ? 0 : kFoldNs));
+    waiting += tiles * ((stage.waits ? kTuning.barrier_ns : 0) + (stage.reduces.empty() ? 0 : kTuning.fold_ns));
     if (work.loads == 0) continue;
     const auto unroll = static_cast<double>(stage.unroll);
-    const double rounds = std::max({tiles, work.loads / threads / kLoadsInFlight, vectors / threads / unroll});
+    const double rounds =
+        std::max({tiles, work.loads / threads / kTuning.elements_in_flight, vectors / threads / unroll});
     const bool is_first_to_fetch = at == 0 || work.bytes_from_memory > kShareThatFetches * work.bytes_loaded;
-    waiting += rounds * (is_first_to_fetch ? kMemoryLatencyNs : kCacheLatencyNs);
+    waiting += rounds * (is_first_to_fetch ? kTuning.memory_latency_ns : kTuning.cache_latency_ns);
   }
   return waiting;
 }
@@ -131,7 +122,7 @@ double SpreadLatencyNs(const Draft& draft, const Part& part) {
     for (const Spread::Level& each : spread.levels) {
       const auto bits =
           static_cast<double>(each.group_size * spread.width * draft.buffers[spread.accumulator].slot_bits);
-      ns += kArrivalNs + bits / 8 / kCoreBytesPerCycle / draft.device.clock_ghz;
+      ns += kTuning.arrival_ns + bits / 8 / kCoreBytesPerCycle / draft.device.clock_ghz;
     }
   }
   return ns;
@@ -161,17 +152,17 @@ double ThroughputNs(const Draft& draft, const Work& total, double waves_ns) {
   const double loading = (total.bytes_loaded / kL1BytesPerCycle + total.scattered_lines) / core_cycles;
   const double computing = total.flops / (2 * static_cast<double>(device.fpus_per_core) * core_cycles);
   const double on_core = std::max(loading, computing);
-  return std::max(waves_ns, std::max(moving, on_core) + kUnhiddenShare * std::min(moving, on_core));
+  return std::max(waves_ns, std::max(moving, on_core) + kTuning.unhidden_share * std::min(moving, on_core));
 }
 
 }  // namespace
 
 int64_t Price::time_ps() const {
-  return static_cast<int64_t>(1000 * std::min(kLongestPriceNs, kLaunchNs + throughput_ns + latency_ns));
+  return static_cast<int64_t>(1000 * std::min(kLongestPriceNs, kTuning.launch_ns + throughput_ns + latency_ns));
 }
 
 Price StreamingPrice(double bytes, const Device& device) {
-  return {.throughput_ns = bytes / MemoryBytesPerNs(device), .latency_ns = kMemoryLatencyNs};
+  return {.throughput_ns = bytes / MemoryBytesPerNs(device), .latency_ns = kTuning.memory_latency_ns};
 }
 
 Price SideBySide(const Price& a, const Price& b) {
@@ -179,21 +170,34 @@ Price SideBySide(const Price& a, const Price& b) {
           a.starves_device || b.starves_device};
 }
 
+int64_t RegistersOfStage(const Draft& draft, const PartDraft& part, size_t at, int64_t vector_width, int64_t unroll) {
+  constexpr int64_t kForAnotherAddress = 3;  // In a run of memory, the next vector is only a constant further.
+  const Stage& stage = part.part.stages[at];
+  // Each column has its own accumulators, and its own element of each vector that is spread over the rows.
+  int64_t per_column = 0;
+  if (stage.emitter == Emitter::kReduction && !stage.fold.shape.is_row) {
+    per_column = part.work[at].column_inputs;
+    for (const OpId each : stage.reduces) per_column += std::ssize(draft.body.Leaves(each));
+  }
+  // Stages along rows in registers are unrolled only to name those registers.
+  if (part.resident_words > 0) unroll = 1;
+  return RegistersFor(draft.live_words, unroll * vector_width) + per_column * vector_width + part.resident_words +
+         (part.has_boxes ? unroll - 1 : 0) * kForAnotherAddress;
+}
+
 int64_t EstimateRegisters(const Draft& draft) {
   int64_t most = RegistersFor(draft.live_words, 1);
   for (const PartDraft& part : draft.parts) {
-    for (const Stage& each : part.part.stages) {
-      // Stages along rows in registers are unrolled only to name those registers.
-      const int64_t unroll = part.resident_words > 0 ? 1 : each.unroll;
-      most = std::max(most,
-                      RegistersFor(draft.live_words, each.vector_width, unroll, part.has_boxes) + part.resident_words);
+    for (size_t at = 0; at < part.work.size(); ++at) {
+      const Stage& stage = part.part.stages[at];
+      most = std::max(most, RegistersOfStage(draft, part, at, stage.vector_width, stage.unroll));
     }
   }
   return most;
 }
 
 Price PriceDraft(const Draft& draft, Cost& cost) {
-  cost = {.bytes_read = draft.bytes_needed, .launch_ps = static_cast<int64_t>(1000 * kLaunchNs)};
+  cost = {.bytes_read = draft.bytes_needed, .launch_ps = static_cast<int64_t>(1000 * kTuning.launch_ns)};
   Price price;
   double epilogue_ns = 0;
   const double resident_blocks = ResidentBlocks(draft);
@@ -210,19 +214,20 @@ Price PriceDraft(const Draft& draft, Cost& cost) {
     Price own{.throughput_ns = ThroughputNs(draft, total, (waves - 1) * waiting_ns), .code_size = total.code_size};
     const double block_ns = BlockLatencyNs(draft, part, total, waiting_ns);
     if (part.is_epilogue) {
-      epilogue_ns = std::max(epilogue_ns, kArrivalNs + block_ns);
+      epilogue_ns = std::max(epilogue_ns, kTuning.arrival_ns + block_ns);
     } else {
       // A block that takes many tiles waits for one while its neighbours work.
       const auto tiles = static_cast<double>(part.part.tiles_per_block);
       const auto blocks = static_cast<double>(part.part.block_count);
       own.latency_ns = std::max(block_ns - own.throughput_ns, block_ns / tiles) + SpreadLatencyNs(draft, part.part);
-      own.starves_device = blocks < kCoresThatFill * static_cast<double>(draft.device.core_count) &&
-                           total.bytes_from_memory + total.bytes_written > kLargePartBytes;
+      own.starves_device = blocks < kTuning.share_of_cores_that_fills * static_cast<double>(draft.device.core_count) &&
+                           total.bytes_from_memory + total.bytes_written > kTuning.large_part_bytes;
     }
     price = SideBySide(price, own);
   }
   price.latency_ns += epilogue_ns;
-  price.throughput_ns += kArgumentNs * static_cast<double>(draft.inputs_read + std::ssize(draft.body.results()));
+  price.throughput_ns +=
+      kTuning.argument_ns * static_cast<double>(draft.inputs_read + std::ssize(draft.body.results()));
   cost.time_ps = price.time_ps();
   return price;
 }

@@ -2,13 +2,9 @@
 #pragma once
 
 #include "hlofuse/fusion/native/draft.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {
-
-// An empty kernel, as a profiler shows it.
-inline constexpr double kLaunchNs = 2000;
-// Between two kernels. It is in neither's time, but a merge saves it.
-inline constexpr int64_t kLaunchGapPs = 1'000'000;
 
 // Parts that run side by side add their throughput terms, and take the longest of their latencies.
 struct Price {
@@ -29,6 +25,7 @@ Price SideBySide(const Price& a, const Price& b);
 Price PriceDraft(const Draft& draft, Cost& cost);
 
 // For each thread, and not capped at what it can have.
+int64_t RegistersOfStage(const Draft& draft, const PartDraft& part, size_t at, int64_t vector_width, int64_t unroll);
 int64_t EstimateRegisters(const Draft& draft);
 
 }  // namespace hlofuse::native

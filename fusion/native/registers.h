@@ -11,10 +11,9 @@ namespace hlofuse::native {
 int CountLiveWords(const Body& body, WorkingMemory& memory);
 
 // For each thread, and not capped at what it can have.
-constexpr int64_t RegistersFor(int live_words, int64_t vector_width, int64_t unroll = 1, bool in_boxes = false) {
+constexpr int64_t RegistersFor(int live_words, int64_t vector_width) {
   constexpr int64_t kForAddresses = 24;
-  constexpr int64_t kForAnotherAddress = 3;  // In a run of memory, the next vector is only a constant further.
-  return kForAddresses + unroll * vector_width * live_words + (in_boxes ? unroll - 1 : 0) * kForAnotherAddress;
+  return kForAddresses + vector_width * live_words;
 }
 
 // What a kernel is held to, with a little to spare, so that a core has room for 1024, 768 or 512 threads.

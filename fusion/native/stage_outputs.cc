@@ -8,18 +8,14 @@
 #include "hlofuse/fusion/facts/reduction.h"
 #include "hlofuse/fusion/native/demand.h"
 #include "hlofuse/fusion/native/draft.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {
 namespace {
 
-// In flops. A trip through shared memory, with its barrier, costs about this much for each element.
-constexpr float kFlopsOfKeeping = 64;
 constexpr float kFlopsOfLoad = 8;
 constexpr float kLanesOfVector = 4;
 constexpr float kMostRecomputeFlops = 1e9F;
-// Elements, so that several values of one partition fit in shared memory.
-constexpr int64_t kMaxKeptPartition = 4096;
-constexpr int64_t kMaxSpreadWidth = 8192;
 constexpr size_t kUsualKeptValues = 8;
 
 class StageOutputFinder {
@@ -142,7 +138,8 @@ class StageOutputFinder {
     const ReductionDimensions& shape = *op.reduction;
     const int64_t width = shape.is_row ? 1 : shape.minor;
     const bool can_spread = facts.partitions == 0 && draft_.residency < Residency::kReductions && op.link_count == 2 &&
-                            !op.permutes_results && width <= kMaxSpreadWidth && (!shape.is_row || shape.major == 1);
+                            !op.permutes_results && width <= kTuning.most_spread_columns &&
+                            (!shape.is_row || shape.major == 1);
     const bool follows_rows = !shape.is_row && facts_[output.looped].near_rows;
     const int64_t own_blocks = op.size / width * (follows_rows ? 1 : CeilDiv(width, draft_.device.warp_size));
     if (can_spread && !EnoughBlocks(own_blocks, elements, draft_.device)) output.kind = StageOutput::Kind::kSpread;
@@ -156,14 +153,14 @@ class StageOutputFinder {
     float evaluations = 0;
     for (const Demand& each : demands_[id])
       evaluations += each.evaluations / (each.shared_by_lanes ? kLanesOfVector : 1);
-    return (evaluations / static_cast<float>(op.size) - 1) * facts_[id].recompute_flops >= kFlopsOfKeeping;
+    return (evaluations / static_cast<float>(op.size) - 1) * facts_[id].recompute_flops >= kTuning.flops_of_keeping;
   }
 
   bool CanKeepInRuns(OpId id) const {
     const Facts& facts = facts_[id];
     const int64_t size = body_[id].size;
     const int64_t partitions = facts.partitions == 0 ? 1 : facts.partitions;
-    return size / partitions <= kMaxKeptPartition &&
+    return size / partitions <= kTuning.most_kept_elements &&
            EnoughBlocks(partitions, std::max(facts.reach, size), draft_.device);
   }
 
@@ -186,7 +183,7 @@ class StageOutputFinder {
     const OpId id = output.op;
     const int64_t elements = draft_.LoopSize(output);
     const Facts downstream = output.is_kept ? facts_[id] : Facts();
-    output.ends_small = downstream.partitions == 0 && elements <= kOneBlockElements;
+    output.ends_small = downstream.partitions == 0 && elements <= kTuning.one_block_elements;
     const int64_t reach = std::max(downstream.reach, elements);
 
     // Stages of one size will share what they compute in step, except that each halo has a box of its own.

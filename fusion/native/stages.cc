@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "hlofuse/fusion/native/draft.h"
+#include "hlofuse/fusion/tuning.h"
 #include "hlofuse/hlo/float_format.h"
 
 namespace hlofuse::native {
 namespace {
 
 constexpr size_t kUsualStages = 3;
-constexpr size_t kMaxHeroOperands = 4;  // A thread holds an element of each.
 
 // The one concatenate that an op's elements are in step with, or none.
 OpId OnlyConcatenate(const Body& body, OpId root) {
@@ -24,7 +24,7 @@ OpId OnlyConcatenate(const Body& body, OpId root) {
     if (body[id].opcode == Opcode::kConcatenate && std::exchange(found, id)) return {};
     for (const Link& each : body.links(id)) in_step[each.operand] |= each.in_step ? 1 : 0;
   }
-  return found && body[found].link_count <= kMaxHeroOperands ? found : OpId();
+  return found && body[found].link_count <= kTuning.most_concatenated_operands ? found : OpId();
 }
 
 class StageFormer {

@@ -238,8 +238,15 @@ class WorkTally {
         const double lines = std::min({1.0, stride_bytes / kLineBytes, whole / kLineBytes / warp});
         work.scattered_lines += each.shared_by_lanes ? 0 : loads * lines;
       }
-      if (!each.shared_by_lanes && each.stride == 0 && body_[id].size >= work.elements / 8)
+      if (each.shared_by_lanes) continue;
+      if (body_[id].size < work.elements / 8) {
+        work.column_inputs += body_[id].size > 1 ? 1 : 0;
+      } else if (each.stride == 0) {
         NoteWidth(work, shape.stored_bits);
+        // A thread that folds a short row takes all of it.
+        const double folded_bits = std::min(8 * fresh / static_cast<double>(work.elements), 8 * kLineBytes);
+        if (work.has_inner_loop) work.widest_bits = std::max(work.widest_bits, static_cast<int>(folded_bits) / 2);
+      }
     }
     ++draft_.inputs_read;
     draft_.bytes_needed += std::min(total, whole);

@@ -9,6 +9,7 @@
 #include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/native/draft.h"
 #include "hlofuse/fusion/native/links.h"
+#include "hlofuse/fusion/tuning.h"
 #include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse::native {
@@ -16,7 +17,6 @@ namespace {
 
 constexpr int64_t kSectorBits = 256;  // The least that memory delivers.
 constexpr int64_t kTileRun = 32;      // Elements: one for each bank.
-constexpr int64_t kTileElements = 1024;
 constexpr int kBankBitsOfTile = 32;
 
 // A run of result dimensions that stay together.
@@ -134,7 +134,7 @@ class TransposeTiler {
     std::iota(result_order.begin(), result_order.end(), 0);
     Widen(result_order, kTileRun);
     for (const Hero& each : heroes_) Widen(each.order, operand_run);
-    for (int64_t run = 2 * kTileRun; Volume(box_) < kTileElements && run <= kTileElements; run *= 2)
+    for (int64_t run = 2 * kTileRun; Volume(box_) < kTuning.transpose_tile && run <= kTuning.transpose_tile; run *= 2)
       Widen(result_order, run);
     for (Range& each : box_) each.step = each.extent;
   }
@@ -205,7 +205,7 @@ class TransposeTiler {
 bool IsTiledTranspose(const Body& body, OpId id) {
   const Op& op = body[id];
   if ((op.opcode != Opcode::kTranspose && op.opcode != Opcode::kCopy) || body.links(id).front().in_step ||
-      op.size < kTileElements) {
+      op.size < kTuning.transpose_tile) {
     return false;
   }
   const Opcode source = body[body.BehindBitcasts(body.operand(id, 0))].opcode;

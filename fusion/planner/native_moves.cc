@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "hlofuse/fusion/native/overwrite.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse {
 namespace {
@@ -43,7 +44,7 @@ void UniteSummaries(const Summary& producer, const Summary& consumer, std::span<
 }
 
 int64_t PricePs(const native::Price& price, double bytes, const Device& device) {
-  return price.time_ps() + native::kLaunchGapPs + TrafficSurchargePs(bytes, device);
+  return price.time_ps() + kTuning.launch_gap_ps + TrafficSurchargePs(bytes, device);
 }
 
 }  // namespace

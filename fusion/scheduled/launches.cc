@@ -8,13 +8,11 @@
 
 #include "hlofuse/fusion/native/overwrite.h"
 #include "hlofuse/fusion/scheduled/segment_plan.h"
+#include "hlofuse/fusion/tuning.h"
 #include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse::scheduled {
 namespace {
-
-// Below this, an array's memory is not worth the loss of read-only loads.
-constexpr int64_t kLeastReusedBytes = 1024;
 
 class LaunchLister {
  public:
@@ -211,7 +209,8 @@ void ReuseDyingInputs(const PlanningContext& context, SegmentPlan& plan) {
     for (size_t input = 0; input < launch.inputs.size(); ++input) {
       const PlannedArray& array = plan.arrays[launch.inputs[input]];
       const native::OpId op = body.arguments()[input];
-      if (array.last_read != step || !is_temporary(array.value) || body[op].shape->byte_size < kLeastReusedBytes ||
+      if (array.last_read != step || !is_temporary(array.value) ||
+          body[op].shape->byte_size < kTuning.least_reused_bytes ||
           std::ranges::count(launch.inputs, launch.inputs[input]) > 1) {
         continue;
       }

@@ -12,17 +12,13 @@
 #include "hlofuse/fusion/scheduled/copies.h"
 #include "hlofuse/fusion/scheduled/schedule_writer.h"
 #include "hlofuse/fusion/scheduled/temporary_memory.h"
+#include "hlofuse/fusion/tuning.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::scheduled {
 namespace {
 
-// JAX takes three quarters of a device's memory, and XLA starts to rematerialise a little below what it has.
-constexpr double kMostShareOfMemory = 0.7;
-// What our schedule may need beyond XLA's temporary memory.
-constexpr double kMostTemporaryGrowth = 1.05;
-constexpr double kTemporarySlackBytes = 4 << 10;
 // Each trial goes over the whole module.
 constexpr int kMostMemoryTrials = 48;
 
@@ -60,11 +56,13 @@ class Replanner {
   absl::StatusOr<Replanned> Run(const Module& given) && {
     const MemoryUse xlas = EstimateMemoryUse(*module_, buffers_);
     const auto memory = static_cast<double>(target_.device().memory_bytes);
-    if (memory > 0 && static_cast<double>(xlas.other_bytes + xlas.temporary_bytes) > kMostShareOfMemory * memory) {
+    if (memory > 0 &&
+        static_cast<double>(xlas.other_bytes + xlas.temporary_bytes) > kTuning.most_share_of_memory * memory) {
       for (const Segment& each : SegmentsBetweenFences()) Withdraw(each, KeepReason::kNearMemoryLimit);
       return Summarize({.module = given, .ops = module_}, xlas, xlas);
     }
-    const double most_bytes = kMostTemporaryGrowth * static_cast<double>(xlas.temporary_bytes) + kTemporarySlackBytes;
+    const double most_bytes =
+        kTuning.most_temporary_growth * static_cast<double>(xlas.temporary_bytes) + kTuning.temporary_slack_bytes;
     Replanned best{.module = given, .ops = module_};
     MemoryUse best_use = xlas;
     std::deque<std::vector<Segment>> untried = {SegmentsBetweenFences()};

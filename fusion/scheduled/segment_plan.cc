@@ -11,12 +11,11 @@
 #include "absl/container/flat_hash_set.h"
 
 #include "hlofuse/fusion/scheduled/union_find.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::scheduled {
 namespace {
 
-// Ours may take this much of the time of XLA's. The margin is for the model's errors.
-constexpr double kMostTimeRatio = 0.9;
 constexpr int kMostPlanningRounds = 10;
 // Until then a region that loses gives up only its slowest kernels, since the small ones may gain among themselves.
 constexpr int kRoundsOfSecondChances = 4;
@@ -27,7 +26,7 @@ struct Region {
   double xla_ps = 0;
   double our_ps = 0;
 
-  bool gains(double allowance_ps = 0) const { return our_ps - allowance_ps <= kMostTimeRatio * xla_ps; }
+  bool gains(double allowance_ps = 0) const { return our_ps - allowance_ps <= kTuning.most_time_ratio * xla_ps; }
 };
 
 std::map<InstructionId, Region> FindRegions(const SegmentPlan& plan, const Defused& defused,
@@ -43,12 +42,12 @@ std::map<InstructionId, Region> FindRegions(const SegmentPlan& plan, const Defus
     if (!kernels[id].is_candidate()) continue;
     Region& region = regions[sets.Find(id)];
     region.kernels.push_back(id);
-    region.xla_ps += static_cast<double>(kernels[id].time_ps + native::kLaunchGapPs);
+    region.xla_ps += static_cast<double>(kernels[id].time_ps + kTuning.launch_gap_ps);
   }
   for (const SegmentStep& step : plan.steps) {
     if (step.launch)
       regions[sets.Find(step.launch->replaced.front())].our_ps +=
-          static_cast<double>(step.launch->cost.time_ps + native::kLaunchGapPs);
+          static_cast<double>(step.launch->cost.time_ps + kTuning.launch_gap_ps);
   }
   return regions;
 }
@@ -70,7 +69,7 @@ class SegmentPlanner {
       for (const auto& [first, region] : FindRegions(*plan, defused, kernels_)) {
         if (region.gains() && !horizontal) proven_.insert(region.kernels.begin(), region.kernels.end());
         // Joining it to an unrelated kernel may yet save its launch.
-        if (region.gains(horizontal ? 0 : 1000 * native::kLaunchNs + native::kLaunchGapPs)) continue;
+        if (region.gains(horizontal ? 0 : 1000 * kTuning.launch_ns + kTuning.launch_gap_ps)) continue;
         GiveUp(region);
         all_gain = false;
       }

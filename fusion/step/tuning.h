@@ -1,12 +1,12 @@
 // The constants by which work outside fusions is priced. docs/estimates.md says how far off the results are.
 #pragma once
 
-#include "hlofuse/fusion/native/price.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::step_tuning {
 
-inline constexpr double kGapUs = 1e-6 * native::kLaunchGapPs;
-inline constexpr double kKernelLaunchUs = 1e-3 * native::kLaunchNs;
+inline constexpr double kGapUs = 1e-6 * kTuning.launch_gap_ps;
+inline constexpr double kKernelLaunchUs = 1e-3 * kTuning.launch_ns;
 
 // Fitted to measurements on A100, H100 and B200.
 inline constexpr double kStreamingShareOfBandwidth = 0.8;
