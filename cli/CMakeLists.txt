@@ -70,7 +70,7 @@ target_link_libraries(hlofuse PRIVATE absl::flat_hash_set absl::hash absl::str_f
 add_executable(hlofuse-launch kernels/launch.cc)
 set(programs hlofuse hlofuse-launch)
 if(HLOFUSE_BUILD_EMITTERS)
-  add_executable(hlofuse-emit kernels/emit.cc kernels/xla.cc)
+  add_executable(hlofuse-emit kernels/emit.cc kernels/blueprints.cc kernels/xla.cc)
   target_link_libraries(hlofuse-emit PRIVATE hlofuse::emitters)
   list(APPEND programs hlofuse-emit)
 endif()

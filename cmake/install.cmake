@@ -7,7 +7,7 @@ set(hlo_headers
   arena.h attribute.def attribute.h call_sites.h dimension_set.h element_type.def element_type.h ids.h instruction.h
   opcode.def opcode.h shape.h shape_table.h)
 set(fusion_headers
-  backend.h device.h explain.h fusibility.h kernels.h memory.h plan.h prepare.h
+  backend.h device.h explain.h fusibility.h indexing.h kernels.h memory.h plan.h prepare.h
   kernel_plan.h reason.def target.h tiling.h verdict.h)
 
 foreach(name hlo fusion)
@@ -17,19 +17,23 @@ foreach(name hlo fusion)
   install(TARGETS hlofuse_${name} EXPORT hlofuse INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endforeach()
 
-# The programs, and the shared libraries that only they load.
-foreach(target hlofuse hlofuse-emit hlofuse-launch hlofuse_emitters hlofuse_launch)
+foreach(target hlofuse hlofuse-emit hlofuse-launch)
   if(TARGET ${target})
-    get_target_property(type ${target} TYPE)
-    if(NOT type STREQUAL "STATIC_LIBRARY")
-      install(TARGETS ${target})
-    endif()
+    install(TARGETS ${target})
   endif()
 endforeach()
 install(FILES LICENSE TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hlofuse)
 install(EXPORT hlofuse NAMESPACE hlofuse:: FILE hlofuse-targets.cmake DESTINATION ${package_folder})
+if(TARGET hlofuse_emitters)
+  install(FILES emitters/group.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/hlofuse/emitters)
+  set_target_properties(hlofuse_emitters PROPERTIES EXPORT_NAME emitters)
+  install(TARGETS hlofuse_emitters hlofuse_launch EXPORT hlofuse-emitters)
+  install(EXPORT hlofuse-emitters NAMESPACE hlofuse:: FILE hlofuse-emitters-targets.cmake DESTINATION ${package_folder})
+elseif(BUILD_SHARED_LIBS AND TARGET hlofuse-launch)
+  install(TARGETS hlofuse_launch)
+endif()
 write_basic_package_version_file(hlofuse-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/hlofuse-config.cmake ${PROJECT_BINARY_DIR}/hlofuse-config-version.cmake
         DESTINATION ${package_folder})

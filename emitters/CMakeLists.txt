@@ -6,7 +6,7 @@ add_library(hlofuse_launch launch/array_layout.cc launch/cuda.cc launch/npy.cc l
 add_library(hlofuse::launch ALIAS hlofuse_launch)
 hlofuse_configure(hlofuse_launch)
 set_target_properties(hlofuse_launch PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_link_libraries(hlofuse_launch PUBLIC hlofuse::hlo PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(hlofuse_launch PUBLIC hlofuse::hlo PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${CMAKE_DL_LIBS})
 
 if(NOT HLOFUSE_BUILD_EMITTERS)
   return()
@@ -25,6 +25,7 @@ hlofuse_add_library(emitters
   element/packed_floats.cc
   element/scalar_ops.cc
   emit.cc
+  group.cc
   host/access_meter.cc
   host/executor.cc
   host/retarget.cc
@@ -32,7 +33,6 @@ hlofuse_add_library(emitters
   host/twins.cc
   ir/code.cc
   ir/gpu.cc
-  ir/index.cc
   ir/instructions.cc
   ir/memory.cc
   ir/types.cc

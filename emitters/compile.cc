@@ -5,8 +5,11 @@
 #include <future>
 #include <utility>
 
+#include "llvm/Support/xxhash.h"
+
 #include "hlofuse/emitters/kernel/kernel.h"
 #include "hlofuse/emitters/ptx.h"
+#include "hlofuse/fusion/native/blueprint_verifier.h"
 #include "hlofuse/fusion/native/match.h"
 #include "hlofuse/hlo/text/concat.h"
 
@@ -34,8 +37,15 @@ int64_t DynamicSharedBytes(const KernelPlan& plan) {
   return plan.shared_memory_bytes > native::kMostStaticSharedBytes ? plan.shared_memory_bytes : 0;
 }
 
+std::string SymbolFor(std::string_view stem, const std::string& fingerprint) {
+  return Concat(stem, "_", absl::Hex(llvm::xxHash64(fingerprint), absl::kZeroPad16));
+}
+
 absl::StatusOr<std::vector<std::string>> Compile(std::span<const KernelSource> kernels,
                                                  const Architecture& architecture, const EmitOptions& options) {
+  for (const KernelSource& each : kernels) {
+    if (absl::Status status = native::VerifyBlueprint(each.plan); !status.ok()) return status;
+  }
   std::vector<absl::StatusOr<std::string>> results(kernels.size());
   std::atomic<size_t> next = 0;
   const auto work = [&] {

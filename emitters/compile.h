@@ -27,6 +27,9 @@ Device WithSharedMemory(Device device, bool may_be_dynamic);
 // What a launch must ask for: all of the plan's, or none.
 int64_t DynamicSharedBytes(const KernelPlan& plan);
 
+// It depends on the kernel alone, so that the driver's cache serves other modules too.
+std::string SymbolFor(std::string_view stem, const std::string& fingerprint);
+
 struct KernelSource {
   KernelPlan plan;  // With its lowering.
   std::string symbol;

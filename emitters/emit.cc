@@ -14,7 +14,6 @@
 #include "hlofuse/fusion/native/fingerprint.h"
 #include "hlofuse/fusion/native/kernel_matcher.h"
 #include "hlofuse/hlo/call_graph.h"
-#include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse {
@@ -38,7 +37,7 @@ class ProgramEmitter {
     for (const Launcher& launcher : FindLaunchers(module_)) {
       for (const InstructionId id : module_[launcher.computation].ids()) {
         const InstructionView instruction(module_, {launcher.computation, id});
-        if (!NeedsKernel(instruction)) continue;
+        if (!matcher_.NeedsKernel(instruction)) continue;
         if (launcher.computation == module_.entry()) entry_kernels[id] = job_of_kernel_.size();
         if (absl::Status status = AddKernel(instruction); !status.ok()) return status;
       }
@@ -55,14 +54,6 @@ class ProgramEmitter {
   }
 
  private:
-  // A lone op that no emitter takes, such as a general gather, is left to the caller as a library call is.
-  bool NeedsKernel(InstructionView instruction) {
-    if (instruction.is_fusion()) return !IsForeignFusion(*instruction);
-    const OpCategory category = Category(instruction->opcode());
-    return (category == OpCategory::kElementwise || category == OpCategory::kIndexing) &&
-           instruction->opcode() != Opcode::kBitcast && matcher_.Read(instruction);
-  }
-
   std::string FreshStem(std::string_view name) {
     std::string stem(name.substr(0, kLongestFileStem));
     std::ranges::replace_if(stem, [](unsigned char each) { return !absl::ascii_isalnum(each); }, '_');

@@ -4,7 +4,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_replace.h"
-#include "llvm/Support/xxhash.h"
 
 #include "hlofuse/emitters/compile.h"
 #include "hlofuse/emitters/layout_check.h"
@@ -14,12 +13,6 @@
 
 namespace hlofuse::emit {
 namespace {
-
-// It depends on the kernel alone, so that the driver's cache serves other modules too.
-std::string SymbolOf(const scheduled::Call& call) {
-  const auto hash = static_cast<uint32_t>(llvm::xxHash64(call.fingerprint));
-  return Concat(call.name.substr(0, call.name.rfind('.')), "_", absl::Hex(hash, absl::kZeroPad8));
-}
 
 // An MLIR dictionary. XLA finds its end by counting braces, and knows to pass over those in strings.
 std::string BackendConfig(const XlaModule::Kernel& kernel, const KernelPlan& plan) {
@@ -69,7 +62,9 @@ absl::StatusOr<XlaModule> EmitXlaModule(const Module& module, const Device& devi
   for (const scheduled::Call& call : result.replanned.calls) {
     const auto [found, is_new] = kernel_of_fingerprint.try_emplace(call.fingerprint, sources.size());
     result.kernel_of_call.push_back(found->second);
-    if (is_new) sources.push_back({call.launch.plan, SymbolOf(call), call.launch.counter_sets});
+    if (is_new)
+      sources.push_back({call.launch.plan, SymbolFor(call.name.substr(0, call.name.rfind('.')), call.fingerprint),
+                         call.launch.counter_sets});
   }
   absl::StatusOr<std::vector<std::string>> code = Compile(sources, *architecture, options);
   if (!code.ok()) return code.status();

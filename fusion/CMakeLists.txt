@@ -21,16 +21,21 @@ hlofuse_add_library(fusion
   explain/warnings.cc
   facts/graph.cc
   facts/hero.cc
+  facts/index_algebra.cc
   facts/op_cost.cc
   facts/op_traits.cc
+  facts/operand_index.cc
   facts/reduction.cc
   facts/summary.cc
   facts/transpose.cc
   facts/update_window.cc
+  indexing.cc
   kernel_plan.cc
   kernels.cc
   memory.cc
   native/allocate.cc
+  native/blueprint_text.cc
+  native/blueprint_verifier.cc
   native/body.cc
   native/fingerprint.cc
   native/folds.cc
@@ -39,6 +44,7 @@ hlofuse_add_library(fusion
   native/halo_tiles.cc
   native/kernel_matcher.cc
   native/links.cc
+  native/lower_group.cc
   native/match.cc
   native/overwrite.cc
   native/parts.cc

@@ -15,10 +15,12 @@ target_link_libraries(random-module PRIVATE hlofuse_test_modules)
 add_executable(hlofuse-tests
   file_tests.cc
   fusion/backend_test.cc
+  fusion/blueprint_test.cc
   fusion/calls_test.cc
   fusion/device_test.cc
   fusion/existing_fusions_test.cc
   fusion/explain_test.cc
+  fusion/indexing_test.cc
   fusion/plan_properties_test.cc
   fusion/large_modules_test.cc
   fusion/live_bytes_test.cc

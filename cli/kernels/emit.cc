@@ -8,6 +8,7 @@
 #include "CLI/CLI.hpp"
 #include "cli/exit.h"
 #include "cli/input.h"
+#include "cli/kernels/blueprints.h"
 #include "cli/kernels/folders.h"
 #include "cli/kernels/xla.h"
 #include "hlofuse/emitters/host.h"
@@ -74,23 +75,26 @@ int Main(int argc, char** argv) {
   CLI::App* run = app.add_subcommand("run", "Run the entry's kernels");
   CLI::App* xla =
       app.add_subcommand("xla", "Put our kernels into a module that XLA has scheduled, as PTX custom calls");
-  for (CLI::App* each : {llvm, ptx, run, xla}) {
+  CLI::App* blueprint = app.add_subcommand("blueprint", "Show what each kernel's blocks do, stage by stage");
+  for (CLI::App* each : {llvm, ptx, run, xla, blueprint}) {
     each->add_option("FILE", options.input, "HLO text, or - for standard input")->required();
     each->add_option("--device", options.device,
                      "A name that `hlofuse devices` knows, an XLA target config file, or auto")
         ->capture_default_str();
-    each->add_option("--threads", emitting.threads, "The most threads to compile on; by default, one for each core")
-        ->check(CLI::PositiveNumber.description(""));
+    if (each != blueprint)
+      each->add_option("--threads", emitting.threads, "The most threads to compile on; by default, one for each core")
+          ->check(CLI::PositiveNumber.description(""));
     if (each == llvm || each == ptx)
       each->add_option("-o,--output", options.output, "The folder to write to")->required();
     if (each != xla)
       each->add_flag("--dynamic-shared-memory", emitting.dynamic_shared_memory,
                      "Let a kernel take over 48 KiB of shared memory, which makes the manifest's format 2");
-    if (each != llvm)
+    if (each != llvm && each != blueprint)
       each->add_option("--libdevice", emitting.libdevice, "The path of libdevice.10.bc; by default, under CUDA_HOME");
   }
   std::string report;
-  xla->add_option("-o,--output", options.output, "The file to write to; by default, standard output");
+  for (CLI::App* each : {xla, blueprint})
+    each->add_option("-o,--output", options.output, "The file to write to; by default, standard output");
   xla->add_option("--report", report, "A file for JSON that says which kernels were replaced, and why others were not");
   run->add_option("--backend", running.backend, "This machine's processor, or its first NVIDIA GPU")
       ->check(CLI::IsMember({"host", "cuda"}))
@@ -106,6 +110,7 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitBadUsage;
   }
+  if (*blueprint) return ExitCode(kProgram, WriteBlueprints(options, emitting.dynamic_shared_memory));
   if (*xla) return ExitCode(kProgram, WriteXlaModule(options, emitting, report));
   emitting.format = *ptx || (*run && running.backend == "cuda") ? CodeFormat::kPtx : CodeFormat::kLlvm;
   const absl::StatusOr<launch::Program> program = EmitInput(options, emitting);

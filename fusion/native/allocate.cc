@@ -21,13 +21,6 @@ struct Lease {
   int last;
 };
 
-int64_t BytesOf(const Buffer& buffer) {
-  int64_t last_slot = 0;
-  for (size_t d = 0; d < buffer.box.size(); ++d) last_slot += (buffer.box[d].extent - 1) * buffer.strides[d];
-  last_slot += buffer.interleaved_run * buffer.slot_bits / (8 * kVectorBytes) * buffer.layer_padding;
-  return SharedArrayBytes(last_slot + 1, buffer.slot_bits);
-}
-
 // First fit. Returns the end of the memory that is used.
 int64_t Settle(std::span<const Lease> leases, int64_t start) {
   absl::InlinedVector<const Lease*, 16> live;  // By address.
@@ -76,7 +69,7 @@ class Allocator {
 
   void Claim(BufferId id, int first, int last) {
     lease_of_[id.index()] = leases_.size();
-    leases_.push_back({&draft_.buffers[id].at, BytesOf(draft_.buffers[id]), first, last});
+    leases_.push_back({&draft_.buffers[id].at, SharedBytesOf(draft_.buffers[id]), first, last});
   }
 
   void Claim(Fold& fold, std::span<const OpId> reduces, int now) {
@@ -129,6 +122,13 @@ class Allocator {
 };
 
 }  // namespace
+
+int64_t SharedBytesOf(const Buffer& buffer) {
+  int64_t last_slot = 0;
+  for (size_t d = 0; d < buffer.box.size(); ++d) last_slot += (buffer.box[d].extent - 1) * buffer.strides[d];
+  last_slot += buffer.interleaved_run * buffer.slot_bits / (8 * kVectorBytes) * buffer.layer_padding;
+  return SharedArrayBytes(last_slot + 1, buffer.slot_bits);
+}
 
 void Allocate(Draft& draft) { Allocator(draft).Run(); }
 

@@ -175,4 +175,6 @@ constexpr int64_t SharedArrayBytes(int64_t slots, int slot_bits) {
   return RoundUp(slots * slot_bits / 8, kVectorBytes);
 }
 
+int64_t SharedBytesOf(const Buffer& buffer);
+
 }  // namespace hlofuse::native

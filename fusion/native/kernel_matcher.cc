@@ -4,9 +4,17 @@
 #include <string>
 #include <utility>
 
+#include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse::native {
+
+bool KernelMatcher::NeedsKernel(InstructionView instruction) {
+  if (instruction.is_fusion()) return !IsForeignFusion(*instruction);
+  const OpCategory category = Category(instruction->opcode());
+  return (category == OpCategory::kElementwise || category == OpCategory::kIndexing) &&
+         instruction->opcode() != Opcode::kBitcast && Read(instruction);
+}
 
 Verdict KernelMatcher::Match(InstructionView kernel, Matched& matched) {
   if (Verdict read = Read(kernel); !read) return read;

@@ -17,6 +17,9 @@ class KernelMatcher {
   Verdict Read(InstructionView kernel) { return ReadKernel(kernel, costs_, body_, culprit_); }
   const Body& body() const { return body_; }
 
+  // A lone op that no emitter takes, such as a general gather, is left to the caller as a library call is.
+  bool NeedsKernel(InstructionView instruction);
+
   Verdict Match(InstructionView kernel, Matched& matched);
   // Likewise, but the plan has its lowering, and a refusal is put into words.
   absl::Status Lower(InstructionView kernel, Matched& matched);

@@ -65,6 +65,10 @@ class Emit(ReportTest):
             for kernel in kernels:
                 self.assertIn(f"@{kernel['symbol']}(", (self.folder / "kernels" / kernel["file"]).read_text())
 
+    def test_a_blueprint_is_shown_for_each_kernel(self):
+        result = run("hlofuse-emit", "blueprint", "-", stdin=NEGATE)
+        self.assertRegex(result.stdout, r"^y: 32 threads, .*\npart: blocks=1 .*\n  loop .*\n    write y \(result 0\)\n$")
+
     def test_the_host_runs_row_major_files_whatever_the_layout(self):
         self.assertEqual(run("hlofuse-emit", "run", "-", *self.folders, stdin=NEGATE).returncode, 0)
         self.assertEqual(self.result(), (0, -1, -2, -3, -4, -5))

@@ -1,6 +1,7 @@
 add_executable(hlofuse-emitter-tests
   ../support/execution.cc
   complex_test.cc
+  group_test.cc
   instructions_test.cc
   kernels_test.cc
   ptx_test.cc

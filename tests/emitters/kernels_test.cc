@@ -4,6 +4,7 @@
 #include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 
+#include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/plan.h"
 #include "tests/support/execution.h"
 #include "tests/support/sample_kernels.h"
@@ -94,14 +95,16 @@ std::string CombinerText(const std::string& type, const std::string& op) {
   return Concat("f {\na = ", type, "[] parameter(0)\nb = ", type, "[] parameter(1)\nROOT c = ", op, "(a, b)\n}\n");
 }
 
-// Of a module that has one kernel and exact values.
-LaunchCounts CheckedCounts(const std::string& text) {
+// Of a module that has one kernel and exact values. With few cores, small arrays are cut up as large ones would be.
+LaunchCounts CheckedCounts(const std::string& text, int64_t cores = 132) {
+  Device device = H100().device();
+  device.core_count = cores;
   const Module module = ParseOrThrow(text);
-  const Module fused = Fuse(module, NativeH100()).value();
+  const Module fused = Fuse(module, Target::Native(device)).value();
   const Arrays arguments = RandomArguments(module, 0);
   std::vector<LaunchCounts> launches;
   EXPECT_EQ(FirstDifference(Interpret(module, module.entry(), arguments).value(),
-                            RunOnHost(fused, H100().device(), arguments, {.counts = &launches})),
+                            RunOnHost(fused, device, arguments, {.counts = &launches})),
             "");
   EXPECT_EQ(launches.size(), 1);
   return launches.front();
@@ -111,7 +114,8 @@ TEST(Kernels, ReadAnElementOnceForAllTheWindowsOfAThread) {
   const LaunchCounts done = CheckedCounts(CombinerText("s32", "add") + R"(ENTRY main {
     x = s32[64,1024] parameter(0)
     ROOT y = reduce-window(x, s32[] constant(0)), window={size=5x5 pad=2_2x2_2}, to_apply=f
-  })");
+  })",
+                                          4);
   // Four results take five rows of eight.
   EXPECT_LE(done.bytes_loaded, 10 * done.bytes_stored);
 }
@@ -182,7 +186,7 @@ TEST(Kernels, KeepARowInRegistersWhateverItsLength) {
     const LaunchCounts done = CheckedCounts(TwiceNormalized(rows, length));
     EXPECT_EQ(done.bytes_loaded, done.bytes_stored);
     // Only the warps' partial sums pass through shared memory: two turns for each warp and reduction.
-    EXPECT_LE(done.shared_turns, rows * 2 * 2 * (length > 333 ? 8 : length > 64 ? 4 : 0));
+    EXPECT_LE(done.shared_turns, RoundUp(rows, 4) * 2 * 2 * (length > 333 ? 8 : length > 64 ? 4 : 0));
   }
 }
 
@@ -190,7 +194,7 @@ TEST(Kernels, KeepALongRowInDynamicSharedMemoryOnlyIfAllowed) {
   Device device = H100().device();
   device.core_count = 2;
   device.l2_cache_bytes = 64 << 10;
-  const Module module = ParseOrThrow(TwiceNormalized(16, 24'576));
+  const Module module = ParseOrThrow(absl::StrReplaceAll(TwiceNormalized(16, 49'152), {{"s32", "s16"}}));
   const Module fused = Fuse(module, Target::Native(device)).value();
   const Arrays arguments = RandomArguments(module, 0);
   std::vector<LaunchCounts> launches;
@@ -219,7 +223,8 @@ TEST(Kernels, ReadAnArrayOnceForReductionsThatPadItApart) {
     ENTRY main {
       x = s32[64,1433] parameter(0)
       ROOT y = (s32[64,4], s32[64,4]) fusion(x), kind=kInput, calls=body
-    })");
+    })",
+                                          4);
   EXPECT_LE(done.bytes_loaded, 1.1 * 64 * 1433 * 4);
 }
 

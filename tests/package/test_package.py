@@ -14,6 +14,7 @@ CMAKE = os.environ["CMAKE"]
 SETTINGS = BUILD / "tests/package/settings.cmake"
 SCRATCH = BUILD / "tests/package/scratch"
 PREFIX = SCRATCH / "moved"
+HAS_EMITTERS = any(BUILD.glob("emitters/libhlofuse_emitters.*"))
 
 
 def run(*command, succeeds=True):
@@ -23,9 +24,9 @@ def run(*command, succeeds=True):
     return result.stdout if succeeds else result.stderr
 
 
-def configure(source, succeeds=True):
+def configure(source, succeeds=True, without=("LLVM", "Boost")):
     options = [f"-DCMAKE_PREFIX_PATH={PREFIX}"]
-    options += [f"-DCMAKE_DISABLE_FIND_PACKAGE_{each}=ON" for each in ["LLVM", "Boost", "CLI11", "nlohmann_json"]]
+    options += [f"-DCMAKE_DISABLE_FIND_PACKAGE_{each}=ON" for each in [*without, "CLI11", "nlohmann_json"]]
     return run(CMAKE, "-C", SETTINGS, "-S", source, "-B", source / "build", *options, succeeds=succeeds)
 
 
@@ -54,6 +55,7 @@ class Package(unittest.TestCase):
     def test_the_installed_headers_are_those_of_the_manual_and_what_they_include(self):
         manual = (ROOT / "docs/library.md").read_text()
         pending = re.findall(r"`(hlofuse/\w+/\w+\.h)`", manual)
+        pending = [each for each in pending if HAS_EMITTERS or "/emitters/" not in each]
         needed = set()
         while pending:
             header = pending.pop()
@@ -62,6 +64,17 @@ class Package(unittest.TestCase):
                 pending += re.findall(r'#include "(hlofuse/.*)"', (PREFIX / "include" / header).read_text())
         installed = {str(each.relative_to(PREFIX / "include")) for each in PREFIX.glob("include/**/*.*")}
         self.assertEqual(installed, needed)
+
+    @unittest.skipUnless(HAS_EMITTERS, "the emitters are not built")
+    def test_the_emitters_are_a_component_that_writes_ptx_in_process(self):
+        source = shutil.copytree(ROOT / "examples/backend", SCRATCH / "emitting", ignore=shutil.ignore_patterns("build"))
+        configure(source, without=())
+        run(CMAKE, "--build", source / "build", "--target", "emit-ptx")
+        self.assertRegex(run(source / "build/emit-ptx"), r"(?s)bias\[v1\]\n// (\w+)<<<4096, 256>>>.*\.entry \1\(")
+
+    def test_emitters_that_are_required_and_cannot_be_had_are_explained(self):
+        error = configure(project("needy", "find_package(hlofuse REQUIRED COMPONENTS emitters)"), succeeds=False)
+        self.assertIn("need LLVM 19", " ".join(error.split()))
 
     def test_a_version_that_is_too_new_is_not_found(self):
         error = configure(project("future", "find_package(hlofuse 99 REQUIRED)"), succeeds=False)

@@ -12,6 +12,7 @@
 #include "hlofuse/fusion/fusibility.h"
 #include "hlofuse/fusion/kernels.h"
 #include "hlofuse/fusion/memory.h"
+#include "hlofuse/fusion/native/blueprint_text.h"
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/fusion/planner/moves.h"
 #include "hlofuse/fusion/planner/seed.h"
@@ -203,6 +204,8 @@ std::string Answer(const absl::StatusOr<Module>& module, std::vector<std::string
     return DescribePlan(module.value(), target, options);
   }
   if (verb == "replan") return DescribeReplanned(module.value(), target.device());
+  if (verb == "blueprint")
+    return native::PrintBlueprints(Fuse(module.value(), target).value(), target.device()).value();
   if (verb == "stage") return std::string(Name(DetectStage(module.value(), H100())));
   if (verb == "memory") return Concat(static_cast<int64_t>(EstimatePeakMemoryBytes(module.value())), " bytes");
   if (verb == "kernels") return DescribeKernels(module.value(), target);

@@ -1,10 +1,10 @@
-#include "hlofuse/emitters/ir/index.h"
+#include "hlofuse/fusion/facts/index_algebra.h"
 
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
 
-namespace hlofuse::emit {
+namespace hlofuse::algebra {
 namespace {
 
 // Ranges are loose, so they can pass what any true index does.
@@ -205,4 +205,4 @@ void IndexAlgebra::RequireBelow(Index index, int64_t limit, Condition& condition
   }
 }
 
-}  // namespace hlofuse::emit
+}  // namespace hlofuse::algebra

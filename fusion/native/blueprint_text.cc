@@ -1,0 +1,123 @@
+#include "hlofuse/fusion/native/blueprint_text.h"
+
+#include <utility>
+
+#include "absl/strings/str_join.h"
+
+#include "hlofuse/fusion/native/blueprint_verifier.h"
+#include "hlofuse/fusion/native/kernel_matcher.h"
+#include "hlofuse/hlo/call_graph.h"
+#include "hlofuse/hlo/text/concat.h"
+
+namespace hlofuse::native {
+namespace {
+
+class BlueprintPrinter {
+ public:
+  explicit BlueprintPrinter(const KernelPlan& plan)
+      : plan_(plan), body_(plan.lowering->body), blueprint_(plan.lowering->blueprint) {}
+
+  std::string Run() && {
+    text_ = Concat(plan_.threads_per_block, " threads, ", plan_.shared_memory_bytes, " bytes shared, ",
+                   plan_.scratch_bytes, " bytes scratch\n");
+    for (const Part& each : blueprint_.parts) {
+      text_ += Concat("part: blocks=", each.block_count, " tiles=", absl::StrJoin(each.grid, "x"),
+                      each.epilogue == Part::kNoEpilogue ? "" : Concat(" then=epilogue", each.epilogue), "\n");
+      AddStages(each);
+    }
+    for (size_t number = 0; number < blueprint_.epilogues.size(); ++number) {
+      text_ += Concat("epilogue", number, ": in the last block to arrive\n");
+      AddStages(blueprint_.epilogues[number]);
+    }
+    return std::move(text_);
+  }
+
+ private:
+  std::string NameOf(OpId id) const {
+    const Op& op = body_[id];
+    return Concat(op.instruction->name(), op.opcode == Opcode::kGetTupleElement ? Concat("#", op.number) : "");
+  }
+
+  std::string PlaceOf(const Buffer& buffer) const {
+    switch (buffer.place) {
+      case Place::kResult:
+      case Place::kWindow: {
+        const OpId old = blueprint_.overwritten[static_cast<size_t>(buffer.at)];
+        return Concat(buffer.place == Place::kWindow ? "window of " : "", "result ", buffer.at,
+                      old ? Concat(", over ", NameOf(old)) : "");
+      }
+      case Place::kScratch:
+        return Concat("scratch at ", buffer.at);
+      case Place::kShared:
+        return Concat("shared at ", buffer.at);
+      case Place::kAccumulator:
+        return Concat("accumulator of ", NameOf(buffer.owner), " at ", buffer.at);
+      case Place::kRegisters:
+        break;
+    }
+    return "registers";
+  }
+
+  void AddBuffers(std::string_view verb, std::span<const BufferId> buffers) {
+    for (const BufferId id : buffers) {
+      const Buffer& each = blueprint_.buffers[id];
+      text_ += Concat("    ", verb, " ", NameOf(each.op), " (", PlaceOf(each), ")\n");
+    }
+  }
+
+  static void AppendRange(std::string* out, const Range& range) {
+    *out += Concat(range.extent, "/", range.size, range.offset == 0 ? "" : Concat(" from ", range.offset),
+                   range.wraps ? " wrapping" : "");
+  }
+
+  static std::string Describe(const Fold& fold) {
+    const ReductionDimensions& shape = fold.shape;
+    return Concat(shape.is_row ? "rows=" : "columns=", shape.major, "x", shape.middle, "x", shape.minor,
+                  " team=", fold.lanes);
+  }
+
+  void AddStages(const Part& part) {
+    for (const Stage& stage : part.stages) {
+      text_ += Concat(stage.waits ? "  barrier\n  " : "  ", Name(stage.emitter), " [",
+                      absl::StrJoin(stage.box, ", ", AppendRange), "] vector=", stage.vector_width,
+                      stage.unroll > 1 ? Concat(" unroll=", stage.unroll) : "",
+                      stage.team_size > 0 ? Concat(" team=", stage.team_size) : "",
+                      stage.reduces.empty() ? "" : " " + Describe(stage.fold), "\n");
+      AddBuffers("read", stage.reads);
+      AddBuffers("write", stage.writes);
+      AddBuffers("reduce", stage.reduced_writes);
+    }
+    for (const Spread& spread : part.spreads) {
+      text_ += Concat("  across blocks width=", spread.width, " levels=", spread.levels.size(), "\n");
+      AddBuffers("reduce", spread.writes);
+    }
+  }
+
+  const KernelPlan& plan_;
+  const Body& body_;
+  const Blueprint& blueprint_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string PrintBlueprint(const KernelPlan& plan) { return BlueprintPrinter(plan).Run(); }
+
+absl::StatusOr<std::string> PrintBlueprints(const Module& module, const Device& device) {
+  std::string text;
+  KernelMatcher matcher(module, device);
+  for (const Launcher& launcher : FindLaunchers(module)) {
+    for (const InstructionId id : module[launcher.computation].ids()) {
+      const InstructionView instruction(module, {launcher.computation, id});
+      if (!matcher.NeedsKernel(instruction)) continue;
+      Matched matched;
+      absl::Status status = matcher.Lower(instruction, matched);
+      if (status.ok()) status = VerifyBlueprint(matched.plan);
+      if (!status.ok()) return status;
+      text += Concat(instruction->name(), ": ", PrintBlueprint(matched.plan));
+    }
+  }
+  return text;
+}
+
+}  // namespace hlofuse::native
