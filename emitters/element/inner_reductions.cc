@@ -18,9 +18,11 @@ constexpr int64_t kLongestUnrolledWindow = 32;
 constexpr int64_t kLongestUnrolledRow = 16;  // Of a window.
 
 // Whether many copies of the op's code stay small.
-bool IsInputOrItsCast(const Body& body, OpId id) {
+bool IsCloseToInput(const Body& body, OpId id) {
   id = body.BehindBitcasts(id);
-  if (body[id].opcode == Opcode::kConvert) id = body.BehindBitcasts(body.operand(id, 0));
+  for (const Opcode each : {Opcode::kPad, Opcode::kConvert}) {
+    if (body[id].opcode == each) id = body.BehindBitcasts(body.operand(id, 0));
+  }
   return body[id].is_input();
 }
 
@@ -244,7 +246,7 @@ Values Evaluator::ReduceWindow(OpId id, Offsets offsets) {
   // Padding is read as the combiner's identity, which a float with no infinity lacks.
   const bool has_identity = native::SimpleCombiner(body_.module(), *op.instruction) && !op.shape->is_tuple() &&
                             !IsComplex(op.type()) && (!IsFloating(op.type()) || BitWidth(op.type()) >= 16);
-  const bool shares = has_identity && IsInputOrItsCast(body_, operand);
+  const bool shares = has_identity && IsCloseToInput(body_, operand);
   int64_t per_turn = shares ? std::min(row, kLongestUnrolledRow) : 1;
   while (row % per_turn != 0) --per_turn;
   const auto turn = [&](Index number, const Values& states) {

@@ -62,6 +62,7 @@ struct Work {
   int widest_bits = 0;
   int column_inputs = 0;  // Small ones that each lane reads its own element of.
   bool has_inner_loop = false;
+  bool loops_along_memory = false;
 };
 
 struct PartDraft {

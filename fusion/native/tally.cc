@@ -202,6 +202,7 @@ class WorkTally {
     Charge(op, demand, double{op.flops} * demand.evaluations / (demand.shared_by_lanes ? kTypicalVectorWidth : 1));
     if (op.opcode == Opcode::kReduce || op.opcode == Opcode::kReduceWindow) {
       work.has_inner_loop |= !demand.shared_by_lanes;
+      work.loops_along_memory |= !demand.shared_by_lanes && op.reduction && op.reduction->is_row;
       work.operations += double{demand.evaluations} * body_.links(id).front().reads;
     } else if (Category(op.opcode) == OpCategory::kElementwise && op.opcode != Opcode::kCopy) {
       work.operations += demand.evaluations;
@@ -245,7 +246,7 @@ class WorkTally {
         NoteWidth(work, shape.stored_bits);
         // A thread that folds a short row takes all of it.
         const double folded_bits = std::min(8 * fresh / static_cast<double>(work.elements), 8 * kLineBytes);
-        if (work.has_inner_loop) work.widest_bits = std::max(work.widest_bits, static_cast<int>(folded_bits) / 2);
+        if (work.loops_along_memory) work.widest_bits = std::max(work.widest_bits, static_cast<int>(folded_bits) / 2);
       }
     }
     ++draft_.inputs_read;
