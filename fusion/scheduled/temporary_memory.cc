@@ -90,12 +90,13 @@ int64_t PeakOf(std::span<const HeapBlock> blocks, size_t times) {
 int64_t HeapBytes(std::vector<HeapBlock> blocks, size_t times) {
   const int64_t least = PeakOf(blocks, times);
   const auto length = [](const HeapBlock& each) { return each.life.last - each.life.first; };
-  std::ranges::stable_sort(blocks, std::greater(),
-                           [&](const HeapBlock& each) { return std::pair(each.bytes, length(each)); });
+  std::ranges::sort(blocks, std::greater(),
+                    [&](const HeapBlock& each) { return std::tuple(each.bytes, length(each), ~each.life.first); });
   blocks.resize(std::min(blocks.size(), kMostPackedBlocks));
   const int64_t by_size = PackHeap(blocks);
   if (by_size <= least) return least;
-  std::ranges::stable_sort(blocks, std::greater(), length);
+  std::ranges::sort(blocks, std::greater(),
+                    [&](const HeapBlock& each) { return std::tuple(length(each), each.bytes, ~each.life.first); });
   return std::max(least, std::min(by_size, PackHeap(blocks)));
 }
 
@@ -131,8 +132,9 @@ MemoryUse EstimateMemoryUse(const Module& module, const Buffers& buffers) {
   };
   std::vector<BufferId> order;
   for (const BufferId id : buffers.buffers.ids()) order.push_back(id);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](BufferId id) { return std::pair(bytes_of(id), buffers.buffers[id].holds_result); });
+  std::ranges::sort(order, std::greater(), [&](BufferId id) {
+    return std::tuple(bytes_of(id), buffers.buffers[id].holds_result, ~id.index());
+  });
 
   const IdVector<ValueId, Time> ends_in_heap = FindEnds(module, buffers, Placement::kInHeap);
   MemoryUse use{.ends = FindEnds(module, buffers, Placement::kInAllocation)};

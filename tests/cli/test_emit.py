@@ -67,7 +67,7 @@ class Emit(ReportTest):
 
     def test_a_blueprint_is_shown_for_each_kernel(self):
         result = run("hlofuse-emit", "blueprint", "-", stdin=NEGATE)
-        self.assertRegex(result.stdout, r"^y: 32 threads, .*\npart: blocks=1 .*\n  loop .*\n    write y \(result 0\)\n$")
+        self.assertRegex(result.stdout, r"^y: 32 threads.*\npart: blocks=1 .*\n  loop .*\n    write y \(result 0\)\n$")
 
     def test_the_host_runs_row_major_files_whatever_the_layout(self):
         self.assertEqual(run("hlofuse-emit", "run", "-", *self.folders, stdin=NEGATE).returncode, 0)

@@ -67,7 +67,7 @@ class Package(unittest.TestCase):
 
     @unittest.skipUnless(HAS_EMITTERS, "the emitters are not built")
     def test_the_emitters_are_a_component_that_writes_ptx_in_process(self):
-        source = shutil.copytree(ROOT / "examples/backend", SCRATCH / "emitting", ignore=shutil.ignore_patterns("build"))
+        source = shutil.copytree(ROOT / "examples/backend", SCRATCH / "ptx", ignore=shutil.ignore_patterns("build"))
         configure(source, without=())
         run(CMAKE, "--build", source / "build", "--target", "emit-ptx")
         self.assertRegex(run(source / "build/emit-ptx"), r"(?s)bias\[v1\]\n// (\w+)<<<4096, 256>>>.*\.entry \1\(")
