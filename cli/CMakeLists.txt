@@ -84,6 +84,8 @@ foreach(program IN LISTS programs)
 endforeach()
 # CLI11 is slow to compile, and gains nothing from being optimised.
 set_source_files_properties(main.cc kernels/emit.cc kernels/launch.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+# The linker keeps one copy of each std::string function for the whole program, and it may be this file's.
+set_property(SOURCE main.cc APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # Instrumented, the rest takes longer to optimise than its tests take to run.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   foreach(program IN LISTS programs)

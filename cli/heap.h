@@ -1,4 +1,5 @@
-// The program runs for milliseconds, and would spend a quarter of them on page faults.
+// The program runs for milliseconds, and would spend many of them on page faults. docs/architecture.md has the
+// measurement that keeps this in the place of another allocator.
 #pragma once
 
 #include <string>

@@ -1,8 +1,10 @@
 // The `hlofuse` program: reads the command line, runs a command, and turns its status into an exit code.
+#include <algorithm>
 #include <cmath>
 #include <csignal>
 #include <map>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -185,6 +187,53 @@ CLI::App& AddDiffCommand(CLI::App& app, Options& options) {
   return command;
 }
 
+CLI::App& AddFuseCommand(CLI::App& app, Options& options) {
+  CLI::App& fuse =
+      AddCommand(app, options, "fuse", "Decide the fusions and write the fused module", "model.hlo -o fused.hlo");
+  AddPlanningOptions(fuse, options);
+  fuse.add_option("--stats", options.stats, "Write the time of each phase to this JSON file");
+  fuse.add_flag("--keep-calls", options.keep_calls, "Fuse across calls, then put them back and merge equal functions");
+  fuse.add_flag("--strip-debug-info", options.strip_debug_info, "Leave out metadata, origins and the stack frames");
+  return fuse;
+}
+
+CLI::App& AddOptCommand(CLI::App& app, Options& options) {
+  CLI::App& opt = AddCommand(app, options, "opt", "Parse, verify, run passes and print", "model.hlo --passes cse,dce");
+  AddPlanningOptions(opt, options);
+  opt.add_option("--passes", options.passes, "Passes to run, in order")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(PassNames()));
+  return opt;
+}
+
+CLI::App& AddPredicatesCommand(CLI::App& app, Options& options) {
+  CLI::App& predicates = AddCommand(app, options, "predicates", "Answer XLA's fusibility predicates, with reasons",
+                                    "model.hlo --format json");
+  AddChoice(predicates, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}},
+            "The report's format");
+  predicates.add_option("--pairs", options.pairs,
+                        "Ask about these pairs: a file with two instruction names on each line");
+  return predicates;
+}
+
+struct Command {
+  std::string_view name;
+  CLI::App& (*add)(CLI::App&, Options&);
+  absl::Status (*run)(const Options&);
+};
+
+constexpr Command kCommands[] = {
+    {"analyze", AddAnalyzeCommand, RunAnalyze},
+    {"why", AddWhyCommand, RunWhy},
+    {"diff", AddDiffCommand, RunDiff},
+    {"fuse", AddFuseCommand, RunFuse},
+    {"opt", AddOptCommand, RunOpt},
+    {"predicates", AddPredicatesCommand, RunPredicates},
+    {"devices", AddDevicesCommand, RunDevices},
+    {"shape", AddShapeCommand, RunShape},
+};
+
 int Main(int argc, char** argv) {
   // A caller may have left this ignored, and a reader that stops early, such as `head`, is no error to report.
   std::signal(SIGPIPE, SIG_DFL);
@@ -194,33 +243,12 @@ int Main(int argc, char** argv) {
   Options options;
   options.planning.threads = static_cast<int>(std::thread::hardware_concurrency());
 
-  CLI::App& analyze = AddAnalyzeCommand(app, options);
-  CLI::App& why = AddWhyCommand(app, options);
-  CLI::App& diff = AddDiffCommand(app, options);
-
-  CLI::App& fuse =
-      AddCommand(app, options, "fuse", "Decide the fusions and write the fused module", "model.hlo -o fused.hlo");
-  AddPlanningOptions(fuse, options);
-  fuse.add_option("--stats", options.stats, "Write the time of each phase to this JSON file");
-  fuse.add_flag("--keep-calls", options.keep_calls, "Fuse across calls, then put them back and merge equal functions");
-  fuse.add_flag("--strip-debug-info", options.strip_debug_info, "Leave out metadata, origins and the stack frames");
-
-  CLI::App& opt = AddCommand(app, options, "opt", "Parse, verify, run passes and print", "model.hlo --passes cse,dce");
-  AddPlanningOptions(opt, options);
-  opt.add_option("--passes", options.passes, "Passes to run, in order")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(CLI::IsMember(PassNames()));
-
-  CLI::App& predicates = AddCommand(app, options, "predicates", "Answer XLA's fusibility predicates, with reasons",
-                                    "model.hlo --format json");
-  AddChoice(predicates, "--format", options.format, {{"text", Format::kText}, {"json", Format::kJson}},
-            "The report's format");
-  predicates.add_option("--pairs", options.pairs,
-                        "Ask about these pairs: a file with two instruction names on each line");
-
-  CLI::App& devices = AddDevicesCommand(app, options);
-  CLI::App& shape = AddShapeCommand(app, options);
+  // Declaring every command takes longer than planning a small model, so one that is named first is declared alone.
+  const auto named = [](std::string_view name) { return std::ranges::find(kCommands, name, &Command::name); };
+  const Command* const first = named(argc > 1 ? argv[1] : "");
+  for (const Command& each : kCommands) {
+    if (first == std::end(kCommands) || first == &each) each.add(app, options);
+  }
 
   try {
     app.parse(argc, argv);
@@ -228,14 +256,7 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kExitBadUsage;
   }
   TuneHeap(options.input);
-  const absl::Status status = (devices   ? RunDevices
-                               : shape   ? RunShape
-                               : analyze ? RunAnalyze
-                               : why     ? RunWhy
-                               : diff    ? RunDiff
-                               : fuse    ? RunFuse
-                               : opt     ? RunOpt
-                                         : RunPredicates)(options);
+  const absl::Status status = named(app.get_subcommands().front()->get_name())->run(options);
   return ExitCode("hlofuse", status);
 }
 

@@ -27,4 +27,7 @@ function(hlofuse_add_library name)
   set_target_properties(hlofuse_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
                         VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_compile_options(hlofuse_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+  # A whole library is one unit, in which GCC would run out of its budget for inlining before it reached the hot loops.
+  target_compile_options(hlofuse_${name} PRIVATE
+    $<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release>>:--param=inline-unit-growth=100>)
 endfunction()

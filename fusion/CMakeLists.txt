@@ -1,5 +1,7 @@
 hlofuse_add_library(fusion
   apply.cc
+  backend/claims.cc
+  backend/model.cc
   backend/rules.cc
   device/catalogue.cc
   device/cuda_and_hip.cc
@@ -17,6 +19,7 @@ hlofuse_add_library(fusion
   explain/judge.cc
   explain/movement.cc
   explain/pair.cc
+  explain/planned.cc
   explain/remedy.cc
   explain/warnings.cc
   facts/graph.cc
@@ -46,6 +49,7 @@ hlofuse_add_library(fusion
   native/links.cc
   native/lower_group.cc
   native/match.cc
+  native/model.cc
   native/overwrite.cc
   native/parts.cc
   native/price.cc
@@ -57,6 +61,7 @@ hlofuse_add_library(fusion
   native/tally.cc
   native/transpose_tiles.cc
   native/updates.cc
+  pipeline.cc
   plan.cc
   planner/cheapest_merge.cc
   planner/constraints.cc
@@ -66,8 +71,7 @@ hlofuse_add_library(fusion
   planner/live_bytes.cc
   planner/moves.cc
   planner/multi_output.cc
-  planner/native_joins.cc
-  planner/native_moves.cc
+  planner/neighbours.cc
   planner/order.cc
   planner/overwrites.cc
   planner/plan_writer.cc
@@ -75,6 +79,7 @@ hlofuse_add_library(fusion
   planner/schedule_guard.cc
   planner/seed.cc
   planner/spills.cc
+  planner/summary_merger.cc
   planner/vertical.cc
   prepare.cc
   scheduled/buffers.cc
@@ -111,6 +116,7 @@ hlofuse_add_library(fusion
   xla/match_reduction.cc
   xla/match_scatter.cc
   xla/match_transpose.cc
+  xla/model.cc
   xla/predicates/budgets.cc
   xla/predicates/hero_search.cc
   xla/predicates/heroes.cc

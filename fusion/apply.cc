@@ -41,19 +41,26 @@ class Applier {
                MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kOutput), module.arena()),
                MakeAttribute(AttributeKey::kKind, static_cast<int64_t>(FusionKind::kCustom), module.arena())} {}
 
-  void Rewrite(const ComputationSteps& planned) {
+  void Rewrite(const ComputationSteps& planned, absl::FunctionRef<void(const PlanStep&, InstructionRef)> placed) {
     outer_.Reserve(planned.steps.size());
     // What stays outside the fusions has the first claim to its name.
     for (const Step& step : planned.steps) {
       if (const NodeId bare = BareNode(step)) places_[bare].name_taken = true;
     }
     for (const Step& step : planned.steps) {
+      const InstructionRef next{planned.computation, InstructionId(outer_.size())};
+      placed(step.group == Step::kNoGroup ? PlanStep{.instruction = graph_[step.node].ref}
+                                          : PlanStep{.group = &groups_[step.group]},
+             next);
       if (const NodeId bare = BareNode(step)) {
         AddBare(bare);
       } else {
         AddFusion(groups_[step.group], plan_.group_nodes[step.group]);
       }
     }
+    IdVector<InstructionId, InstructionId> new_ids;
+    for (const NodeId each : planned.nodes) new_ids.Add(each ? places_[each].value : InstructionId());
+    module_.Renumber(planned.computation, new_ids);
     const Computation& old = module_[planned.computation];
     module_.Replace(planned.computation, outer_.Finish(old.name, places_[planned.root].value, old.attributes));
   }
@@ -71,8 +78,9 @@ class Applier {
     if (step.group == Step::kNoGroup) return step.node;
     const GroupNodes& nodes = plan_.group_nodes[step.group];
     const NodeId first = nodes.members.front();
-    const bool is_native = graph_.is_native() && nodes.kind == FusionKind::kCustom;
-    return nodes.members.size() == 1 && !is_native && !graph_[first].from_fusion ? first : NodeId();
+    // Only a fusion can say that our own emitters are to lower it.
+    const bool needs_mark = nodes.kind == FusionKind::kCustom && groups_[step.group].kernel().matcher.empty();
+    return nodes.members.size() == 1 && !needs_mark && !graph_[first].from_fusion ? first : NodeId();
   }
 
   std::span<const InstructionId> ControlPredecessors(std::span<const NodeId> members) {
@@ -218,17 +226,29 @@ void DropSchedule(Module& module) {
 
 }  // namespace
 
-Module Apply(const Module& module, const Plan& plan) {
+Module ApplySteps(const Module& module, const Plan& plan,
+                  absl::FunctionRef<void(const PlanStep&, InstructionRef)> placed) {
   Module fused = module;
   std::span<const Group> groups = plan.groups();
   for (const std::unique_ptr<PlanShard>& shard : plan.details().shards) {
     Applier applier(*shard, groups, fused);
-    for (const ComputationSteps& each : shard->computations) applier.Rewrite(each);
+    for (const ComputationSteps& each : shard->computations) applier.Rewrite(each, placed);
     groups = groups.subspan(shard->group_nodes.size());
   }
   fused.RemoveUnreachableComputations();
   DropSchedule(fused);
   return fused;
+}
+
+Module Apply(const Module& module, const Plan& plan) {
+  return ApplySteps(module, plan, [](const PlanStep&, InstructionRef) {});
+}
+
+Module Apply(const Module& module, const Plan& plan, std::vector<InstructionRef>& launches) {
+  launches.assign(plan.groups().size(), {});
+  return ApplySteps(module, plan, [&](const PlanStep& step, InstructionRef place) {
+    if (step.group != nullptr) launches[static_cast<size_t>(step.group - plan.groups().data())] = place;
+  });
 }
 
 }  // namespace hlofuse

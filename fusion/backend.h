@@ -1,4 +1,4 @@
-// How a backend's own code generators differ from XLA's. Every part is optional.
+// How a backend's own code generators differ from XLA's, or from hlofuse's. Every part is optional.
 //
 //   Backend backend{.matchers = {{"matmul", MatchMatmul}}, .extra_ops = MatmulFlops};
 //   absl::StatusOr<Plan> plan = PlanFusion(module, Target::Custom(device, backend));
@@ -47,14 +47,14 @@ struct Matcher {
   // Letters, digits, `_`, `-` and `.`. It becomes KernelPlan::matcher, and the kind in the fusion's backend config.
   std::string name;
   // Nothing if the emitter cannot lower the group. Groups grow by one merge at a time, so some matcher must accept
-  // each stage, from single instructions on.
+  // each stage, from single instructions or from a claim on.
   std::function<std::optional<LaunchShape>(const GroupView&)> match;
 };
 
 struct Backend {
-  // Asked in order and before XLA's, and the first to accept wins. No group with a scatter is offered.
+  // Asked in order and before the built-in ones, and the first to accept wins. No group with a scatter is offered.
   std::vector<Matcher> matchers = {};
-  // Those of XLA's emitters that the backend has no counterpart of.
+  // Those of the built-in emitters that the backend has no counterpart of.
   std::vector<Emitter> missing_emitters = {};
   // The flops of an op that XLA's emitters do not compute but the backend's do, such as a dot; nothing for any other.
   // Only `matchers` can accept a group with one. It is asked about ops that give one array, call no computation and
@@ -65,6 +65,12 @@ struct Backend {
   // A kernel's time with its launch, given the built-in estimate. The planner then minimises the sum of these alone.
   // One that is negative or NaN is an error.
   std::function<double(const GroupView&, const KernelPlan&, const Cost& estimate)> time_us = nullptr;
+
+  // The instructions of a whole pattern that the op belongs to, such as attention; empty if there is none. It is asked
+  // before planning, of later ops first. If a matcher accepts them they start as one group, whatever its price, and
+  // from then on only matchers take them. Bitcasts, broadcasts, iotas and constants need not be listed. The claim
+  // lapses unless the last of them alone is read by others, and none is claimed already or has a control edge.
+  std::function<std::vector<InstructionView>(InstructionView)> claim = nullptr;
 };
 
 }  // namespace hlofuse

@@ -76,6 +76,10 @@ struct Explanation {
 Explanation Explain(const Module& module, const Target& target, const KernelList& list, const Audit& audit,
                     InstructionRef a, InstructionRef b, std::span<const NamedPair> forbidden = {});
 
+// The same for two instructions of the module that `plan` was made for, whose ids the path has too; a group stands
+// there as its last root. The verdict allows if some group holds both. Each call takes time linear in the module.
+Explanation Explain(const Module& module, const Plan& plan, InstructionRef a, InstructionRef b);
+
 // What the author of the program could change.
 std::string Remedy(Reason reason, Emitters emitters);
 

@@ -8,26 +8,15 @@
 #include <vector>
 
 #include "hlofuse/fusion/backend/rules.h"
-#include "hlofuse/fusion/planner/forced.h"
-#include "hlofuse/fusion/planner/group_graph.h"
-#include "hlofuse/fusion/planner/horizontal.h"
-#include "hlofuse/fusion/planner/moves.h"
-#include "hlofuse/fusion/planner/multi_output.h"
-#include "hlofuse/fusion/planner/native_joins.h"
+#include "hlofuse/fusion/pipeline.h"
 #include "hlofuse/fusion/planner/plan_writer.h"
-#include "hlofuse/fusion/planner/retry.h"
-#include "hlofuse/fusion/planner/seed.h"
-#include "hlofuse/fusion/planner/spills.h"
-#include "hlofuse/fusion/planner/vertical.h"
+#include "hlofuse/fusion/tuning.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/passes.h"
 #include "hlofuse/hlo/text/concat.h"
 
 namespace hlofuse {
 namespace {
-
-// A millisecond or so of planning, so that starting a thread is a small part of its work.
-constexpr size_t kLeastInstructionsPerThread = 1000;
 
 // Cuts the list into at most `threads` runs of about equal size.
 std::vector<std::span<const ComputationId>> ShareOut(const Module& module, std::span<const ComputationId> computations,
@@ -40,7 +29,7 @@ std::vector<std::span<const ComputationId>> ShareOut(const Module& module, std::
   for (size_t at = 0; at < computations.size(); ++at) {
     const size_t size = module[computations[at]].size();
     const auto workers = static_cast<size_t>(std::max(1, threads - static_cast<int>(shares.size())));
-    if (workers > 1 && std::min(taken, left) >= kLeastInstructionsPerThread &&
+    if (workers > 1 && std::min(taken, left) >= kTuning.least_instructions_per_thread &&
         taken + size / 2 > (taken + left) / workers) {
       shares.push_back(computations.subspan(first, at - first));
       first = at;
@@ -59,27 +48,10 @@ void PlanComputations(std::span<const ComputationId> computations, const PlanOpt
   size_t instructions = 0;
   for (const ComputationId each : computations) instructions += shard.graph.module()[each].size();
   shard.graph.Reserve(instructions);
-  GroupGraph groups(shard.graph);
-  Moves moves(groups, Constraints(options), Deadline(options.deadline));
-  PlanWriter writer(moves, shard);
-  for (const ComputationId each : computations) {
-    const Seeded seeded = SeedGroups(each, shard, moves);
-    moves.StartComputation();
-    FuseVertically(moves);
-    if (RetryCopies(moves)) FuseVertically(moves);
-    if (shard.graph.is_native()) SplitSpillingGroups(moves);
-    FuseForcedPairs(moves);
-    FuseMultiOutput(moves);
-    FuseForcedPairs(moves);  // What stood between a pair may have joined one of them by now.
-    if (shard.graph.is_native()) {
-      moves.GoNative();
-      FuseNatively(moves);
-      FuseForcedPairs(moves);
-    }
-    if (options.horizontal) FuseHorizontally(moves, seeded);
-    writer.Record(each, seeded.root);
-  }
-  shard.hit_deadline = moves.deadline().was_hit();
+  Pipeline pipeline(shard, options);
+  PlanWriter writer(pipeline.moves(), shard);
+  for (const ComputationId each : computations) writer.Record(each, pipeline.Run(each));
+  shard.hit_deadline = pipeline.moves().deadline().was_hit();
 }
 
 std::span<const Group> Plan::groups() const { return details_->groups; }
@@ -130,6 +102,7 @@ absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target, cons
   for (const std::unique_ptr<PlanShard>& each : std::span(plan->shards).subspan(1)) {
     std::ranges::move(std::exchange(each->groups, {}), std::back_inserter(plan->groups));
   }
+  plan->forbidden = options.forbidden;
   plan->unknown_names = FindUnknownNames(module, options);
   return Plan(std::move(plan));
 }

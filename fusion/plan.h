@@ -74,7 +74,7 @@ class Plan {
   std::shared_ptr<const PlanDetails> details_;
 };
 
-// Two sets of instructions, by name, since ids do not outlast the passes that Fuse runs. Bitcasts, broadcasts, iotas
+// Two sets of instructions, by name, since the passes that Fuse runs renumber them. Bitcasts, broadcasts, iotas
 // and scalar constants count for nothing here: every kernel repeats those for itself.
 struct NamedPair {
   std::vector<std::string> first;
@@ -102,6 +102,8 @@ absl::StatusOr<Plan> PlanFusion(const Module& module, const Target& target, cons
 
 // The module with a fusion for each group of more than one instruction. `plan` must have been made for `module`.
 Module Apply(const Module& module, const Plan& plan);
+// Also lists what each of plan.groups() has become there: its fusion, or its only instruction.
+Module Apply(const Module& module, const Plan& plan, std::vector<InstructionRef>& launches);
 
 // The whole job: splits wide concatenates, removes dead and repeated instructions, plans, and applies.
 absl::StatusOr<Module> Fuse(Module module, const Target& target, const PlanOptions& options = {});

@@ -4,8 +4,8 @@
 
 namespace hlofuse {
 
-Target Target::Custom(Device device, Backend backend) {
-  Target target = Xla(std::move(device));
+Target Target::Custom(Device device, Backend backend, Emitters beneath) {
+  Target target(std::move(device), beneath);
   target.backend_ = std::make_shared<const Backend>(std::move(backend));
   return target;
 }

@@ -19,8 +19,8 @@ class Target {
   static Target Xla(Device device) { return {std::move(device), Emitters::kXla}; }
   // Also those that only hlofuse's emitters lower.
   static Target Native(Device device) { return {std::move(device), Emitters::kNative}; }
-  // XLA's, with the additions and removals of a backend that has emitters of its own. See backend.h.
-  static Target Custom(Device device, Backend backend);
+  // Either, with the additions and removals of a backend that has emitters of its own. See backend.h.
+  static Target Custom(Device device, Backend backend, Emitters beneath = Emitters::kXla);
 
   Target(Device device, Emitters emitters) : device_(std::move(device)), emitters_(emitters) {}
 

@@ -7,6 +7,13 @@
 
 namespace hlofuse {
 
+// One search may always take `least` steps, and up to `most` while its computation's credit lasts.
+struct SearchLimits {
+  int64_t least;
+  int64_t most;
+  int64_t credit_per_node;
+};
+
 struct Tuning {
   // The price of a kernel. These were chosen beside public profiles: see docs/emitters.md.
   double launch_ns = 2000;                  // An empty kernel, as a profiler shows it.
@@ -58,6 +65,34 @@ struct Tuning {
   int64_t least_halo_tile = 256;  // For an array so small that larger ones would leave cores idle.
   int64_t most_halo_tile = 8192;
   double most_idle_share = 0.125;  // Of a halo tile's threads, to give all its rows one length.
+
+  // What the planner takes to be worth a merge.
+  // A price adds this part of its traffic's time, which the models hide behind arithmetic almost wholly. From a quarter
+  // to a half were measured to give much the same plans.
+  int64_t traffic_surcharge_divisor = 2;
+  int64_t least_copy_gain_divisor = 100;  // A copy that saves less of its user's time is not worth the extra code.
+  double little_repeated_ns = 50;  // Of the whole device. More repeated work waits for a model that can keep values.
+  double most_operations_growth = 1.5;  // The price hides arithmetic behind traffic, and no timing shows how far.
+  double few_operations = 1e6;          // Beyond that growth, since a launch takes longer.
+  float few_scalars_bytes = 64;         // Such a value is left to horizontal fusion,
+  double small_kernel_bytes = 4096;     // unless neither of its ends moves more than this.
+  int64_t most_paired_shared_bytes = 32 << 10;  // The parts of a kernel all get the most that any of them needs.
+  int64_t most_paired_registers = 128;          // Likewise.
+  double most_live_bytes_growth = 1.04;   // By horizontal merges. The promise is 5%; the rest covers the estimate.
+  int32_t least_members_that_spill = 64;  // Fewer cannot hold enough values, even of four words each.
+
+  // How hard the planner looks. These keep its time linear.
+  uint8_t most_pricings = 12;                       // Of one producer, whose many users may keep changing.
+  size_t cuts_tried = 5;                            // Along the longest path of a kernel that spills.
+  size_t multi_output_partners = 8;                 // For one group at one value.
+  size_t neighbour_siblings = 2;                    // The earlier readers of a value that each reader is tried with.
+  int neighbour_rounds = 6;                         // In which refused pairs are looked at again.
+  size_t horizontal_partners = 8;                   // How far back a group looks, among those with its loop size.
+  int most_users_to_move_down = 256;                // A group with more is unlikely to be free to move.
+  SearchLimits cycle_search = {32, 2048, 16};       // In edges.
+  SearchLimits summary_search = {64, 20'000, 256};  // In emitted instructions, up to two kernels of the largest size.
+  SearchLimits body_search = {64, 10'000, 32};      // In members, up to one such kernel.
+  size_t least_instructions_per_thread = 1000;      // A millisecond or so, beside which starting a thread is little.
 
   // Inside XLA.
   double most_time_ratio = 0.9;            // Ours over XLA's, for a region. The margin is for the price's errors.

@@ -113,6 +113,7 @@ struct Builder::State {
   Module module;
   std::vector<Open> open;
   uint32_t last_mark = 0;
+  uint32_t next_origin = Instruction::kFirstBuiltOrigin;
   absl::Status status;
 };
 
@@ -185,6 +186,7 @@ InstructionId Builder::Add(Opcode opcode, const Shape* shape, Operands operands,
     state_->status = InvalidInput("the module has more instructions than the limit of ", kMaxInstructions);
     return {};
   }
+  instruction.set_origin(state_->next_origin++);
   const InstructionId id = state_->writer().Add(instruction, Unmarked(operands), Unmarked(control_predecessors));
   return InstructionId(id.index() | state_->open.back().mark << kIdMarkShift);
 }
@@ -329,6 +331,7 @@ absl::StatusOr<Module> Builder::Build(InstructionId root) && {
   }
   if (state_->status.ok()) state_->status = Verify(state_->module);
   if (!state_->status.ok()) return state_->status;
+  state_->module.RememberBuiltIds();
   state_->status = InvalidInput("the module has already been built");
   return std::exchange(state_->module, Module());
 }

@@ -18,6 +18,7 @@ namespace hlofuse {
 class Instruction {
  public:
   static constexpr uint32_t kNoSource = std::numeric_limits<uint32_t>::max();
+  static constexpr uint32_t kFirstBuiltOrigin = uint32_t{1} << 31;  // Past the longest text.
 
   // The name, the shape and the attributes must live as long as the module.
   Instruction(Opcode opcode, const Shape& shape, std::string_view name, Attributes attributes = {})
@@ -42,7 +43,9 @@ class Instruction {
   // The `op` of an async instruction that is written `op-start`, `op-update` or `op-done`; otherwise the opcode.
   Opcode wrapped_opcode() const { return wrapped_opcode_; }
   // Where the name stands in the text that was parsed, in bytes.
-  uint32_t source_offset() const { return source_offset_; }
+  uint32_t source_offset() const { return origin_ < kFirstBuiltOrigin ? origin_ : kNoSource; }
+  // That offset, or else kFirstBuiltOrigin and its number among a Builder's instructions. For the library's own use.
+  uint32_t origin() const { return origin_; }
 
   std::span<const int64_t> dimensions() const { return attributes().List(AttributeKey::kDimensions); }
   size_t tuple_index() const { return static_cast<size_t>(attributes().Integer(AttributeKey::kIndex)); }
@@ -77,7 +80,8 @@ class Instruction {
     if (opcode_ != Opcode::kParameter) number_or_site_ = site.index();
   }
   void set_wrapped_opcode(Opcode opcode) { wrapped_opcode_ = opcode; }
-  void set_source_offset(size_t offset) { source_offset_ = static_cast<uint32_t>(offset); }
+  void set_source_offset(size_t offset) { origin_ = static_cast<uint32_t>(offset); }
+  void set_origin(uint32_t origin) { origin_ = origin; }
 
  private:
   friend class ComputationWriter;
@@ -90,7 +94,7 @@ class Instruction {
   uint32_t operand_count_ = 0;
   uint32_t edge_count_ = 0;
   uint32_t number_or_site_ = 0;  // A parameter is never inlined, so one field does for both.
-  uint32_t source_offset_ = kNoSource;
+  uint32_t origin_ = kNoSource;
   uint16_t attribute_count_ = 0;
   Opcode opcode_;
   Opcode wrapped_opcode_;

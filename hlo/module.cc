@@ -22,6 +22,36 @@ ComputationId Module::Add(const Computation& computation) {
   return order_.back();
 }
 
+InstructionRef Module::Find(InstructionRef built) const {
+  if (built.computation.index() >= places_.size()) return {};
+  const std::vector<InstructionId>& places = places_[built.computation];
+  const InstructionId now =
+      built.instruction.index() < places.size() ? places[built.instruction.index()] : InstructionId();
+  return now ? InstructionRef{built.computation, now} : InstructionRef();
+}
+
+InstructionRef Module::BuiltAs(const Instruction& instruction) const {
+  const uint32_t number = instruction.origin() - Instruction::kFirstBuiltOrigin;
+  return number < built_.size() ? built_[number] : InstructionRef();
+}
+
+void Module::RememberBuiltIds() {
+  std::vector<InstructionRef> built(instruction_count());
+  places_.assign(computations_.size());
+  for (const ComputationId id : order_) {
+    for (const InstructionId each : computations_[id].ids()) {
+      built[computations_[id][each].origin() - Instruction::kFirstBuiltOrigin] = {id, each};
+      places_[id].push_back(each);
+    }
+  }
+  built_ = arena().Copy<InstructionRef>(built);
+}
+
+void Module::Renumber(ComputationId id, const IdVector<InstructionId, InstructionId>& new_ids) {
+  if (id.index() >= places_.size()) return;
+  for (InstructionId& each : places_[id]) each = each.index() < new_ids.size() ? new_ids[each] : InstructionId();
+}
+
 void Module::RemoveUnreachableComputations() {
   enum State : uint8_t { kUnseen, kOpen, kPlaced };
   IdVector<ComputationId, State> states(computations_.size(), kUnseen);

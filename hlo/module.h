@@ -55,6 +55,12 @@ class Module {
   const Computation& operator[](ComputationId id) const { return computations_[id]; }
   const Instruction& operator[](InstructionRef ref) const { return computations_[ref.computation][ref.instruction]; }
 
+  // A pass renumbers instructions. In a module that a Builder made, these two lead from and to the ids that it gave.
+  // The instruction that now gives the value. None if it is dead, or is computed only inside fusions.
+  InstructionRef Find(InstructionRef built) const;
+  // The one that `instruction` is a copy or a piece of. None for a fusion, its parameters, and other new plumbing.
+  InstructionRef BuiltAs(const Instruction& instruction) const;
+
   // The rest is for the parser, the builder and passes.
 
   ModuleHeader& mutable_header() { return header_; }
@@ -65,6 +71,11 @@ class Module {
   // Places the computation last, and invalidates references to the others.
   ComputationId Add(const Computation& computation);
   void Replace(ComputationId id, const Computation& computation) { computations_[id] = computation; }
+  // Records the ids for Find and BuiltAs. Each instruction's origin must be a number of its own.
+  void RememberBuiltIds();
+  bool has_built_ids() const { return !built_.empty(); }
+  // To go with a Replace that moves instructions. An id that is not in the table is forgotten.
+  void Renumber(ComputationId id, const IdVector<InstructionId, InstructionId>& new_ids);
   // Keeps the computations that the entry reaches, and moves callees ahead of their callers.
   void RemoveUnreachableComputations();
   void set_order(std::vector<ComputationId> order) { order_ = std::move(order); }
@@ -106,6 +117,8 @@ class Module {
   std::vector<ComputationId> order_;
   ComputationId entry_;
   uint64_t next_name_number_ = 1;
+  std::span<const InstructionRef> built_;                       // By origin.
+  IdVector<ComputationId, std::vector<InstructionId>> places_;  // By the id that a Builder gave.
 };
 
 }  // namespace hlofuse

@@ -1,5 +1,6 @@
 #include "mirror.h"
 
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,15 @@ using hlofuse::ElementType;
 using hlofuse::InstructionId;
 using hlofuse::Opcode;
 
+// Each row's reduction, spread along the row again.
+InstructionId AlongRows(InstructionId matrix, Opcode combiner, std::string_view identity, hlofuse::Builder& b) {
+  const hlofuse::Shape& scalar = b.Array(ElementType::kF32, {});
+  b.BeginComputation("combine");
+  const hlofuse::ComputationId combine =
+      b.EndComputation(b.Elementwise(combiner, {b.Parameter(scalar), b.Parameter(scalar)}));
+  return b.Broadcast(b.Reduce(matrix, b.Constant(scalar, identity), {1}, combine), b.ShapeOf(matrix).dimensions, {0});
+}
+
 InstructionId MirrorLayer(const Layer& layer, const std::vector<InstructionId>& operands, hlofuse::Builder& b) {
   const hlofuse::Shape& shape = b.Array(ElementType::kF32, {layer.rows, layer.columns});
   switch (layer.op) {
@@ -20,7 +30,7 @@ InstructionId MirrorLayer(const Layer& layer, const std::vector<InstructionId>& 
     case Op::kMatmul:
       return b.Dot(operands[0], operands[1], {1}, {0});
     case Op::kAddBias: {
-      const InstructionId row = b.Bitcast(operands[1], b.Array(ElementType::kF32, {layer.columns}));
+      const InstructionId row = b.Reshape(operands[1], {layer.columns});
       return b.Elementwise(Opcode::kAdd, {operands[0], b.Broadcast(row, shape.dimensions, {1})});
     }
     case Op::kRelu: {
@@ -31,6 +41,12 @@ InstructionId MirrorLayer(const Layer& layer, const std::vector<InstructionId>& 
       return b.Elementwise(Opcode::kAdd, operands);
     case Op::kTanh:
       return b.Elementwise(Opcode::kTanh, operands);
+    case Op::kSoftmax: {
+      const InstructionId shifted =
+          b.Elementwise(Opcode::kSubtract, {operands[0], AlongRows(operands[0], Opcode::kMaximum, "-inf", b)});
+      const InstructionId weights = b.Elementwise(Opcode::kExponential, {shifted});
+      return b.Elementwise(Opcode::kDivide, {weights, AlongRows(weights, Opcode::kAdd, "0", b)});
+    }
     case Op::kDropout:  // This backend has a ready-made kernel for it.
       break;
   }

@@ -12,7 +12,7 @@ namespace sample {
 
 struct Mirror {
   hlofuse::Module module;
-  // The layer whose result an instruction is. Constants, bitcasts and broadcasts on the way to one have none.
+  // By the id that the Builder gave to each layer's result. The instructions on the way to one have none.
   std::map<hlofuse::InstructionId, const Layer*> layers;
 };
 

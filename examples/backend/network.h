@@ -9,7 +9,7 @@
 
 namespace sample {
 
-enum class Op { kInput, kMatmul, kAddBias, kRelu, kAdd, kTanh, kDropout };
+enum class Op { kInput, kMatmul, kAddBias, kRelu, kAdd, kTanh, kSoftmax, kDropout };
 
 struct Layer {
   std::string name;

@@ -146,7 +146,8 @@ WatchedTarget::WatchedTarget(const Target& target) : target_(target), mistakes_(
       return flops;
     };
   }
-  target_ = Target::Custom(target.device(), std::move(watched));
+  if (own.claim) watched.claim = [target](InstructionView op) { return target.backend()->claim(op); };
+  target_ = Target::Custom(target.device(), std::move(watched), target.emitters());
 }
 
 absl::Status WatchedTarget::status() const {

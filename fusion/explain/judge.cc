@@ -2,7 +2,6 @@
 
 #include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/fusion/planner/cheapest_merge.h"
-#include "hlofuse/fusion/planner/seed.h"
 #include "hlofuse/hlo/computation_writer.h"
 
 namespace hlofuse {
@@ -19,8 +18,7 @@ Judge::Judge(const Module& module, const Target& target, std::span<const NamedPa
     : target_(target),
       forbidden_(forbidden.begin(), forbidden.end()),
       shard_(module, target),
-      groups_(shard_.graph),
-      moves_(groups_, Constraints({.forbidden = forbidden_})) {}
+      pipeline_(shard_, {.forbidden = forbidden_}) {}
 
 Judge::~Judge() = default;
 
@@ -35,9 +33,8 @@ void Judge::Start(const Launcher& launcher, std::span<const Kernel> kernels) {
   shard_.graph.Truncate(0);
   shard_.former_fusions.clear();
   shard_.control_predecessors.clear();
-  SeedGroups(launcher.computation, shard_, moves_);
-  moves_.StartComputation();
-  if (shard_.graph.is_native()) moves_.GoNative();
+  pipeline_.Seed(launcher.computation);
+  moves_.Use(moves_.last_model());
   moves_.order().IndexLongestPath();
   units_.assign(computation.size());
   for (const NodeId node : groups_.nodes()) {

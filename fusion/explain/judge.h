@@ -7,6 +7,7 @@
 
 #include "hlofuse/fusion/explain/dataflow.h"
 #include "hlofuse/fusion/kernels.h"
+#include "hlofuse/fusion/pipeline.h"
 #include "hlofuse/fusion/planner/moves.h"
 #include "hlofuse/fusion/planner/plan_details.h"
 #include "hlofuse/hlo/call_graph.h"
@@ -46,8 +47,9 @@ class Judge {
   Target target_;
   std::vector<NamedPair> forbidden_;
   PlanShard shard_;
-  GroupGraph groups_;
-  Moves moves_;
+  Pipeline pipeline_;
+  Moves& moves_ = pipeline_.moves();
+  GroupGraph& groups_ = moves_.groups();
   Launcher launcher_{};
   Dataflow flow_;
   IdVector<InstructionId, const Kernel*> kernels_;

@@ -99,7 +99,7 @@ class Inspector {
     double once = 0;
     for (const NodeId each : members_) once += graph_[each].flops;
     // Weighted as the graph's are.
-    const double flops = graph_.is_native() ? kernel.cost.flops : summary.flops;
+    const double flops = graph_.target().emitters() == Emitters::kNative ? kernel.cost.flops : summary.flops;
     if (once <= 0 || flops < kLeastRecomputation * once) return std::nullopt;
     return Concat("computes its ops about ", std::round(flops / once),
                   " times over, once for each broadcast, slice or window that reads them; "

@@ -54,7 +54,8 @@ NodeId Graph::AddOpaque(InstructionView instruction, std::span<const NodeId> ope
   return id;
 }
 
-bool Graph::IsNativeOnly(InstructionView instruction, std::span<const NodeId> operands) const {
+bool Graph::NeedsWholeBody(InstructionView instruction, std::span<const NodeId> operands) const {
+  if (target_.emitters() == Emitters::kXla) return false;
   const Opcode opcode = instruction->opcode();
   if (opcode == Opcode::kGetTupleElement) return nodes_[operands.front()].role == Role::kOp;
   return (opcode == Opcode::kBitcast || opcode == Opcode::kBitcastConvert) && !IsEmittable(instruction) &&
@@ -67,10 +68,10 @@ NodeId Graph::Add(InstructionView instruction, std::span<const NodeId> operands,
   node.has_control_edge = placement == Placement::kControlEdge;
   if (backend() != nullptr && backend()->unfusible_ops && backend()->unfusible_ops(instruction)) return id;
   const std::optional<float> flops = costs_.Flops(instruction);
-  if (is_native() && IsNativeOnly(instruction, operands)) {
+  if (NeedsWholeBody(instruction, operands)) {
     // It may end up outside all kernels, so its operand must be in memory and its edge looks through nothing.
     node.role = node.has_control_edge ? Role::kOpaque : Role::kOp;
-    node.native_only = true;
+    node.needs_whole_body = true;
     node.flops = flops.value_or(0);
     return id;
   }
@@ -129,11 +130,14 @@ void Graph::LookThroughViews(InstructionView instruction, NodeId id) {
   }
 }
 
-std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<const NodeId> operands) {
+bool Graph::CanOpen(const Instruction& fusion) const {
+  if (IsPlainFusion(fusion)) return true;
   // XLA hands softmax and its like to Triton before it fuses. Our own emitters can take their neighbours in too.
-  const bool is_ours =
-      IsPlainFusion(*fusion) || (is_native() && (IsNativeFusion(*fusion) || FusionBackendKind(*fusion) == "__triton"));
-  if (!is_ours || !HasNoControlEdges(fusion.body())) return std::nullopt;
+  return target_.emitters() == Emitters::kNative && (IsNativeFusion(fusion) || FusionBackendKind(fusion) == "__triton");
+}
+
+std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<const NodeId> operands) {
+  if (!CanOpen(*fusion) || !HasNoControlEdges(fusion.body())) return std::nullopt;
   const Computation& body = fusion.body();
   const InstructionView root = fusion.fused_root();
   const std::span<const InstructionId> results =

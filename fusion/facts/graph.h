@@ -5,6 +5,7 @@
 // candidates for fusion: an edge looks through them to the value behind, and every kernel gets its own copy.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -56,9 +57,18 @@ struct Node {
   bool has_control_edge : 1 = false;
   bool from_fusion : 1 = false;
   bool is_extra_op : 1 = false;  // Only the backend's own emitters compute it.
-  bool native_only : 1 = false;  // It changes the width of its elements, or takes one result of a variadic op.
+  bool is_claimed : 1 = false;   // Likewise, since it is part of a pattern of theirs.
+  // No summary describes it: it changes the width of its elements, or takes one result of a variadic op.
+  bool needs_whole_body : 1 = false;
 
   const Shape& shape() const { return instruction->shape(); }
+};
+
+// The nodes of one kernel. Each list is sorted.
+struct Subgraph {
+  std::span<const NodeId> members;  // With their views.
+  std::span<const NodeId> inputs;
+  std::span<const NodeId> roots;
 };
 
 // An existing fusion's body, once it is in the graph.
@@ -75,7 +85,7 @@ class Graph {
 
   const Module& module() const { return *module_; }
   const Device& device() const { return target_.device(); }
-  bool is_native() const { return target_.emitters() == Emitters::kNative; }
+  const Target& target() const { return target_; }
   const Backend* backend() const { return target_.backend(); }
   bool has_backend_times() const { return backend() != nullptr && backend()->time_us; }
   size_t size() const { return nodes_.size(); }
@@ -89,6 +99,10 @@ class Graph {
   NodeId UserOf(EdgeId id) const;
   InstructionView view(NodeId id) const { return {*module_, nodes_[id].ref}; }
 
+  bool AnyNeedsWholeBody(std::span<const NodeId> ids) const {
+    return std::ranges::any_of(ids, [&](NodeId each) { return nodes_[each].needs_whole_body; });
+  }
+
   void Reserve(size_t node_count);
 
   enum class Placement : uint8_t {
@@ -100,6 +114,7 @@ class Graph {
   NodeId Add(InstructionView instruction, std::span<const NodeId> operands, Placement placement = Placement::kFree);
   NodeId AddOpaque(InstructionView instruction, std::span<const NodeId> operands);
   void MakeOpaque(NodeId id) { nodes_[id].role = Role::kOpaque; }
+  void SetClaimed(NodeId id, bool claimed) { nodes_[id].is_claimed = claimed; }
 
   // Adds nothing unless the fusion is for these emitters, and its body has only ops that could have been fused here.
   std::optional<InlinedBody> AddBody(InstructionView fusion, std::span<const NodeId> operands);
@@ -110,7 +125,8 @@ class Graph {
 
  private:
   void AdmitIfExtraOp(InstructionView instruction, NodeId id);
-  bool IsNativeOnly(InstructionView instruction, std::span<const NodeId> operands) const;
+  bool NeedsWholeBody(InstructionView instruction, std::span<const NodeId> operands) const;
+  bool CanOpen(const Instruction& fusion) const;
   void Describe(InstructionView instruction, Node& node);
   void LookThroughViews(InstructionView instruction, NodeId id);
 

@@ -120,7 +120,7 @@ Totals Totals::Of(const Node& node) {
           .unrolling_hazards = node.prevents_unrolling ? 1 : 0,
           .control_edge_ends = node.has_control_edge ? 1 : 0,
           .widest_concatenate = node.opcode == Opcode::kConcatenate ? static_cast<int32_t>(node.operand_count) : 0,
-          .extra_ops = node.is_extra_op ? 1 : 0,
+          .extra_ops = node.is_extra_op || node.is_claimed ? 1 : 0,
           .shared_memory_bytes = node.hero != nullptr ? node.hero->shared_memory_bytes : 0};
 }
 

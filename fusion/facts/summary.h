@@ -16,6 +16,7 @@
 
 #include "hlofuse/fusion/facts/graph.h"
 #include "hlofuse/fusion/facts/hero.h"
+#include "hlofuse/fusion/facts/update_window.h"
 
 namespace hlofuse {
 
@@ -85,7 +86,7 @@ struct Totals {
   int32_t unrolling_hazards = 0;
   int32_t control_edge_ends = 0;
   int32_t widest_concatenate = 0;
-  int32_t extra_ops = 0;
+  int32_t extra_ops = 0;  // Those that only a backend's matchers take.
   int64_t shared_memory_bytes = 0;
 
   static Totals Of(const Node& node);
@@ -131,6 +132,13 @@ struct Summary {
 inline float InputUtilization(const Graph& graph, const Access& access) {
   if (!access.broadcast) return access.utilization;
   return access.utilization * graph[access.broadcast].elements / std::max(1.0F, graph[access.input].elements);
+}
+
+// The input that a root overwrites, or none: a scatter's array, or a dynamic-update-slice's if it is in memory.
+inline NodeId UpdatedInput(const Graph& graph, const Summary& summary, NodeId root) {
+  if (!IsUpdate(graph[root].opcode)) return {};
+  const Edge& buffer = graph.edges(root).front();
+  return buffer.source && !buffer.broadcast && summary.Reads(buffer.source) ? buffer.source : NodeId();
 }
 
 // The node of the root's hero, or none.

@@ -31,4 +31,18 @@ bool StartsWhereUpdateStarts(const Instruction& reader, OperandLookup reader_ope
   return true;
 }
 
+WindowRead ClassifyWindowRead(const WindowOp& reader, const WindowOp& update) {
+  const Opcode opcode = reader.instruction.opcode();
+  if (update.instruction.opcode() != Opcode::kDynamicUpdateSlice ||
+      (opcode != Opcode::kSlice && opcode != Opcode::kDynamicSlice)) {
+    return WindowRead::kElsewhere;
+  }
+  const Shape& read = reader.instruction.shape();
+  const Shape& window = *update.operand_shape(1);
+  if (read.element_count == 1 && window.element_count == 1) return WindowRead::kOnlyElement;
+  const bool same = &read == &window && reader.operand_shape(0) == update.operand_shape(0) &&
+                    StartsWhereUpdateStarts(reader.instruction, reader.operand, update.operand);
+  return same ? WindowRead::kSameWindow : WindowRead::kElsewhere;
+}
+
 }  // namespace hlofuse

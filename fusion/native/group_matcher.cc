@@ -6,6 +6,9 @@
 
 #include "absl/hash/hash.h"
 
+#include "hlofuse/fusion/facts/update_window.h"
+#include "hlofuse/fusion/tuning.h"
+
 namespace hlofuse::native {
 namespace {
 
@@ -13,12 +16,6 @@ constexpr uint32_t kNoPlace = ~uint32_t{0};
 // Keys may take this many words, and one more for each node of the graph.
 constexpr size_t kLeastKnownWords = 1 << 17;
 constexpr size_t kWordsOfOutcome = sizeof(Outcome) / sizeof(uint64_t);
-
-// The parts of a kernel all get the most shared memory and registers that any of them needs.
-constexpr int64_t kMostModestBytes = 32 << 10;
-constexpr int64_t kMostModestRegisters = 128;
-
-bool IsUpdate(Opcode opcode) { return opcode == Opcode::kDynamicUpdateSlice || opcode == Opcode::kScatter; }
 
 bool CopiesUpdatedInput(const Body& body, const Blueprint& blueprint) {
   const auto behind_any_bitcasts = [&](OpId id) {
@@ -155,8 +152,8 @@ Outcome GroupMatcher::MatchAnew(const Subgraph& subgraph) {
       .cost = matched_.cost,
       .registers_per_thread = matched_.registers_per_thread,
       .is_modest = matched_.residency == Residency::kEverything &&
-                   matched_.plan.shared_memory_bytes <= kMostModestBytes &&
-                   matched_.registers_per_thread <= kMostModestRegisters,
+                   matched_.plan.shared_memory_bytes <= kTuning.most_paired_shared_bytes &&
+                   matched_.registers_per_thread <= kTuning.most_paired_registers,
       .keeps_values = std::ranges::any_of(matched_.blueprint.buffers.ids(),
                                           [&](BufferId each) { return matched_.blueprint.buffers[each].any_index; }),
       .copies_updated_input = CopiesUpdatedInput(body_, matched_.blueprint),

@@ -13,13 +13,6 @@
 
 namespace hlofuse::native {
 
-// Each list is sorted.
-struct Subgraph {
-  std::span<const NodeId> members;  // With their views.
-  std::span<const NodeId> inputs;
-  std::span<const NodeId> roots;
-};
-
 // What the matcher says of every subgraph with one structure.
 struct Outcome {
   Verdict verdict;

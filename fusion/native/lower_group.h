@@ -3,6 +3,7 @@
 
 #include "absl/status/statusor.h"
 
+#include "hlofuse/fusion/native/blueprint.h"
 #include "hlofuse/fusion/planner/plan_details.h"
 
 namespace hlofuse::native {

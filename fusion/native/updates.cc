@@ -8,19 +8,12 @@
 namespace hlofuse::native {
 namespace {
 
-// Threads run in no order, so each may read only the element that it goes on to write.
 bool ReadsOwnWindow(const Body& body, OpId reader, OpId update) {
-  const Op& op = body[reader];
-  if (body[update].opcode != Opcode::kDynamicUpdateSlice ||
-      (op.opcode != Opcode::kSlice && op.opcode != Opcode::kDynamicSlice)) {
-    return false;
-  }
-  const Shape& window = *body[body.operand(update, 1)].shape;
-  if (op.size == 1 && window.element_count == 1) return true;
-  return op.shape == &window && body[body.operand(reader, 0)].shape == body[update].shape &&
-         StartsWhereUpdateStarts(
-             *op.instruction, [&](size_t position) { return body[body.operand(reader, position)].instruction; },
-             [&](size_t position) { return body[body.operand(update, position)].instruction; });
+  return ClassifyWindowRead(
+             {*body[reader].instruction, [&](size_t at) { return body[body.operand(reader, at)].instruction; },
+              [&](size_t at) { return body[body.operand(reader, at)].shape; }},
+             {*body[update].instruction, [&](size_t at) { return body[body.operand(update, at)].instruction; },
+              [&](size_t at) { return body[body.operand(update, at)].shape; }}) != WindowRead::kElsewhere;
 }
 
 }  // namespace

@@ -3,37 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "hlofuse/fusion/xla/cost.h"
-#include "hlofuse/fusion/xla/match.h"
 #include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {
-
-namespace {
-
-// The model hides memory traffic behind arithmetic almost wholly, and would then store values for nothing. So a
-// kernel's price also has half the time of its traffic. Measured: from a quarter to a half give much the same plans.
-constexpr int64_t kTrafficSurchargeDivisor = 2;
-
-}  // namespace
-
-int64_t TrafficSurchargePs(double bytes, const Device& device) {
-  return (StreamingTimePs(bytes, device) - kLaunchPs) / kTrafficSurchargeDivisor;
-}
-
-int64_t StreamingPricePs(double bytes, const Device& device) {
-  return StreamingTimePs(bytes, device) + TrafficSurchargePs(bytes, device);
-}
-
-Verdict MatchAndPrice(const Graph& graph, OpenGroup& group, KernelPlan& plan) {
-  const Verdict verdict = Match(graph, group.summary, plan);
-  if (!verdict) return verdict;
-  const Cost cost = EstimateCost(graph, group.summary, plan);
-  group.emitter = plan.emitter();
-  group.price_ps = cost.time_ps + (graph.has_backend_times() ? 0 : TrafficSurchargePs(cost.bytes(), graph.device()));
-  group.shrinks_data = cost.bytes_written <= cost.bytes_read;
-  return verdict;
-}
 
 void GroupGraph::StartComputation(size_t expected_nodes) {
   first_node_ = graph_.size();
@@ -62,24 +34,8 @@ void GroupGraph::AddInstruction(NodeId node) {
   }
 }
 
-Verdict GroupGraph::AddGroup(std::span<const NodeId> members, std::span<const NodeId> roots) {
-  OpenGroup& added = groups_.emplace_back();
-  summarizer_.Summarize(members, roots, added.summary);
-  const Verdict verdict = MatchAndPrice(graph_, added, plan_);
-  if (verdict) {
-    ConnectLastGroup();
-  } else {
-    groups_.pop_back();
-  }
-  return verdict;
-}
-
-void GroupGraph::AddGroup(OpenGroup group) {
+void GroupGraph::AddGroup(OpenGroup&& group) {
   groups_.push_back(std::move(group));
-  ConnectLastGroup();
-}
-
-void GroupGraph::ConnectLastGroup() {
   Grow();
   const Summary& summary = groups_.back().summary;
   const NodeId unit = summary.roots.back().node;

@@ -6,62 +6,18 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <optional>
 #include <ranges>
 #include <span>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 
 #include "hlofuse/fusion/facts/graph.h"
 #include "hlofuse/fusion/facts/summary.h"
-#include "hlofuse/fusion/kernel_plan.h"
-#include "hlofuse/fusion/native/group_matcher.h"
-#include "hlofuse/fusion/planner/constraints.h"
+#include "hlofuse/fusion/planner/open_group.h"
 
 namespace hlofuse {
-
-// What is known of a group as a kernel for our own emitters.
-struct NativeFacts {
-  std::vector<NodeId> members;  // Sorted, with their views. Empty until they are needed.
-  // Null if the group was put together without the matcher. The rest is then a sum over its parts.
-  std::shared_ptr<const native::Outcome> outcome;
-  native::Price price;
-  double bytes = 0;
-  double operations = 0;
-  int64_t arguments = 0;
-  bool is_modest = false;
-  bool is_free = false;  // A lone bitcast or get-tuple-element, which launches nothing.
-  // What XLA's matcher chose, if that has accepted the group as it is now.
-  std::optional<Emitter> xla_emitter;
-};
-
-// A group that some emitter accepts, and that may still grow.
-struct OpenGroup {
-  Summary summary;
-  int64_t price_ps = 0;       // What the planner minimises: the estimated time, and a surcharge on memory traffic.
-  bool shrinks_data = false;  // Whether it writes no more than it reads.
-  Emitter emitter = Emitter::kLoop;
-  Marks marks = 0;  // Kept by Moves.
-  // The roots of the groups that were copied into this one and also elsewhere, sorted. Two groups can share a member
-  // only if they share one of these.
-  absl::InlinedVector<NodeId, 4> copied;
-  std::unique_ptr<NativeFacts> native;
-
-  bool is_free() const { return native != nullptr && native->is_free; }
-  bool scatters() const { return summary.totals.scatters > 0; }
-};
-
-// What a price adds to the time of a kernel that moves these bytes.
-int64_t TrafficSurchargePs(double bytes, const Device& device);
-// The price of a launch that moves these bytes at the memory's full speed.
-int64_t StreamingPricePs(double bytes, const Device& device);
-
-// Matches and prices the group's summary. `plan` is working memory.
-Verdict MatchAndPrice(const Graph& graph, OpenGroup& group, KernelPlan& plan);
 
 class GroupGraph {
  public:
@@ -80,9 +36,8 @@ class GroupGraph {
   // Makes room for the nodes that the graph has gained.
   void Grow() { units_.resize(node_count()); }
   void AddInstruction(NodeId node);
-  // Named by its last root. Returns the matcher's verdict, and adds nothing on a refusal.
-  Verdict AddGroup(std::span<const NodeId> members, std::span<const NodeId> roots);
-  void AddGroup(OpenGroup group);
+  // Named by its last root.
+  void AddGroup(OpenGroup&& group);
   void AddControlEdge(NodeId earlier, NodeId later);
   // Records that a value is needed outside all groups.
   void Pin(NodeId value) { at(value).pinned = true; }
@@ -98,7 +53,7 @@ class GroupGraph {
   bool is_unit(NodeId node) const { return at(node).alive; }
   bool is_group(NodeId unit) const { return at(unit).alive && at(unit).group != kNone; }
   // Whether the unit is a group, and not merely a bitcast or the like that could have joined one.
-  bool is_kernel(NodeId unit) const { return is_group(unit) && !groups_[at(unit).group].is_free(); }
+  bool is_kernel(NodeId unit) const { return is_group(unit) && !groups_[at(unit).group].is_free; }
   bool is_pinned(NodeId value) const { return at(value).pinned; }
   bool was_copied(NodeId value) const { return at(value).copied; }
   OpenGroup& group(NodeId unit) { return groups_[at(unit).group]; }
@@ -192,7 +147,7 @@ class GroupGraph {
   bool AllUsers(NodeId value, Visitor& visit);
   bool AllLaterWriters(NodeId unit, absl::FunctionRef<bool(NodeId)> visit);
   bool AllEarlierAccessors(NodeId unit, absl::FunctionRef<bool(NodeId)> visit);
-  void ConnectLastGroup();
+
   uint32_t NewStamp();
   void CloseOverOperands(const Summary& summary, NodeId stop, size_t first, std::vector<NodeId>& members);
 
@@ -207,7 +162,6 @@ class GroupGraph {
   absl::flat_hash_map<NodeId, std::vector<NodeId>> overwritten_;
   std::vector<uint32_t> stamps_;
   uint32_t stamp_ = 0;
-  KernelPlan plan_;
 };
 
 template <typename Visitor>

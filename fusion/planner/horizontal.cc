@@ -1,6 +1,6 @@
 // Each group in turn looks back for a partner with the same loop size. Either it moves up to the partner's place, or
 // the partner moves down to its own; nothing else moves, so what a merge does to the schedule is easy to bound.
-// For our own emitters sizes do not matter, and a second pass also joins the groups that pass only a few scalars.
+// A second pass may also join the groups that pass only a few scalars.
 #include "hlofuse/fusion/planner/horizontal.h"
 
 #include <algorithm>
@@ -9,14 +9,12 @@
 
 #include "absl/container/flat_hash_map.h"
 
-#include "hlofuse/fusion/planner/native_joins.h"
+#include "hlofuse/fusion/planner/neighbours.h"
 #include "hlofuse/fusion/planner/schedule_guard.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse {
 namespace {
-
-// How far back a group looks, among those with its loop size.
-constexpr size_t kMaxStrangers = 8;
 
 bool IsFull(const Verdict& verdict) {
   return verdict.reason == Reason::kTooManyBuffers || verdict.reason == Reason::kTooManyReductions ||
@@ -28,7 +26,7 @@ class HorizontalFusion {
   HorizontalFusion(Moves& moves, const Seeded& seeded)
       : moves_(moves), groups_(moves.groups()), guard_(groups_, seeded) {}
 
-  void Run() {
+  void Run(Partners wanted) {
     for (const NodeId unit : guard_.units()) {
       if (!moves_.CanBeJoined(unit)) continue;
       if (moves_.deadline().HasPassed()) return;
@@ -36,15 +34,17 @@ class HorizontalFusion {
       const bool joined = JoinOneOf(partners, unit);
       std::erase(partners, NodeId());
       if (joined) continue;
-      if (partners.size() == kMaxStrangers) partners.erase(partners.begin());
+      if (partners.size() == kTuning.horizontal_partners) partners.erase(partners.begin());
       partners.push_back(unit);
     }
-    if (!groups_.graph().is_native()) return;
+    if (wanted == Partners::kUnrelated) return;
     std::vector<NodeId> units;
     groups_.CollectUnitsInOrder(units);
     for (const NodeId unit : units) {
       if (moves_.deadline().HasPassed()) return;
-      for (size_t joins = 0; joins < kMaxStrangers && groups_.is_group(unit) && JoinAProducerOfScalars(unit);) ++joins;
+      for (size_t joins = 0;
+           joins < kTuning.horizontal_partners && groups_.is_group(unit) && JoinAProducerOfScalars(unit);)
+        ++joins;
     }
   }
 
@@ -84,7 +84,7 @@ class HorizontalFusion {
     std::ranges::sort(producers, std::greater(), [&](NodeId each) { return groups_.position(each); });
     producers.erase(std::unique(producers.begin(), producers.end()), producers.end());
     const uint32_t ready = ReadyAt(unit);
-    return std::ranges::any_of(producers | std::views::take(kMaxStrangers), [&](NodeId each) {
+    return std::ranges::any_of(producers | std::views::take(kTuning.horizontal_partners), [&](NodeId each) {
       const Direction direction = WayToMeet(each, unit, ready, Edges::kDirect);
       return direction != Direction::kNone && moves_.TryJoinNeighbours(each, unit, merged_) &&
              JoinIfItPays(each, unit, direction);
@@ -120,10 +120,10 @@ class HorizontalFusion {
 
   // Gives up on a group with very many users, which is unlikely to be free to move anyway.
   bool IsUnusedBefore(NodeId partner, uint32_t position) {
-    constexpr int kMaxUsers = 256;
     int users = 0;
-    return groups_.AllSuccessors(
-        partner, [&](NodeId each) { return ++users <= kMaxUsers && groups_.position(each) >= position; });
+    return groups_.AllSuccessors(partner, [&](NodeId each) {
+      return ++users <= kTuning.most_users_to_move_down && groups_.position(each) >= position;
+    });
   }
 
   Moves& moves_;
@@ -135,12 +135,12 @@ class HorizontalFusion {
 
 }  // namespace
 
-void FuseHorizontally(Moves& moves, const Seeded& seeded) {
+void FuseHorizontally(Moves& moves, const Seeded& seeded, Partners partners) {
   GroupGraph& groups = moves.groups();
   const auto joinable = [&](NodeId node) { return moves.CanBeJoined(node); };
   if (std::ranges::count_if(groups.nodes(), joinable) > 1 && !moves.deadline().HasPassed())
-    HorizontalFusion(moves, seeded).Run();
-  if (groups.graph().is_native()) groups.RemoveUnusedCopies();
+    HorizontalFusion(moves, seeded).Run(partners);
+  if (partners == Partners::kAlsoProducersOfScalars) groups.RemoveUnusedCopies();
 }
 
 }  // namespace hlofuse

@@ -7,54 +7,9 @@
 #include "absl/container/flat_hash_set.h"
 
 #include "hlofuse/fusion/facts/budget.h"
-#include "hlofuse/fusion/xla/cost.h"
-#include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {
 namespace {
-
-// Whether `reader` takes from memory a value that `holder` has a copy of. The holder's own roots do not count.
-bool ReadsCopyOf(const OpenGroup& holder, const OpenGroup& reader) {
-  return std::ranges::any_of(holder.copied, [&](NodeId each) {
-    return reader.summary.Reads(each) &&
-           std::ranges::find(holder.summary.roots, each, &Root::node) == holder.summary.roots.end();
-  });
-}
-
-// The cost model cannot see how slow a large reduction is in one thread, so rules keep reductions out of loops.
-Verdict CheckReductions(const OpenGroup& producer, const OpenGroup& consumer, const OpenGroup& merged, bool inlined) {
-  if (merged.emitter == Emitter::kCustom) return Allow();  // A backend's matcher answers for its own reductions.
-  const int32_t most_before = std::max(producer.summary.totals.large_reduces, consumer.summary.totals.large_reduces);
-  if (inlined && merged.summary.totals.large_reduces > most_before) return Refuse(Reason::kTwoLargeReductions);
-  if (producer.emitter != Emitter::kReduction) return Allow();
-  if (inlined) return AllowIf(merged.emitter == Emitter::kReduction, Reason::kReductionWouldLoop);
-  return AllowIf(std::ranges::all_of(producer.summary.roots,
-                                     [&](const Root& each) {
-                                       return !each.reduce ||
-                                              std::ranges::count(merged.summary.roots, each.reduce, &Root::reduce) > 0;
-                                     }),
-                 Reason::kReductionWouldLoop);
-}
-
-// Computing a large array inside its update saves only a launch, and stops that work from joining any other kernel.
-Verdict CheckStaysInPlace(const Graph& graph, const OpenGroup& consumer, const OpenGroup& merged) {
-  if (consumer.emitter != Emitter::kInPlaceUpdate || merged.emitter == Emitter::kInPlaceUpdate) return Allow();
-  const double bytes = graph[consumer.summary.roots.front().node].bytes;
-  return AllowIf(StreamingTimePs(bytes, graph.device()) < 2 * kLaunchPs, Reason::kComputesUpdatedBuffer);
-}
-
-// Op by op, each step of repeating a producer under a broadcast looks cheaper than a launch. Our own emitters can often
-// keep it on chip instead, so the choice is left until it can be priced whole, and for them.
-Verdict CheckRepeatsLittle(const Graph& graph, const OpenGroup& producer, const OpenGroup& consumer,
-                           const OpenGroup& merged) {
-  constexpr double kLittleNs = 50;
-  if (!graph.is_native()) return Allow();
-  const Device& device = graph.device();
-  const double flops_per_ns = 2 * static_cast<double>(device.fpus_per_core * device.core_count) * device.clock_ghz;
-  const double repeated = merged.summary.flops - 2 * producer.summary.flops - consumer.summary.flops;
-  if (repeated <= kLittleNs * flops_per_ns) return Allow();
-  return RefuseRepeatedWork(merged.summary.flops, producer.summary.flops + consumer.summary.flops);
-}
 
 // Gives up, and says no, after as many nodes as a kernel can hold.
 bool DependsOn(const Graph& graph, NodeId user, NodeId value) {
@@ -74,9 +29,9 @@ bool DependsOn(const Graph& graph, NodeId user, NodeId value) {
 }  // namespace
 
 void Moves::StartComputation() {
-  allowance_.StartComputation(groups_.node_count());
+  summaries_.StartComputation();
   order_.StartComputation();
-  is_native_ = false;
+  model_ = models_.front();
   if (constraints_.empty()) return;
   for (const NodeId unit : groups_.nodes()) {
     if (!groups_.is_group(unit)) continue;
@@ -86,36 +41,12 @@ void Moves::StartComputation() {
   }
 }
 
-void Moves::GoNative() {
-  is_native_ = true;
-  native_.StartComputation();
+void Moves::Use(KernelModel& model) {
+  if (std::exchange(model_, &model) == &model) return;
+  model.StartPhases();
   for (const NodeId unit : groups_.nodes()) {
-    if (groups_.is_group(unit)) native_.Adopt(groups_.group(unit));
+    if (groups_.is_group(unit)) model.Adopt(groups_.group(unit));
   }
-}
-
-bool Moves::CanBeJoined(NodeId unit) {
-  if (!groups_.is_group(unit)) return false;
-  const OpenGroup& group = groups_.group(unit);
-  if (group.scatters()) return false;
-  return is_native_ ? !group.is_free() : group.native == nullptr && group.emitter != Emitter::kInPlaceUpdate;
-}
-
-int64_t Moves::LoopSize(NodeId unit) {
-  if (is_native_) return 0;
-  const Graph& graph = groups_.graph();
-  const Root& root = groups_.group(unit).summary.roots.front();
-  const NodeId hero = HeroOf(graph, root);
-  return Output{graph[root.node].instruction, hero ? graph[hero].hero : nullptr}.loop_shape().element_count;
-}
-
-Verdict Moves::Afford(double emissions) const {
-  const int64_t limit = allowance_.limit();
-  return emissions <= static_cast<double>(limit) ? Allow() : Refuse(Reason::kSearchLimit, limit);
-}
-
-void Moves::Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result) {
-  allowance_.Spend(groups_.summarizer().Summarize(members, roots, result));
 }
 
 Verdict Moves::CanBeInlined(NodeId producer) {
@@ -123,18 +54,6 @@ Verdict Moves::CanBeInlined(NodeId producer) {
   if (group.summary.roots.size() > 1) return Refuse(Reason::kAlreadyMultiOutput);
   if (group.scatters()) return Refuse(Reason::kScatterAsProducer);
   return AllowIf(group.summary.totals.control_edge_ends == 0, Reason::kControlEdge);
-}
-
-void Moves::SummarizeFromMembers(const Summary& producer, const Summary& consumer, std::span<const NodeId> kept,
-                                 Summary& result) {
-  members_.clear();
-  groups_.CollectMembers(producer, members_);
-  groups_.CollectMembers(consumer, members_);
-  roots_.assign(kept.begin(), kept.end());
-  for (const Root& each : consumer.roots) roots_.push_back(each.node);
-  std::ranges::sort(roots_);
-  SortDistinct(members_);
-  Summarize(members_, roots_, result);
 }
 
 Verdict Moves::UniteMarks(const OpenGroup& a, const OpenGroup& b, OpenGroup& merged) const {
@@ -145,51 +64,46 @@ Verdict Moves::UniteMarks(const OpenGroup& a, const OpenGroup& b, OpenGroup& mer
   return Allow();
 }
 
-Verdict Moves::TryMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged) {
-  const Verdict matched = MatchMerge(producer, consumer, kept, merged);
-  return matched && groups_.has_overwrites() ? native_.CheckOverwrites(merged.summary) : matched;
+Verdict Moves::CheckOverwrites(const Summary& summary) {
+  std::vector<NodeId> inputs;
+  summary.ListInputs(inputs);
+  std::vector<BufferReuse> reuses;
+  size_t result = 0;
+  for (const Root& root : summary.roots) {
+    for (const NodeId old : groups_.OverwrittenBy(root.node)) {
+      if (std::ranges::binary_search(summary.roots, old, {}, &Root::node))
+        return Refuse(Reason::kComputesUpdatedBuffer);
+      if (summary.Reads(old))
+        reuses.push_back({static_cast<size_t>(std::ranges::lower_bound(inputs, old) - inputs.begin()), result});
+    }
+    result += std::max<size_t>(1, groups_.graph()[root.node].shape().elements.size());
+  }
+  return reuses.empty() ? Allow() : last_model().CanReuseBuffers(summary, reuses);
 }
 
-Verdict Moves::MatchMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged) {
+Verdict Moves::AskModel(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged) {
+  const Verdict matched = model_->TryMerge(producer, consumer, kept, merged);
+  return matched && groups_.has_overwrites() ? CheckOverwrites(merged.summary) : matched;
+}
+
+Verdict Moves::TryMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged) {
   if (Verdict allowed = UniteMarks(producer, consumer, merged); !allowed) return allowed;
-  if (is_native_) return native_.TryMerge(producer, consumer, kept, merged);
-  if (producer.native != nullptr || consumer.native != nullptr) return Refuse(Reason::kNoEmitter);
-  const bool overlap = merged.copied.size() < producer.copied.size() + consumer.copied.size() ||
-                       ReadsCopyOf(producer, consumer) || ReadsCopyOf(consumer, producer);
-  const bool keeps_some = !kept.empty() && kept.size() < producer.summary.roots.size();
-  if (overlap || keeps_some ||
-      !groups_.summarizer().Merge(producer.summary, consumer.summary, !kept.empty(), merged.summary)) {
-    if (Verdict affordable = Afford(producer.summary.emissions + consumer.summary.emissions); !affordable)
-      return affordable;
-    SummarizeFromMembers(producer.summary, consumer.summary, kept, merged.summary);
-  }
-  if (Verdict little = CheckRepeatsLittle(groups_.graph(), producer, consumer, merged); !little) return little;
-  if (Verdict matched = MatchAndPrice(groups_.graph(), merged, plan_); !matched) return matched;
-  if (Verdict in_place = CheckStaysInPlace(groups_.graph(), consumer, merged); !in_place) return in_place;
-  return CheckReductions(producer, consumer, merged, kept.empty());
+  return AskModel(producer, consumer, kept, merged);
 }
 
 Verdict Moves::TryPair(NodeId a, NodeId b, OpenGroup& merged) {
   OpenGroup& first = groups_.group(a);
   OpenGroup& second = groups_.group(b);
   first.summary.ListRoots(kept_);
-  if (!is_native_) return TryMerge(first, second, kept_, merged);
-  const Verdict allowed = UniteMarks(first, second, merged);
-  if (!allowed) return allowed;
-  const Verdict paired = native_.TryPair(first, second, kept_, merged);
-  // Parts that the matcher was not asked about stay as they are.
-  const bool may_have_changed = paired && groups_.has_overwrites() && merged.native->outcome != nullptr;
-  return may_have_changed ? native_.CheckOverwrites(merged.summary) : paired;
+  if (Verdict allowed = UniteMarks(first, second, merged); !allowed) return allowed;
+  const std::optional<Verdict> side_by_side = model_->TrySideBySide(first, second, kept_, merged);
+  return side_by_side ? *side_by_side : AskModel(first, second, kept_, merged);
 }
 
 Verdict Moves::TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, Piece& piece) {
-  const Summary& whole = groups_.group(unit).summary;
-  if (Verdict affordable = Afford(whole.emissions); !affordable) return affordable;
-  groups_.CollectMembers(whole, roots, stop, piece.members);
-  std::ranges::sort(piece.members);
-  Summarize(piece.members, roots, piece.group.summary);
+  if (Verdict cut = summaries_.Cut(groups_.group(unit).summary, roots, stop, piece); !cut) return cut;
   piece.group.marks = constraints_.Of(groups_.graph(), piece.members);
-  return MatchAndPrice(groups_.graph(), piece.group, plan_);
+  return model_->Match(piece.group);
 }
 
 void Moves::Store(NodeId value, Piece& own, std::span<const NodeId> holders, std::span<Piece> rests) {

@@ -5,44 +5,48 @@
 #include <utility>
 #include <vector>
 
-#include "hlofuse/fusion/facts/budget.h"
-#include "hlofuse/fusion/kernel_plan.h"
-#include "hlofuse/fusion/planner/allowance.h"
 #include "hlofuse/fusion/planner/constraints.h"
 #include "hlofuse/fusion/planner/deadline.h"
 #include "hlofuse/fusion/planner/group_graph.h"
-#include "hlofuse/fusion/planner/native_moves.h"
+#include "hlofuse/fusion/planner/kernel_model.h"
 #include "hlofuse/fusion/planner/order.h"
+#include "hlofuse/fusion/planner/summary_merger.h"
 #include "hlofuse/fusion/verdict.h"
 
 namespace hlofuse {
 
-// A group as a cut would leave it.
-struct Piece {
-  OpenGroup group;
-  std::vector<NodeId> members;  // Sorted.
-};
-
 class Moves {
  public:
-  explicit Moves(GroupGraph& groups, Constraints constraints = {}, Deadline deadline = {})
-      : groups_(groups), constraints_(std::move(constraints)), deadline_(deadline), order_(groups), native_(groups) {}
+  // `models` are in the order in which the phases use them.
+  Moves(GroupGraph& groups, SummaryMerger& summaries, std::vector<KernelModel*> models, Constraints constraints,
+        Deadline deadline)
+      : groups_(groups),
+        summaries_(summaries),
+        models_(std::move(models)),
+        constraints_(std::move(constraints)),
+        deadline_(deadline),
+        order_(groups) {}
 
   GroupGraph& groups() const { return groups_; }
   const Constraints& constraints() const { return constraints_; }
   Deadline& deadline() { return deadline_; }
 
   Order& order() { return order_; }
-  // To be called once the computation's groups are seeded.
+  std::span<KernelModel* const> models() const { return models_; }
+  // That of the kernels which will be emitted.
+  KernelModel& last_model() const { return *models_.back(); }
+
+  // To be called once the computation's groups are seeded. The first model then judges the trials.
   void StartComputation();
-  NativeMoves& native() { return native_; }
-  // Until the next computation, trials are judged and priced for our own emitters.
-  void GoNative();
+  // Hands the groups and the trials on to a later model.
+  void Use(KernelModel& model);
 
   // Whether the unit is a group that can be one output of several. Only those of equal loop size can be joined.
-  bool CanBeJoined(NodeId unit);
-  // Zero for all, where our own emitters are to join them.
-  int64_t LoopSize(NodeId unit);
+  bool CanBeJoined(NodeId unit) {
+    return groups_.is_group(unit) && !groups_.group(unit).scatters() && model_->CanBeJoined(groups_.group(unit));
+  }
+  int64_t LoopSize(NodeId unit) { return model_->LoopSize(groups_.group(unit)); }
+
   // Whether the group is of a kind that can be computed inside another, whichever that is.
   Verdict CanBeInlined(NodeId producer);
 
@@ -69,25 +73,20 @@ class Moves {
  private:
   // `kept` are the producer's roots that stay roots.
   Verdict TryMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged);
-  Verdict MatchMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged);
+  Verdict AskModel(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged);
   Verdict UniteMarks(const OpenGroup& a, const OpenGroup& b, OpenGroup& merged) const;
-  Verdict Afford(double emissions) const;
-  void Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result);
-  void SummarizeFromMembers(const Summary& producer, const Summary& consumer, std::span<const NodeId> kept,
-                            Summary& result);
+  // Refuses a kernel that could not write its roots into the buffers which GroupGraph::AddOverwrite gave them.
+  Verdict CheckOverwrites(const Summary& summary);
   Verdict CheckControlEdges(NodeId earlier, NodeId later);
 
   GroupGraph& groups_;
+  SummaryMerger& summaries_;
+  std::vector<KernelModel*> models_;
+  KernelModel* model_ = models_.front();
   Constraints constraints_;
   Deadline deadline_;
   Order order_;
-  NativeMoves native_;
-  bool is_native_ = false;
-  // For summaries that are made from the members, in emitted instructions.
-  Allowance allowance_{/*least=*/64, /*most=*/2 * kMaxCodeSize, /*credit_per_node=*/256};
-  KernelPlan plan_;
   std::vector<NodeId> members_;
-  std::vector<NodeId> roots_;
   std::vector<NodeId> kept_;
 };
 

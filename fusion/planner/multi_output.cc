@@ -4,14 +4,10 @@
 #include <ranges>
 #include <vector>
 
+#include "hlofuse/fusion/tuning.h"
+
 namespace hlofuse {
 namespace {
-
-// How many partners a group is tried with at one value, so that very many users cost only linear time.
-constexpr size_t kMaxPartners = 8;
-
-// A copy that saves less than this fraction of its user's time is not worth the extra code.
-constexpr int64_t kLeastCopyGain = 100;
 
 class MultiOutputFusion {
  public:
@@ -60,7 +56,7 @@ class MultiOutputFusion {
     size_t survivors = 0;
     for (const Reader reader : readers_) {
       bool joined = false;
-      for (size_t back = 1; !joined && back <= std::min(survivors, kMaxPartners); ++back) {
+      for (size_t back = 1; !joined && back <= std::min(survivors, kTuning.multi_output_partners); ++back) {
         Reader& partner = readers_[survivors - back];
         if (partner.loop_size != reader.loop_size) break;
         joined = Saving(partner.unit, reader.unit) >= 0;
@@ -84,7 +80,7 @@ class MultiOutputFusion {
     size_t tries = 0;
     for (const Reader& each : readers_) {
       if (each.loop_size != loop_size && readers_.size() > 1) continue;
-      if (++tries > kMaxPartners) break;
+      if (++tries > kTuning.multi_output_partners) break;
       if (const int64_t saving = Saving(producer, each.unit); saving > best.saving_ps) best = {each.unit, saving};
     }
     return best;
@@ -93,7 +89,7 @@ class MultiOutputFusion {
   bool GainsByCopy(NodeId producer, NodeId user) {
     if (!groups_.is_group(user) || !moves_.TryInline(producer, user, copy_)) return false;
     const int64_t before = groups_.group(user).price_ps;
-    return before - copy_.price_ps > before / kLeastCopyGain;
+    return before - copy_.price_ps > before / kTuning.least_copy_gain_divisor;
   }
 
   // A value that stays in memory can be one user's extra output, and others can recompute it from smaller inputs.

@@ -54,8 +54,7 @@ class Order {
   Side ancestors_;
   std::vector<uint32_t> stamps_;
   uint32_t last_stamp_ = 0;
-  // For the search between two units, in edges.
-  Allowance allowance_{/*least=*/32, /*most=*/2048, /*credit_per_node=*/16};
+  Allowance allowance_{kTuning.cycle_search};
   int64_t steps_left_ = 0;
   std::vector<NodeId> longest_path_;
   std::vector<PathReach> path_reach_;

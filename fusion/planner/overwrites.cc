@@ -4,8 +4,6 @@
 
 #include "absl/container/flat_hash_set.h"
 
-#include "hlofuse/fusion/xla/match.h"
-
 namespace hlofuse {
 
 NodeId BufferOf(const Graph& graph, NodeId node) {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 
 #include "hlofuse/fusion/facts/graph.h"
-#include "hlofuse/fusion/native/group_matcher.h"
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/hlo/arena.h"
 
@@ -24,7 +24,7 @@ struct Step {
   uint32_t group = kNoGroup;  // An index among the shard's groups.
 };
 
-struct GroupNodes : native::Subgraph {
+struct GroupNodes : Subgraph {
   FusionKind kind = FusionKind::kLoop;  // Custom, if XLA's emitters are not to lower it.
 };
 
@@ -32,6 +32,7 @@ struct ComputationSteps {
   ComputationId computation;
   NodeId root;
   std::span<const Step> steps;
+  std::span<const NodeId> nodes;  // By instruction, if the module has a Builder's ids to keep.
 };
 
 // What a buffer assignment that is already settled asks of a computation's instructions.
@@ -69,6 +70,11 @@ struct PlanDetails {
   std::vector<std::unique_ptr<PlanShard>> shards;
   std::vector<Group> groups;  // The shards', end to end.
   std::vector<std::string> unknown_names;
+  std::vector<NamedPair> forbidden;
 };
+
+// As Apply, and tells `placed` what each step has become.
+Module ApplySteps(const Module& module, const Plan& plan,
+                  absl::FunctionRef<void(const PlanStep&, InstructionRef)> placed);
 
 }  // namespace hlofuse

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "hlofuse/fusion/xla/cost.h"
+#include "hlofuse/fusion/facts/streaming.h"
 
 namespace hlofuse {
 namespace {

@@ -6,14 +6,11 @@
 #include <utility>
 
 #include "hlofuse/fusion/planner/overwrites.h"
-#include "hlofuse/fusion/xla/match.h"
+#include "hlofuse/fusion/tuning.h"
 #include "hlofuse/hlo/aliasing.h"
 
 namespace hlofuse {
 namespace {
-
-// The promise is 5%. The rest covers the difference between this estimate and the one made from the fused module.
-constexpr double kMaxMemoryGrowth = 1.04;
 
 bool Communicates(Opcode opcode) {
   return Category(opcode) == OpCategory::kCollective || Category(opcode) == OpCategory::kAsync ||
@@ -108,13 +105,12 @@ void ScheduleGuard::MeasureMemory(NodeId root) {
     }
     const bool is_argument = graph_[unit].opcode == Opcode::kParameter;
     // An update that no matcher took is still in place.
-    const bool renames = ReusesOperandBuffers(graph_[unit].opcode) || graph_[unit].opcode == Opcode::kScatter ||
-                         graph_[unit].opcode == Opcode::kDynamicUpdateSlice;
+    const bool renames = ReusesOperandBuffers(graph_[unit].opcode) || IsUpdate(graph_[unit].opcode);
     argument_bytes += is_argument ? graph_[unit].bytes : 0;
     const uint32_t last_use = define(unit, is_argument || renames ? 0 : NewBytes(unit));
     for (const Edge& each : graph_.edges(unit)) use(each.operand, renames ? last_use : step);
   }
-  most_bytes_ = kMaxMemoryGrowth * (argument_bytes + live_->Peak(0, last_step)) - argument_bytes;
+  most_bytes_ = kTuning.most_live_bytes_growth * (argument_bytes + live_->Peak(0, last_step)) - argument_bytes;
 }
 
 double ScheduleGuard::OutputBytes(NodeId unit) {

@@ -9,7 +9,6 @@
 
 #include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/hlo/aliasing.h"
-#include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {
@@ -17,13 +16,14 @@ namespace {
 
 class Seeder {
  public:
-  Seeder(ComputationId id, PlanShard& plan, Moves& moves)
+  Seeder(ComputationId id, PlanShard& plan, Moves& moves, const Claims& claims)
       : id_(id),
         computation_(plan.graph.module()[id]),
         plan_(plan),
         graph_(plan.graph),
         groups_(moves.groups()),
-        native_(moves.native()),
+        models_(moves.models()),
+        claims_(claims),
         nodes_(computation_.size()),
         has_control_edge_(computation_.size()) {}
 
@@ -39,9 +39,11 @@ class Seeder {
     groups_.Pin(root);
     for (const InstructionId each : plan_.constraints.stored) groups_.Pin(nodes_[each]);
     for (const auto& [old, writer] : plan_.constraints.overwrites) groups_.AddOverwrite(nodes_[old], nodes_[writer]);
-    Seeded seeded{root, {}};
+    Seeded seeded{.root = root};
     for (const Donation& each : FindDonations(graph_.module(), id_))
       seeded.donations.emplace_back(nodes_[each.input], NodeOf(each.output));
+    if (graph_.module().has_built_ids())
+      seeded.nodes = plan_.arena.Copy<NodeId>({&nodes_[InstructionId(0)], nodes_.size()});
     return seeded;
   }
 
@@ -64,10 +66,29 @@ class Seeder {
     nodes_[instruction.id()] = node;
     groups_.Grow();
     if (graph_[node].role == Role::kView) return;
-    if (graph_[node].role == Role::kOpaque || !AddGroup({&node, 1}, {&node, 1}, true)) AddOpaque(node);
+    if (claims_.size() > 0 && claims_[instruction.id()]) return AddClaimed(instruction.id(), node);
+    AddAlone(node);
     for (const InstructionId each : instruction->control_predecessors()) {
       groups_.AddControlEdge(nodes_[each], node);
       plan_.control_predecessors[node].push_back(nodes_[each]);
+    }
+  }
+
+  void AddAlone(NodeId node) {
+    if (graph_[node].role == Role::kOpaque || !AddGroup({{&node, 1}, {&node, 1}})) AddOpaque(node);
+  }
+
+  // Nothing else reads a pattern's inner values, so they can wait for its last.
+  void AddClaimed(InstructionId id, NodeId node) {
+    claimed_[claims_[id]].push_back(node);
+    if (claims_[id] != id) return;
+    const std::vector<NodeId> members = std::move(claimed_.extract(id).mapped());
+    for (const NodeId each : members) graph_.SetClaimed(each, true);
+    const auto is_op = [&](NodeId each) { return graph_[each].role == Role::kOp; };
+    if (std::ranges::all_of(members, is_op) && Offer({members, {&node, 1}}, models_.first(1))) return;
+    for (const NodeId each : members) {
+      graph_.SetClaimed(each, false);
+      AddAlone(each);
     }
   }
 
@@ -77,7 +98,7 @@ class Seeder {
     if (!KeepsOperandLayouts(fusion)) return false;
     const size_t size_before = graph_.size();
     std::optional<InlinedBody> body = graph_.AddBody(fusion, operands_);
-    if (!body || !AddGroup(body->members, body->roots, IsPlainFusion(*fusion))) {
+    if (!body || !AddGroup({body->members, body->roots, &*fusion})) {
       graph_.Truncate(size_before);
       groups_.Grow();
       return false;
@@ -91,29 +112,37 @@ class Seeder {
     return true;
   }
 
-  bool AddNativeGroup(std::span<const NodeId> members, std::span<const NodeId> roots) {
-    // A view from outside must be in memory. One in the same body is simply a member.
-    std::vector<NodeId> held(members.begin(), members.end());
+  // The first model to accept has it. `stored_views` are inputs that must then be given a place in memory.
+  bool Offer(const Seedling& seedling, std::span<KernelModel* const> models,
+             std::span<const NodeId> stored_views = {}) {
+    for (KernelModel* model : models) {
+      OpenGroup group;
+      if (!model->Seed(seedling, group)) continue;
+      for (const NodeId each : stored_views) Materialize(each);
+      groups_.AddGroup(std::move(group));
+      return true;
+    }
+    return false;
+  }
+
+  // Such an op does not look through a view. One from outside must be in memory, and one in the same body is a member.
+  bool OfferWholeBody(Seedling seedling) {
+    std::vector<NodeId> held(seedling.members.begin(), seedling.members.end());
     std::vector<NodeId> outside;
-    for (const NodeId each : members) {
-      const NodeId operand = graph_[each].native_only ? graph_.edges(each).front().operand : NodeId();
+    for (const NodeId each : seedling.members) {
+      const NodeId operand = graph_[each].needs_whole_body ? graph_.edges(each).front().operand : NodeId();
       if (operand && graph_[operand].role == Role::kView) (operand < first_own_ ? outside : held).push_back(operand);
     }
     SortDistinct(held);
-    OpenGroup group;
-    if (!native_.Seed(held, roots, group)) return false;
-    for (const NodeId each : outside) Materialize(each);
-    groups_.AddGroup(std::move(group));
-    return true;
+    seedling.members = held;
+    return Offer(seedling, models_, outside);
   }
 
-  bool AddGroup(std::span<const NodeId> members, std::span<const NodeId> roots, bool may_be_xlas) {
-    const auto is_native_only = [&](NodeId each) { return graph_[each].native_only; };
-    const bool is_xlas =
-        may_be_xlas && std::ranges::none_of(members, is_native_only) && groups_.AddGroup(members, roots);
-    if (!is_xlas && !(graph_.is_native() && AddNativeGroup(members, roots))) return false;
-    if (graph_[roots.back()].opcode == Opcode::kScatter) {
-      const NodeId array = graph_.edges(roots.back()).front().operand;
+  bool AddGroup(const Seedling& seedling) {
+    if (!(graph_.AnyNeedsWholeBody(seedling.members) ? OfferWholeBody(seedling) : Offer(seedling, models_)))
+      return false;
+    if (graph_[seedling.roots.back()].opcode == Opcode::kScatter) {
+      const NodeId array = graph_.edges(seedling.roots.back()).front().operand;
       Materialize(array);
       groups_.Pin(array);
     }
@@ -131,7 +160,7 @@ class Seeder {
     const Node& view = graph_[node];
     if (view.role != Role::kView || groups_.is_unit(node)) return;
     const bool needs_kernel = view.opcode == Opcode::kBroadcast || view.opcode == Opcode::kIota;
-    if (needs_kernel && groups_.AddGroup({&node, 1}, {&node, 1})) return;
+    if (needs_kernel && Offer({{&node, 1}, {&node, 1}}, models_.first(1))) return;
     for (const Edge& each : graph_.edges(node)) Materialize(each.operand);
     groups_.AddInstruction(node);
   }
@@ -151,7 +180,9 @@ class Seeder {
   PlanShard& plan_;
   Graph& graph_;
   GroupGraph& groups_;
-  NativeMoves& native_;
+  std::span<KernelModel* const> models_;
+  const Claims& claims_;
+  absl::flat_hash_map<InstructionId, std::vector<NodeId>> claimed_;  // Until the last of each pattern comes.
   IdVector<InstructionId, NodeId> nodes_;
   IdVector<InstructionId, uint8_t> has_control_edge_;
   absl::flat_hash_map<InstructionId, std::vector<NodeId>> tuple_results_;
@@ -161,8 +192,8 @@ class Seeder {
 
 }  // namespace
 
-Seeded SeedGroups(ComputationId computation, PlanShard& plan, Moves& moves) {
-  return Seeder(computation, plan, moves).Run();
+Seeded SeedGroups(ComputationId computation, PlanShard& plan, Moves& moves, const Claims& claims) {
+  return Seeder(computation, plan, moves, claims).Run();
 }
 
 }  // namespace hlofuse

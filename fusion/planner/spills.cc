@@ -3,16 +3,15 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "hlofuse/fusion/tuning.h"
+
 namespace hlofuse {
 namespace {
-
-// Fewer cannot hold enough values, even of four words each.
-constexpr int32_t kLeastMembersThatSpill = 64;
-constexpr size_t kCutsTried = 5;
 
 class SpillSplitter {
  public:
@@ -31,7 +30,7 @@ class SpillSplitter {
       work.insert(work.end(), {unit, cut->value});
       pieces.insert(pieces.end(), {unit, cut->value});
     }
-    for (const NodeId each : pieces) moves_.native().Adopt(groups_.group(each));
+    for (const NodeId each : pieces) moves_.last_model().Adopt(groups_.group(each));
     if (!pieces.empty()) groups_.RebuildUsers();
   }
 
@@ -42,11 +41,22 @@ class SpillSplitter {
     Piece after;
   };
 
+  struct Appraisal {
+    int64_t price_ps = std::numeric_limits<int64_t>::max() / 4;  // Prohibitive, for a group that is refused.
+    int64_t registers_per_thread = 0;
+  };
+
+  Appraisal Appraise(const Summary& summary) {
+    KernelModel& model = moves_.last_model();
+    OpenGroup trial{.summary = summary};
+    return model.Match(trial) ? Appraisal{trial.price_ps, model.Registers(trial)} : Appraisal();
+  }
+
   bool MightSpill(NodeId unit) {
     if (!groups_.is_group(unit)) return false;
     const OpenGroup& group = groups_.group(unit);
-    return group.native == nullptr && group.summary.roots.size() == 1 &&
-           group.summary.totals.members >= kLeastMembersThatSpill;
+    return group.notes == nullptr && group.emitter != Emitter::kCustom && group.summary.roots.size() == 1 &&
+           group.summary.totals.members >= kTuning.least_members_that_spill;
   }
 
   // The longest path through the members, without the values that cannot be stored.
@@ -72,19 +82,18 @@ class SpillSplitter {
 
   std::optional<Cut> BestCut(NodeId unit) {
     const Summary& whole = groups_.group(unit).summary;
-    const NativeMoves::Appraisal uncut = moves_.native().Appraise(whole);
+    const Appraisal uncut = Appraise(whole);
     if (uncut.registers_per_thread <= kMaxRegistersPerThread) return std::nullopt;
     const std::vector<NodeId> spine = Spine(whole);
     std::optional<Cut> best;
     int64_t best_ps = uncut.price_ps;
-    for (size_t step = 1; step <= kCutsTried && !spine.empty(); ++step) {
-      Cut cut{.value = spine[spine.size() * step / (kCutsTried + 1)]};
+    for (size_t step = 1; step <= kTuning.cuts_tried && !spine.empty(); ++step) {
+      Cut cut{.value = spine[spine.size() * step / (kTuning.cuts_tried + 1)]};
       if (!moves_.TryCut(unit, {&cut.value, 1}, {}, cut.before) ||
           !moves_.TryCut(unit, {&whole.roots.front().node, 1}, cut.value, cut.after)) {
         continue;
       }
-      const int64_t price_ps = moves_.native().Appraise(cut.before.group.summary).price_ps +
-                               moves_.native().Appraise(cut.after.group.summary).price_ps;
+      const int64_t price_ps = Appraise(cut.before.group.summary).price_ps + Appraise(cut.after.group.summary).price_ps;
       if (price_ps >= best_ps) continue;
       best_ps = price_ps;
       best = std::move(cut);

@@ -9,13 +9,12 @@
 #include <utility>
 #include <vector>
 
-#include "hlofuse/fusion/xla/cost.h"
+#include "hlofuse/fusion/facts/streaming.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse {
 namespace {
 
-// Keeps the time linear where one value has very many users that keep changing.
-constexpr uint8_t kMaxPricings = 12;
 // The merges that pricing made are kept for this many users, and made again for the rest.
 constexpr size_t kKeptTrials = 32;
 
@@ -101,14 +100,14 @@ class VerticalFusion {
     State& own = state(producer);
     groups_.CollectUsers(ValueOf(producer), users_);
     if (scope_ == Scope::kNoCostlyCopies && groups_.group(producer).shrinks_data && users_.size() > 1) {
-      own.parked = ++own.postponements < kMaxPricings;
+      own.parked = ++own.postponements < kTuning.most_pricings;
       if (!std::exchange(own.put_off, true)) put_off_.push_back(producer);
       return;
     }
     own.put_off = false;
-    const std::optional<int64_t> saving = ++own.pricings <= kMaxPricings ? Price(producer) : std::nullopt;
+    const std::optional<int64_t> saving = ++own.pricings <= kTuning.most_pricings ? Price(producer) : std::nullopt;
     if (!saving || *saving < 0) {
-      own.parked = own.pricings < kMaxPricings;
+      own.parked = own.pricings < kTuning.most_pricings;
       return;
     }
     const std::optional<Entry> rival = Front();

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 
+#include "hlofuse/fusion/native/group_matcher.h"
 #include "hlofuse/fusion/native/overwrite.h"
 #include "hlofuse/fusion/scheduled/segment_plan.h"
 #include "hlofuse/fusion/tuning.h"

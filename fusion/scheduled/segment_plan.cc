@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 
+#include "hlofuse/fusion/native/price.h"
 #include "hlofuse/fusion/scheduled/union_find.h"
 #include "hlofuse/fusion/tuning.h"
 

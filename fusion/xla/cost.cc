@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "hlofuse/fusion/backend/rules.h"
+#include "hlofuse/fusion/facts/streaming.h"
 
 namespace hlofuse {
 namespace {
@@ -16,23 +17,11 @@ constexpr double kCacheLineBits = 512;
 constexpr double kBytesPerBlockPerCycle = 32;
 constexpr double kOverlap = 0.95;  // The share of the shorter of computing and memory traffic that the other hides.
 
-// Ten seconds, so that the times of a million kernels can be added up.
-constexpr double kLongestNs = 1e10;
-
-int64_t Picoseconds(double ns) {
-  return static_cast<int64_t>(1000 * (ns < kLongestNs ? std::max(ns, 0.0) : kLongestNs));
-}
-int64_t WithLaunch(double ns) { return kLaunchPs + Picoseconds(ns); }
-
-double BytesPerNs(const Device& device) { return static_cast<double>(device.bandwidth_bytes_per_s) * 1e-9; }
-
 }  // namespace
-
-int64_t StreamingTimePs(double bytes, const Device& device) { return WithLaunch(bytes / BytesPerNs(device)); }
 
 Cost EstimateCost(const Graph& graph, const Summary& summary, const KernelPlan& plan) {
   const Device& device = graph.device();
-  const double dram = BytesPerNs(device);
+  const double dram = PeakBytesPerNs(device);
   const auto blocks = static_cast<double>(plan.block_count());
   const auto cores = static_cast<double>(device.core_count);
   const double most = blocks * kBytesPerBlockPerCycle * device.clock_ghz;
@@ -74,8 +63,8 @@ Cost EstimateCost(const Graph& graph, const Summary& summary, const KernelPlan& 
   const double lanes =
       static_cast<double>(std::min(plan.threads_per_block, device.fpus_per_core)) * std::min(blocks, cores);
   const double compute_ns = summary.flops / std::max(1.0, std::floor(2 * device.clock_ghz * lanes));
-  cost.time_ps = WithLaunch(compute_ns + memory_ns - kOverlap * std::min(compute_ns, memory_ns));
-  if (graph.has_backend_times()) cost.time_ps = Picoseconds(1000 * BackendTimeUs(graph, summary, plan, cost));
+  cost.time_ps = kLaunchPs + ToPicoseconds(compute_ns + memory_ns - kOverlap * std::min(compute_ns, memory_ns));
+  if (graph.has_backend_times()) cost.time_ps = ToPicoseconds(1000 * BackendTimeUs(graph, summary, plan, cost));
   return cost;
 }
 

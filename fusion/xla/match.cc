@@ -119,13 +119,6 @@ int Candidate::NarrowestOutput() const {
   return bits;
 }
 
-NodeId UpdatedInput(const Graph& graph, const Summary& summary, NodeId root) {
-  const Opcode opcode = graph[root].opcode;
-  if (opcode != Opcode::kScatter && opcode != Opcode::kDynamicUpdateSlice) return {};
-  const Edge& buffer = graph.edges(root).front();
-  return buffer.source && !buffer.broadcast && summary.Reads(buffer.source) ? buffer.source : NodeId();
-}
-
 Verdict Match(const Graph& graph, const Summary& summary, KernelPlan& plan) {
   if (graph.backend() == nullptr) return MatchXlaEmitter(graph, summary, plan);
   if (Verdict size = CheckSize(graph, summary); !size) return size;

@@ -35,9 +35,6 @@ Verdict MatchScatter(const Candidate& candidate, KernelPlan& plan);
 Verdict MatchReduction(const Candidate& candidate, KernelPlan& plan);
 Verdict MatchTranspose(const Candidate& candidate, KernelPlan& plan);
 
-// The input that a root overwrites, or none: a scatter's array, or a dynamic-update-slice's if it is in memory.
-NodeId UpdatedInput(const Graph& graph, const Summary& summary, NodeId root);
-
 // For the emitters that give each thread `unroll` adjacent elements of one array.
 int64_t ChooseUnroll(const Candidate& candidate, int64_t elements);
 void LaunchFlat(int64_t elements, int64_t unroll, KernelPlan& plan);

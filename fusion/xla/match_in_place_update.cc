@@ -38,20 +38,15 @@ bool ReadsWhatItReplaces(const Candidate& candidate, const Access& access) {
   const EdgeId edge = access.origin.edge();
   if (!edge || access.broadcast || graph[edge].source != access.input) return false;
   const NodeId reader = graph.UserOf(edge);
-  const Node& node = graph[reader];
-  if ((node.opcode != Opcode::kSlice && node.opcode != Opcode::kDynamicSlice) || edge != graph.edge_id(reader, 0))
-    return false;
-
-  const std::span<const Edge> update = graph.edges(candidate.lead);
-  const Shape& window = graph[update[1].operand].shape();
-  if (node.shape().element_count == 1 && window.element_count == 1) return true;  // There is only one thread.
-  return &node.shape() == &window && &graph[graph[edge].operand].shape() == &graph[update[0].operand].shape() &&
-         access.emissions == 1 &&
-         StartsWhereUpdateStarts(
-             *node.instruction,
-             [&](size_t position) { return graph[graph.edges(reader)[position].operand].instruction; },
-             [&](size_t position) { return graph[update[position].operand].instruction; }) &&
-         FeedsUpdateElementwise(candidate, reader);
+  if (edge != graph.edge_id(reader, 0)) return false;
+  const WindowRead read = ClassifyWindowRead(
+      {*graph[reader].instruction, [&](size_t at) { return graph[graph.edges(reader)[at].operand].instruction; },
+       [&](size_t at) { return &graph[graph.edges(reader)[at].operand].shape(); }},
+      {*graph[candidate.lead].instruction,
+       [&](size_t at) { return graph[graph.edges(candidate.lead)[at].operand].instruction; },
+       [&](size_t at) { return &graph[graph.edges(candidate.lead)[at].operand].shape(); }});
+  return read == WindowRead::kOnlyElement ||
+         (read == WindowRead::kSameWindow && access.emissions == 1 && FeedsUpdateElementwise(candidate, reader));
 }
 
 }  // namespace

@@ -49,6 +49,7 @@ class Merger {
       // Reuses the table: an earlier instruction's entry is by now its new id.
       first_[each] = first_[each] == each ? writer_.AddMapped(instruction, first_) : first_[first_[each]];
     }
+    module_.Renumber(id, first_);
     module_.Replace(id, writer_.Finish(computation.name, first_[computation.root], computation.attributes));
   }
 

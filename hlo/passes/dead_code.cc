@@ -45,6 +45,7 @@ void EliminateDeadCode(Module& module) {
       for (const InstructionId each : computation.ids()) {
         if (live[each] != 0) new_ids[each] = writer.AddMapped(computation[each], new_ids);
       }
+      module.Renumber(id, new_ids);
       module.Replace(id, writer.Finish(computation.name, new_ids[computation.root], computation.attributes));
     }
     for (const Instruction& each : module[id].instructions) {

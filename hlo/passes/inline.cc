@@ -58,7 +58,7 @@ class Inliner {
     }
     // None is replaced before all are expanded, since one can be both kept and inlined.
     std::vector<Computation> expanded;
-    for (const ComputationId id : kept) expanded.push_back(Expand(module_[id]));
+    for (const ComputationId id : kept) expanded.push_back(Expand(id));
     for (size_t i = 0; i < kept.size(); ++i) module_.Replace(kept[i], expanded[i]);
     module_.set_order({kept.rbegin(), kept.rend()});
     return absl::OkStatus();
@@ -106,7 +106,8 @@ class Inliner {
     return total;
   }
 
-  Computation Expand(const Computation& top) {
+  Computation Expand(ComputationId id) {
+    const Computation& top = module_[id];
     if (std::ranges::none_of(top.instructions,
                              [&](const Instruction& each) { return static_cast<bool>(callee_of_(each)); }))
       return top;
@@ -119,6 +120,7 @@ class Inliner {
       }
       const InstructionId result = frame.new_ids[frame.computation->root];
       if (frame.site) module_.mutable_call_sites().Close(frame.site, writer_[result].name());
+      if (stack_.size() == 1) module_.Renumber(id, frame.new_ids);
       stack_.pop_back();
       if (stack_.empty()) return writer_.Finish(top.name, result, top.attributes);
       stack_.back().new_ids[InstructionId(stack_.back().next - 1)] = result;

@@ -227,8 +227,10 @@ std::vector<CallLeftInline> OutlineCalls(Module& module) {
     CallOrderer orderer(module.call_sites());
     // A kernel can hold no call.
     const std::vector<ComputationId> computations = ComputationsOutsideFusions(module);
-    for (const ComputationId id : computations | std::views::reverse)
+    for (const ComputationId id : computations | std::views::reverse) {
       module.Replace(id, Outliner(module, id, function_names).Run(orderer));
+      module.Renumber(id, {});
+    }
     left_inline = orderer.left_inline();
     module.RemoveUnreachableComputations();
   }

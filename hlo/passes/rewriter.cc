@@ -29,7 +29,7 @@ InstructionId Rewriter::Add(Opcode opcode, const Shape& shape, std::span<const I
                             std::vector<Attribute> attributes) {
   if (const Attribute* metadata = old_.attributes().Find(AttributeKey::kMetadata)) attributes.push_back(*metadata);
   Instruction added(opcode, shape, module().FreshName(old_.name()), module().arena().Copy<Attribute>(attributes));
-  added.set_source_offset(old_.source_offset());
+  added.set_origin(old_.origin());
   added.set_call_site(old_.call_site());
   return writer_.Add(added, operands, control_predecessors_);
 }
@@ -92,6 +92,7 @@ void RewriteInstructions(Module& module, absl::FunctionRef<bool(InstructionView)
                         std::span(edges).subspan(old.operands().size()));
       new_ids[each] = rewrite({module, {id, each}}, rewriter);
     }
+    module.Renumber(id, new_ids);
     module.Replace(id, writer.Finish(computation.name, new_ids[computation.root], computation.attributes));
   }
 }

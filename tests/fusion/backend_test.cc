@@ -8,10 +8,12 @@
 #include <thread>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 
 #include "hlofuse/fusion/explain.h"
 #include "hlofuse/fusion/plan.h"
+#include "hlofuse/fusion/prepare.h"
 #include "hlofuse/hlo/builder.h"
 #include "hlofuse/hlo/printer.h"
 #include "hlofuse/hlo/text/concat.h"
@@ -50,7 +52,9 @@ constexpr const char* kNormalize = R"(
 
 constexpr LaunchShape kWideLaunch{.block_count = 1024, .threads_per_block = 128};
 
-Target H100With(Backend backend) { return Target::Custom(H100().device(), std::move(backend)); }
+Target H100With(Backend backend, Emitters beneath = Emitters::kXla) {
+  return Target::Custom(H100().device(), std::move(backend), beneath);
+}
 
 std::optional<double> DotFlops(InstructionView op) {
   return op->opcode() == Opcode::kDot ? std::optional(1e8) : std::nullopt;
@@ -65,9 +69,10 @@ std::optional<LaunchShape> MatchDotFirst(const GroupView& group) {
 }
 
 // Each launch as "emitter: members", and each op outside the groups by its name.
-std::vector<std::string> DescribeSteps(const char* text, Backend backend, const PlanOptions& options = {}) {
+std::vector<std::string> DescribeSteps(const char* text, Backend backend, const PlanOptions& options = {},
+                                       Emitters beneath = Emitters::kXla) {
   const Module module = ParseOrThrow(text);
-  const Plan plan = PlanFusion(module, H100With(std::move(backend)), options).value();
+  const Plan plan = PlanFusion(module, H100With(std::move(backend), beneath), options).value();
   std::vector<std::string> lines;
   for (const PlanStep& step : plan.Steps(module.entry())) {
     if (step.group == nullptr) {
@@ -118,6 +123,118 @@ TEST(Backend, ItsTimesDecideWhatMergesUnlessAPairIsForced) {
               ElementsAre("loop: n", "d", "loop: e t"));
   const Module module = ParseOrThrow(kDenseLayer);
   EXPECT_EQ(PlanFusion(module, H100With(backend))->groups().front().cost().time_ps, 2'000'000);
+}
+
+std::vector<std::string> DescribeNativeSteps(const char* text, Backend backend) {
+  return DescribeSteps(text, std::move(backend), {}, Emitters::kNative);
+}
+
+TEST(Backend, OverNativeKernelsItsMatchersComeFirstAndTheRestIsOurs) {
+  const Backend gemm{.matchers = {{"gemm", MatchDotFirst}}, .extra_ops = DotFlops};
+  EXPECT_THAT(DescribeNativeSteps(kDenseLayer, gemm), ElementsAre("loop: n", "gemm: d e t"));
+  EXPECT_THAT(DescribeNativeSteps(kDenseLayer, {.extra_ops = DotFlops}), ElementsAre("loop: n", "d", "loop: e t"));
+  EXPECT_THAT(DescribeNativeSteps(kNormalize, gemm), ElementsAre("resident: zero r wide q"));
+}
+
+TEST(Backend, OverNativeKernelsItCanRemoveEmittersAndSetTimes) {
+  EXPECT_THAT(DescribeNativeSteps(kNormalize, {.missing_emitters = {Emitter::kResident}}),
+              ElementsAre("reduction: zero r", "loop: wide q"));
+  const Backend slow_rows{.time_us = [](const GroupView&, const KernelPlan& plan, const Cost&) {
+    return plan.emitter() == Emitter::kResident ? 5.0 : 2.0;
+  }};
+  EXPECT_THAT(DescribeNativeSteps(kNormalize, slow_rows), ElementsAre("reduction: zero r", "loop: wide q"));
+  const Module module = ParseOrThrow(kNormalize);
+  EXPECT_EQ(PlanFusion(module, H100With(slow_rows, Emitters::kNative))->groups().front().cost().time_ps, 2'000'000);
+}
+
+// It takes a negate, a dot and an exponential together, and no part of them.
+Backend WholePatternBackend() {
+  const auto match = [](const GroupView& group) {
+    const bool is_whole = group.members().size() == 3 && group.members()[1]->opcode() == Opcode::kDot;
+    return is_whole ? std::optional(kWideLaunch) : std::nullopt;
+  };
+  const auto claim = [](InstructionView op) {
+    if (op->opcode() != Opcode::kExponential) return std::vector<InstructionView>();
+    return std::vector{op, op.operand(0), op.operand(0).operand(0)};
+  };
+  return {.matchers = {{"whole", match}}, .extra_ops = DotFlops, .claim = claim};
+}
+
+TEST(Backend, AClaimStartsAsOneGroupThoughNoPartOfItMatches) {
+  for (const Emitters beneath : {Emitters::kXla, Emitters::kNative}) {
+    Backend backend = WholePatternBackend();
+    EXPECT_THAT(DescribeSteps(kDenseLayer, backend, {}, beneath), ElementsAre("whole: n d e", "loop: t"));
+    backend.claim = nullptr;
+    EXPECT_THAT(DescribeSteps(kDenseLayer, backend, {}, beneath), ElementsAre("loop: n", "d", "loop: e t"));
+  }
+}
+
+TEST(Backend, AClaimLapsesIfNoMatcherTakesItOrAnInnerValueIsReadOutside) {
+  Backend unmatched = WholePatternBackend();
+  unmatched.matchers.clear();
+  EXPECT_EQ(DescribeSteps(kDenseLayer, unmatched), DescribeSteps(kDenseLayer, {}));
+  const std::string escaping = absl::StrReplaceAll(kDenseLayer, {{"tanh(e)", "add(e, d)"}});
+  EXPECT_THAT(DescribeSteps(escaping.c_str(), WholePatternBackend()), ElementsAre("loop: n", "d", "loop: e t"));
+}
+
+TEST(Backend, APlanIsExplainedInTheTermsOfItsOwnModule) {
+  const Module module = ParseOrThrow(kDenseLayer);
+  const auto why = [&](const Plan& plan, const char* a, const char* b) {
+    return Explain(module, plan, Named(module, a).ref(), Named(module, b).ref());
+  };
+  const Plan own = PlanFusion(module, H100With({.matchers = {{"gemm", MatchDotFirst}}, .extra_ops = DotFlops})).value();
+  EXPECT_TRUE(why(own, "d", "t").verdict);
+  EXPECT_EQ(Code(why(own, "n", "e").verdict.reason), "custom_fusion");
+
+  const Plan apart = PlanFusion(module, H100(), {.forbidden = {{{"e"}, {"t"}}}}).value();
+  EXPECT_EQ(Code(why(apart, "e", "t").verdict.reason), "forbidden");
+  EXPECT_EQ(Code(why(apart, "n", "d").verdict.reason), "library_call");
+  EXPECT_THAT(why(apart, "n", "e").path,
+              ElementsAre(Named(module, "n").ref(), Named(module, "d").ref(), Named(module, "e").ref()));
+}
+
+TEST(Backend, BuiltIdsOutlastPrepareAndFuse) {
+  Builder b("lasting");
+  const Shape& matrix = b.Array(ElementType::kF32, {64, 64});
+  b.BeginComputation("twice");
+  const InstructionId argument = b.Parameter(matrix);
+  const InstructionId doubled = b.Elementwise(Opcode::kAdd, {argument, argument});
+  const ComputationId twice = b.EndComputation(doubled);
+  const InstructionId x = b.Parameter(matrix);
+  const InstructionId dead = b.Elementwise(Opcode::kSine, {x});
+  const InstructionId inner = b.Elementwise(Opcode::kTanh, {x});
+  const InstructionId call = b.Add(Opcode::kCall, nullptr, {inner}, {b.Callees(AttributeKey::kToApply, {twice})});
+  const InstructionId flat = b.Reshape(call, {4096});
+  const InstructionId repeated = b.Reshape(call, {4096});
+  const InstructionId opaque = b.Opaque(matrix, {flat, repeated});
+  Module module = std::move(b).Build(opaque).value();
+  const auto built = [entry = module.entry()](InstructionId id) { return InstructionRef{entry, id}; };
+
+  ASSERT_EQ(Prepare(module, H100()), absl::OkStatus());
+  EXPECT_EQ(module.BuiltAs(module[module.Find(built(call))]), (InstructionRef{twice, doubled}));
+  EXPECT_EQ(module[module.Find(built(flat))].opcode(), Opcode::kBitcast);
+  EXPECT_EQ(module.BuiltAs(module[module.Find(built(flat))]), built(flat));
+
+  const Module fused = Fuse(module, H100()).value();
+  EXPECT_FALSE(fused.Find(built(dead)));
+  EXPECT_FALSE(fused.Find(built(inner)));
+  const InstructionView user(fused, fused.Find(built(opaque)));
+  EXPECT_EQ(fused.BuiltAs(*user), built(opaque));
+  EXPECT_EQ(fused.Find(built(repeated)), user.operand(1).ref());
+  const InstructionView fusion(fused, fused.Find(built(call)));
+  ASSERT_TRUE(fusion.is_fusion());
+  EXPECT_FALSE(fused.BuiltAs(*fusion));
+  EXPECT_EQ(fused.BuiltAs(*fusion.fused_root().operand(0)), built(inner));
+  EXPECT_EQ(fusion.fused_root()->source_offset(), Instruction::kNoSource);
+}
+
+TEST(Backend, ApplyListsWhatEachGroupHasBecome) {
+  const Module module = ParseOrThrow(kDenseLayer);
+  std::vector<InstructionRef> launches;
+  const Module fused = Apply(module, PlanFusion(module, H100()).value(), launches);
+  ASSERT_EQ(launches.size(), 2);
+  EXPECT_EQ(fused[launches[0]].name(), "n");
+  EXPECT_EQ(InstructionView(fused, launches[1]).fused_root()->name(), "t");
 }
 
 TEST(Backend, ItsFusionsAreMarkedAsCustomAndThenLeftAlone) {
@@ -210,7 +327,7 @@ void ExpectStepsCanRun(const Module& module, const Plan& plan) {
 TEST(Backend, ArbitraryAnswersStillGiveAPlanThatComputesTheSame) {
   constexpr double kTimes[] = {1, 2, 3, 5, 0, 1e-300, 1e300, std::numeric_limits<double>::infinity()};
   size_t own_merges = 0;
-  for (uint32_t seed = 0; seed < 200; ++seed) {
+  for (uint32_t seed = 0; seed < 400; ++seed) {
     SCOPED_TRACE(seed);
     std::set<std::vector<std::vector<InstructionRef>>> accepted;
     const auto match = [&](const GroupView& group) -> std::optional<LaunchShape> {
@@ -227,7 +344,14 @@ TEST(Backend, ArbitraryAnswersStillGiveAPlanThatComputesTheSame) {
         return kTimes[(group.inputs().size() + seed / 2) % 8];
       };
     }
-    const Target target = H100With(backend);
+    if (seed >= 200 && seed % 3 == 0) {
+      backend.claim = [](InstructionView op) {
+        std::vector<InstructionView> chain = {op};
+        while (chain.size() < 4 && !chain.back()->operands().empty()) chain.push_back(chain.back().operand(0));
+        return chain;
+      };
+    }
+    const Target target = H100With(backend, seed < 250 ? Emitters::kXla : Emitters::kNative);
     const Module module = RandomModule(seed, 60);
     const Plan plan = PlanFusion(module, target).value();
     ExpectStepsCanRun(module, plan);

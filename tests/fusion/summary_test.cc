@@ -5,10 +5,10 @@
 
 #include "gtest/gtest.h"
 
+#include "hlofuse/fusion/pipeline.h"
 #include "hlofuse/fusion/planner/moves.h"
 #include "hlofuse/fusion/planner/multi_output.h"
 #include "hlofuse/fusion/planner/retry.h"
-#include "hlofuse/fusion/planner/seed.h"
 #include "hlofuse/fusion/planner/vertical.h"
 #include "tests/support/modules.h"
 #include "tests/support/random_module.h"
@@ -19,8 +19,7 @@ namespace {
 class Planning {
  public:
   explicit Planning(uint32_t seed) : module_(RandomModule(seed, 80)), plan_(module_, H100()) {
-    SeedGroups(module_.entry(), plan_, moves);
-    moves.StartComputation();
+    pipeline_.Seed(module_.entry());
   }
 
   // The members come from the groups that were merged, so that a fault in the merged summary cannot hide any.
@@ -62,10 +61,11 @@ class Planning {
 
   Module module_;
   PlanShard plan_;
+  Pipeline pipeline_{plan_};
 
  public:
-  GroupGraph groups{plan_.graph};
-  Moves moves{groups};
+  Moves& moves = pipeline_.moves();
+  GroupGraph& groups = moves.groups();
 };
 
 TEST(Summary, EqualsTheReferenceAfterEachPhase) {

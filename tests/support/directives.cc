@@ -13,9 +13,9 @@
 #include "hlofuse/fusion/kernels.h"
 #include "hlofuse/fusion/memory.h"
 #include "hlofuse/fusion/native/blueprint_text.h"
+#include "hlofuse/fusion/pipeline.h"
 #include "hlofuse/fusion/plan.h"
 #include "hlofuse/fusion/planner/moves.h"
-#include "hlofuse/fusion/planner/seed.h"
 #include "hlofuse/fusion/planner/vertical.h"
 #include "hlofuse/fusion/prepare.h"
 #include "hlofuse/fusion/scheduled/replan.h"
@@ -120,10 +120,10 @@ Verdict TryMove(const std::string& move, InstructionView a, InstructionView b) {
   PlanOptions options;
   if (move == "join-forbidden") options.forbidden = {{{std::string(a->name())}, {std::string(b->name())}}};
   PlanShard plan(a.module(), H100());
-  GroupGraph groups(plan.graph);
-  Moves moves(groups, Constraints(options));
-  SeedGroups(a.ref().computation, plan, moves);
-  moves.StartComputation();
+  Pipeline pipeline(plan, options);
+  pipeline.Seed(a.ref().computation);
+  Moves& moves = pipeline.moves();
+  GroupGraph& groups = moves.groups();
   FuseVertically(moves);
   const auto unit = [&](InstructionView wanted) {
     for (const NodeId node : groups.nodes()) {

@@ -1,6 +1,6 @@
 // Pairs that share more bytes go first, and among those the smaller. A trial costs as much as its two groups are long,
 // so this also makes a long chain grow as a balanced tree.
-#include "hlofuse/fusion/planner/native_joins.h"
+#include "hlofuse/fusion/planner/neighbours.h"
 
 #include <algorithm>
 #include <bit>
@@ -12,15 +12,11 @@
 #include "absl/container/flat_hash_map.h"
 
 #include "hlofuse/fusion/planner/overwrites.h"
+#include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse {
 namespace {
 
-// A value's readers are tried with this many of the readers before them.
-constexpr size_t kMaxSiblings = 2;
-// How often the pairs that were refused are looked at again.
-constexpr int kMaxRounds = 6;
-constexpr double kSmallKernelBytes = 4096;
 // Pairs come roughly in the order of their units, so a table for each stretch of units stays in the cache.
 constexpr size_t kUnitsPerTable = 4096;
 
@@ -57,9 +53,9 @@ class PairQueue {
   std::priority_queue<Pair> put_back_;
 };
 
-class NativeJoins {
+class NeighbourFusion {
  public:
-  explicit NativeJoins(Moves& moves) : moves_(moves), groups_(moves.groups()), graph_(groups_.graph()) {}
+  explicit NeighbourFusion(Moves& moves) : moves_(moves), groups_(moves.groups()), graph_(groups_.graph()) {}
 
   void Run() {
     groups_.CollectUnitsInOrder(users_);
@@ -68,7 +64,7 @@ class NativeJoins {
     for (const NodeId value : groups_.nodes()) {
       if (groups_.IsInMemory(value)) ListPairs(value);
     }
-    for (int round = 0; round < kMaxRounds && RunRound(); ++round) {
+    for (int round = 0; round < kTuning.neighbour_rounds && RunRound(); ++round) {
     }
   }
 
@@ -94,14 +90,14 @@ class NativeJoins {
     if (node.elements <= 1 || node.shape().is_tuple()) return;
     std::erase_if(users_, [&](NodeId each) { return !moves_.CanBeJoined(each); });
     for (size_t at = 1; at < users_.size(); ++at) {
-      for (size_t back = 1; back <= std::min(at, kMaxSiblings); ++back)
+      for (size_t back = 1; back <= std::min(at, kTuning.neighbour_siblings); ++back)
         List(users_[at - back], users_[at], value, node.bytes);
     }
   }
 
   bool IsLopsided(const Pair& pair) {
-    const double larger = std::max(groups_.group(pair.a).native->bytes, groups_.group(pair.b).native->bytes);
-    return IsAFewScalars(graph_[pair.value]) && larger > kSmallKernelBytes;
+    const double larger = std::max(groups_.group(pair.a).bytes, groups_.group(pair.b).bytes);
+    return IsAFewScalars(graph_[pair.value]) && larger > kTuning.small_kernel_bytes;
   }
 
   // Returns whether anything was joined.
@@ -153,8 +149,8 @@ class NativeJoins {
 
 }  // namespace
 
-void FuseNatively(Moves& moves) {
-  NativeJoins(moves).Run();
+void FuseNeighbours(Moves& moves) {
+  NeighbourFusion(moves).Run();
   moves.groups().RemoveUnusedCopies();
 }
 
