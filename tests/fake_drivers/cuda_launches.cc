@@ -12,7 +12,7 @@
 
 namespace {
 
-constexpr int kInvalidValue = 1;
+constexpr int kBadLaunch = 1;  // CUDA_ERROR_INVALID_VALUE
 constexpr int kNotFound = 500;
 constexpr int kMaxDynamicSharedSize = 8;
 
@@ -67,7 +67,7 @@ int cuFuncSetAttribute(const std::string*, int attribute, int value) {
 
 int cuLaunchKernel(const std::string* function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned,
                    unsigned, unsigned shared_bytes, void*, uint64_t** arguments, void**) {
-  if (std::cmp_greater(shared_bytes, most_dynamic_bytes)) return kInvalidValue;
+  if (std::cmp_greater(shared_bytes, most_dynamic_bytes)) return kBadLaunch;
   if (shared_bytes > 0) std::fprintf(stderr, "with %u bytes: ", shared_bytes);
   std::fprintf(stderr, "launch %s %u %u\n", function->c_str(), blocks, threads);
   allocations.at(*arguments[1]) = allocations.at(*arguments[0]);
