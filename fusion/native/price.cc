@@ -91,8 +91,10 @@ double WaitingNs(const Draft& draft, const PartDraft& part) {
     const auto unroll = static_cast<double>(stage.unroll);
     const double rounds =
         std::max({tiles, work.loads / threads / kTuning.elements_in_flight, vectors / threads / unroll});
-    const bool is_first_to_fetch = at == 0 || work.bytes_from_memory > kShareThatFetches * work.bytes_loaded;
-    waiting += rounds * (is_first_to_fetch ? kTuning.memory_latency_ns : kTuning.cache_latency_ns);
+    // A stage that reads little and often waits for memory only at the block's start.
+    const bool fetches = work.bytes_from_memory > kShareThatFetches * work.bytes_loaded;
+    const double from_memory = fetches ? rounds : at == 0 ? 1 : 0;
+    waiting += from_memory * kTuning.memory_latency_ns + (rounds - from_memory) * kTuning.cache_latency_ns;
   }
   return waiting;
 }
