@@ -78,8 +78,7 @@ std::string RandomMoves(uint32_t seed) {
       "$ = reverse(@), dimensions={0}",
       "$a = s32[4,9] reshape(@)\n$b = s32[9,4] transpose($a), dimensions={1,0}\n$ = s32[6,6] reshape($b)",
       "$a = slice(@), slice={[0:6], [1:6:2]}\n$ = pad($a, none), padding=0_0x1_0_1",
-      "$a = slice(@), slice={[0:2], [0:6]}\n$b = slice(@), slice={[2:6], [0:6]}\n$ = concatenate($b, $a), "
-      "dimensions={0}",
+      "$a = slice(@), slice={[0:2], [0:6]}\n$b = slice(@), slice={[2:6], [0:6]}\n$ = concatenate($b,$a),dimensions={0}",
       "$a = slice(@), slice={[3:4], [0:6]}\n$b = s32[6] bitcast($a)\n$ = s32[6,6] broadcast($b), dimensions={0}",
   };
   std::mt19937 random(seed);
