@@ -16,6 +16,7 @@ hlofuse_add_library(emitters
   compile.cc
   element/bitcasts.cc
   element/complex_ops.cc
+  element/dots.cc
   element/evaluator.cc
   element/float_ops.cc
   element/inner_reductions.cc
@@ -44,8 +45,11 @@ hlofuse_add_library(emitters
   kernel/kernel.cc
   kernel/loop.cc
   kernel/reduction.cc
+  kernel/scan.cc
   kernel/scatter.cc
   kernel/spread.cc
+  kernel/top_k.cc
+  kernel/while.cc
   layout_check.cc
   libdevice.cc
   packing.cc

@@ -17,11 +17,13 @@ hlofuse_add_library(fusion
   explain/dataflow.cc
   explain/equality.cc
   explain/judge.cc
+  explain/loops.cc
   explain/movement.cc
   explain/pair.cc
   explain/planned.cc
   explain/remedy.cc
   explain/warnings.cc
+  facts/dot.cc
   facts/graph.cc
   facts/hero.cc
   facts/index_algebra.cc
@@ -37,9 +39,11 @@ hlofuse_add_library(fusion
   kernels.cc
   memory.cc
   native/allocate.cc
+  native/bins.cc
   native/blueprint_text.cc
   native/blueprint_verifier.cc
   native/body.cc
+  native/box_tiles.cc
   native/fingerprint.cc
   native/folds.cc
   native/geometry.cc
@@ -55,12 +59,20 @@ hlofuse_add_library(fusion
   native/price.cc
   native/read_body.cc
   native/registers.cc
+  native/row_scatters.cc
   native/rows.cc
+  native/scans.cc
   native/stage_outputs.cc
   native/stages.cc
   native/tally.cc
+  native/top_k.cc
   native/transpose_tiles.cc
   native/updates.cc
+  native/while_blocks.cc
+  native/while_counters.cc
+  native/while_facts.cc
+  native/while_match.cc
+  native/while_threads.cc
   pipeline.cc
   plan.cc
   planner/cheapest_merge.cc
@@ -87,11 +99,13 @@ hlofuse_add_library(fusion
   scheduled/defuse.cc
   scheduled/launches.cc
   scheduled/operand_reuse.cc
+  scheduled/ptx_call.cc
   scheduled/replan.cc
   scheduled/schedule_writer.cc
   scheduled/segment_plan.cc
   scheduled/temporary_memory.cc
   scheduled/values.cc
+  scheduled/whole_kernels.cc
   scheduled/xla_kernels.cc
   split_reductions.cc
   step/collectives.cc
@@ -106,6 +120,14 @@ hlofuse_add_library(fusion
   step/sharding/resharder.cc
   step/step.cc
   step/work.cc
+  takeover/cublas.cc
+  takeover/flatten.cc
+  takeover/fuse.cc
+  takeover/loops.cc
+  takeover/products.cc
+  takeover/rewrite.cc
+  takeover/sorts.cc
+  takeover/takeover.cc
   target.cc
   verdict.cc
   xla/cost.cc

@@ -120,10 +120,11 @@ class Applier {
     for (const NodeId member : nodes.members) {
       operands_.clear();
       for (const Edge& each : graph_.edges(member)) operands_.push_back(places_[each.operand].inner);
-      // A scatter's array is a parameter, even if the body also computes it as a view.
+      // A scatter's array may be a parameter, though the body also computes it as a view.
       if (graph_[member].opcode == Opcode::kScatter) {
         const auto input = std::ranges::lower_bound(nodes.inputs, graph_.edges(member).front().operand);
-        operands_.front() = InstructionId(static_cast<size_t>(input - nodes.inputs.begin()));
+        if (input != nodes.inputs.end() && *input == graph_.edges(member).front().operand)
+          operands_.front() = InstructionId(static_cast<size_t>(input - nodes.inputs.begin()));
       }
       Instruction copy = *graph_[member].instruction;
       copy.set_name(NameInBody(member));
@@ -142,11 +143,8 @@ class Applier {
     return module_.Add(inner_.Finish(module_.FreshName("fused_computation"), root));
   }
 
-  // As XLA marks the fusions that Triton or cuDNN will lower.
   Attribute ConfigFor(std::string_view backend_kind) {
-    return {
-        AttributeKey::kBackendConfig,
-        module_.arena().Copy(Concat(R"(backend_config={"fusion_backend_config":{"kind":")", backend_kind, R"("}})"))};
+    return {AttributeKey::kBackendConfig, module_.arena().Copy(FusionConfigFor(backend_kind))};
   }
 
   // A fusion that only grew stays the one that the user knows. A new one is described by its hero.

@@ -38,6 +38,7 @@ enum class WarningKind : uint8_t {
   kNotInPlace,
   kLayoutCopy,
   kContention,
+  kLoopOfLaunches,
 };
 
 // A stable name for programs, such as `register_spill`.

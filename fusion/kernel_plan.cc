@@ -4,8 +4,8 @@ namespace hlofuse {
 
 std::string_view Name(Emitter emitter) {
   constexpr std::string_view kNames[] = {
-      "loop",   "reduction", "transpose", "concatenate", "in-place-update",  "scatter", "sort",
-      "custom", "triton",    "cudnn",     "resident",    "spread-reduction", "tile"};
+      "loop",  "reduction", "transpose",        "concatenate", "in-place-update", "scatter", "sort", "custom", "triton",
+      "cudnn", "resident",  "spread-reduction", "tile",        "while",           "scan",    "top-k"};
   return kNames[static_cast<size_t>(emitter)];
 }
 

@@ -10,6 +10,7 @@
 #include "hlofuse/fusion/backend/rules.h"
 #include "hlofuse/fusion/pipeline.h"
 #include "hlofuse/fusion/planner/plan_writer.h"
+#include "hlofuse/fusion/takeover/takeover.h"
 #include "hlofuse/fusion/tuning.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/passes.h"
@@ -111,6 +112,9 @@ absl::StatusOr<Module> Fuse(Module module, const Target& target, const PlanOptio
   EliminateDeadCode(module);
   EliminateCommonSubexpressions(module);
   SplitWideConcatenates(module);
+  // A backend may have plans of its own for products and loops.
+  if (target.emitters() == Emitters::kNative && target.backend() == nullptr && CheckCanPlanFor(target.device()).ok())
+    takeover::FuseTakeovers(module, target.device());
   const absl::StatusOr<Plan> plan = PlanFusion(module, target, options);
   if (!plan.ok()) return plan.status();
   return Apply(module, *plan);

@@ -105,7 +105,8 @@ Module Apply(const Module& module, const Plan& plan);
 // Also lists what each of plan.groups() has become there: its fusion, or its only instruction.
 Module Apply(const Module& module, const Plan& plan, std::vector<InstructionRef>& launches);
 
-// The whole job: splits wide concatenates, removes dead and repeated instructions, plans, and applies.
+// The whole job: splits wide concatenates, removes dead and repeated instructions, plans, and applies. For our own
+// emitters, and with no backend, it first takes over the loops, top-k sorts and small products that they do better.
 absl::StatusOr<Module> Fuse(Module module, const Target& target, const PlanOptions& options = {});
 
 }  // namespace hlofuse

@@ -27,6 +27,7 @@ struct Tuning {
   double fold_ns = 100;                     // Five shuffles and their additions.
   double arrival_ns = 1000;                 // A fence and an atomic.
   double elements_in_flight = 32;           // That one thread can be loading.
+  double same_sector_atomic_ns = 2;         // Between two on one sector. An assumption, of a few cycles of L2.
   double large_part_bytes = 1 << 20;        // A smaller part may leave cores idle.
   double share_of_cores_that_fills = 0.95;  // So that 128 blocks count as enough for 132 cores.
 
@@ -39,6 +40,18 @@ struct Tuning {
   int64_t most_exchange_bytes = 16 << 10;  // Through which warps combine their columns.
   int64_t modest_resident_words = 48;      // Of its row, in one thread, if the block can take fewer rows.
   int64_t most_resident_words = 80;        // Likewise if it cannot. The rest of 128 registers is for the work.
+
+  int64_t most_repeated_elements = 1024;  // Of a loop's state that every block computes for itself.
+  int64_t most_updates_of_row = 8;        // That each element of a scatter's result may go through.
+  int64_t least_updates_of_bin = 16;      // In each block, for bins in shared memory to save atomics.
+
+  // What is taken from a library, or from a loop of launches.
+  double few_multiply_adds = 1 << 22;      // Even without tensor cores they take less time than a launch.
+  double multiply_adds_per_element = 16;   // With no more, a product waits for memory.
+  int64_t small_matrix_bytes = 64 << 10;   // One of a product's three must stay in the first cache.
+  double most_product_time_ratio = 1.25;   // Ours over the library's, before it has joined any neighbour.
+  double most_takeover_time_ratio = 0.75;  // Likewise for a loop or a sort, whose prices are the roughest.
+  double assumed_trips = 16;               // Of a loop of unknown length.
 
   // Blocks.
   int64_t usual_threads = 256;

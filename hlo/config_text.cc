@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/text/scanner.h"
 
 namespace hlofuse {
@@ -84,6 +85,10 @@ std::optional<int64_t> KnownTripCount(const Instruction& instruction) {
 std::string_view FusionBackendKind(const Instruction& instruction) {
   return FirstToken(
       After("kind", After("fusion_backend_config", instruction.attributes().Text(AttributeKey::kBackendConfig))));
+}
+
+std::string FusionConfigFor(std::string_view backend_kind) {
+  return Concat(R"(backend_config={"fusion_backend_config":{"kind":")", backend_kind, R"("}})");
 }
 
 bool IsHostCall(const Instruction& instruction) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -34,6 +35,9 @@ std::optional<int64_t> KnownTripCount(const Instruction& instruction);
 
 // The emitter that a fusion's config names, such as `__triton`; empty if it names none.
 std::string_view FusionBackendKind(const Instruction& instruction);
+
+// The whole attribute that names an emitter, as XLA marks the fusions that Triton or cuDNN will lower.
+std::string FusionConfigFor(std::string_view backend_kind);
 
 // Whether a call is marked to run on the host, and not on the GPU.
 bool IsHostCall(const Instruction& instruction);

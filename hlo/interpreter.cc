@@ -3,10 +3,12 @@
 #include <utility>
 
 #include "hlofuse/hlo/branches.h"
+#include "hlofuse/hlo/dot_dimensions.h"
 #include "hlofuse/hlo/instruction_view.h"
 #include "hlofuse/hlo/interpreter/array_ops.h"
 #include "hlofuse/hlo/interpreter/scalar_ops.h"
 #include "hlofuse/hlo/passes.h"
+#include "hlofuse/hlo/sort.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "hlofuse/hlo/tuple_leaves.h"
 
@@ -93,6 +95,13 @@ class Interpreter {
       case Opcode::kReduce:
       case Opcode::kReduceWindow:
         return ReduceElements(*op, operands, apply);
+      case Opcode::kDot:
+        if (!DotDimensions::Of(*op).Fit(op.operand_shape(0), op.operand_shape(1), op->shape()))
+          return Fail(*op, "has dimensions that do not fit");
+        return {DotElements(*op, operands)};
+      case Opcode::kSort:
+        if (!IsWellFormedSort(op)) return Fail(*op, "does not fit its operands");
+        return SortElements(*op, operands, apply);
       case Opcode::kScatter:
         return {ScatterElements(*op, operands, apply)};
       default:

@@ -19,8 +19,8 @@ struct Array {
 // A value's arrays, with tuples flattened.
 using Arrays = std::vector<Array>;
 
-// `arguments` are the arrays of all the parameters, in order. Fails on a library call, on a gather or a scatter that
-// is not simplified, and on an elided constant.
+// `arguments` are the arrays of all the parameters, in order. Fails on a library call other than a dot or a sort, on a
+// gather or a scatter that is not simplified, and on an elided constant.
 absl::StatusOr<Arrays> Interpret(const Module& module, ComputationId computation, std::span<const Array> arguments);
 
 }  // namespace hlofuse

@@ -39,13 +39,17 @@ std::string Report(const emit::XlaModule& emitted, const Device& device) {
                     {"reason", Code(each.reason)},
                     {"message", Message(each.reason)}});
   }
+  Json loops = Json::array();
+  for (const scheduled::KeptLoop& each : replanned.kept_loops)
+    loops.push_back({{"instruction", each.name}, {"reason", Code(each.reason)}, {"message", each.message}});
   const Json report = {{"module", replanned.module.header().name},
                        {"device", device.id},
                        {"changed", !replanned.calls.empty()},
                        {"before", ToJson(replanned.before)},
                        {"after", ToJson(replanned.after)},
                        {"kernels", kernels},
-                       {"kept", kept}};
+                       {"kept", kept},
+                       {"kept_loops", loops}};
   return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

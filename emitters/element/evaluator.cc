@@ -77,6 +77,10 @@ Values Evaluator::Compute(OpId id, Offsets offsets) {
       return Reinterpret(id, offsets);
     case Opcode::kConcatenate:
       return Concatenate(id, offsets);
+    case Opcode::kDot:
+      return Dot(id, offsets);
+    case Opcode::kScatter:
+      return ScatterInRows(id, offsets);
     case Opcode::kDynamicUpdateSlice:
       return Update(id, offsets);
     case Opcode::kPad:

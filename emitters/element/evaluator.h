@@ -11,6 +11,7 @@
 
 #include "hlofuse/emitters/ir/code.h"
 #include "hlofuse/fusion/native/blueprint.h"
+#include "hlofuse/hlo/element.h"
 
 namespace hlofuse::emit {
 
@@ -32,6 +33,9 @@ void ForEachCondition(std::span<const Condition> conditions,
 // The offset in a reduce's result of the element that is at `position` among the kept ones of its operand.
 Index ReducedOffset(Code& code, const Body& body, OpId reduce, Index position);
 
+// The value that changes no other, of a type that is not complex.
+Element IdentityOf(Opcode combiner, ElementType type);
+
 class Evaluator {
  public:
   // Gives an op's elements from wherever they are held, or nothing if they must be computed. It must have all inputs.
@@ -47,6 +51,9 @@ class Evaluator {
   // Makes these the op's elements, to the end of the current branch.
   void Provide(OpId id, Offsets offsets, std::span<Value* const> values);
 
+  // From now on sums and windows are written out in full, so that the offsets that they read are constants apart.
+  void UnrollInnerLoops() { unrolls_ = true; }
+
   // Where the window of a dynamic-slice or a dynamic-update-slice starts.
   Indices WindowStart(OpId id);
   // An element of a gather's or a scatter's indices, clamped to between 0 and `highest`. A scatter's negative one
@@ -55,6 +62,8 @@ class Evaluator {
 
   // What the computation of a reduce, a scatter or a map gives.
   Values Call(OpId caller, std::span<Value* const> arguments);
+  // The element at that place in each lane's window, or the initial value where that is padding.
+  Values WindowElement(OpId id, Offsets offsets, int64_t place);
   // A reduction's state has a value for each leaf, in its AccumulatorType.
   Values InitialState(OpId reduce);
   Value* ToState(OpId leaf, Value* element);
@@ -84,11 +93,17 @@ class Evaluator {
   Values Pad(OpId id, Offsets offsets);
   Values Concatenate(OpId id, Offsets offsets);
   Values Update(OpId id, Offsets offsets);
+  Values ScatterInRows(OpId id, Offsets offsets);
   // Undoes padding and dilation along one dimension.
   Index Unpad(Index padded, int64_t low, int64_t step, int64_t size, Condition& condition);
 
   // bitcasts.cc
   Values Reinterpret(OpId id, Offsets offsets);
+
+  // dots.cc
+  Values Dot(OpId id, Offsets offsets);
+  // Of one operand: `count` terms of each lane's sum, lane by lane.
+  Values DotTerms(OpId id, size_t side, Offsets offsets, Index first, int64_t count);
 
   // inner_reductions.cc. These give the values of all leaves, lane by lane.
   Values Reduce(OpId id, Offsets offsets);
@@ -110,6 +125,7 @@ class Evaluator {
   const Body& body_;
   Source source_;
   absl::flat_hash_map<OpId, llvm::GlobalVariable*> tables_;
+  bool unrolls_ = false;
   bool is_at_edge_ = false;  // Code there gets no second form, or its size would double with each op.
 };
 

@@ -26,7 +26,8 @@ bool IsCloseToInput(const Body& body, OpId id) {
   return body[id].is_input();
 }
 
-// The value that changes no other, of a type that is not complex.
+}  // namespace
+
 Element IdentityOf(Opcode combiner, ElementType type) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   if (IsFloating(type)) {
@@ -45,8 +46,6 @@ Element IdentityOf(Opcode combiner, ElementType type) {
       // clang-format on
   }
 }
-
-}  // namespace
 
 Index ReducedOffset(Code& code, const Body& body, OpId reduce, Index position) {
   const Op& op = body[reduce];
@@ -157,7 +156,7 @@ Values Evaluator::Reduce(OpId id, Offsets offsets) {
   // A thread that runs along a row reads it in vectors.
   const int64_t most = std::clamp<int64_t>(kMostPerTurn / std::ssize(offsets), 1, 4);
   int64_t per_turn = is_normal && op.reduction->is_row ? std::gcd(PowerOfTwoBelow(most), sizes.back()) : 1;
-  if (ProductOf(sizes) <= most) per_turn = std::max<int64_t>(1, ProductOf(sizes));
+  if (unrolls_ || ProductOf(sizes) <= most) per_turn = std::max<int64_t>(1, ProductOf(sizes));
   const auto turn = [&](Index number, const Values& states) {
     Indices sources;
     for (const Index result : offsets) {
@@ -189,6 +188,12 @@ std::vector<Evaluator::Reading> Evaluator::WindowReadings(OpId id, Offsets offse
     }
   }
   return readings;
+}
+
+Values Evaluator::WindowElement(OpId id, Offsets offsets, int64_t place) {
+  Values values(offsets.size(), EvaluateScalar(body_.operand(id, 1)));
+  ReadWhere(body_.operand(id, 0), WindowReadings(id, offsets, ConstantIndex(place), 1), values);
+  return values;
 }
 
 Values Evaluator::AccumulateWhere(OpId id, Values states, std::span<const Reading> readings) {
@@ -255,7 +260,8 @@ Values Evaluator::ReduceWindow(OpId id, Offsets offsets) {
     return shares ? AccumulateShared(id, states, readings) : AccumulateWhere(id, states, readings);
   };
   Values states = InitialStates(id, offsets.size());
-  if (!shares || count > kLongestUnrolledWindow) return Finish(id, code_.Loop(count / per_turn, states, turn));
+  if (!unrolls_ && (!shares || count > kLongestUnrolledWindow))
+    return Finish(id, code_.Loop(count / per_turn, states, turn));
   for (int64_t number = 0; number < count / per_turn; ++number) states = turn(ConstantIndex(number), states);
   return Finish(id, states);
 }

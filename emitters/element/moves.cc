@@ -209,4 +209,30 @@ Values Evaluator::Update(OpId id, Offsets offsets) {
   return values;
 }
 
+// Each element goes through the updates of its row, in their order, and takes those that are meant for it.
+Values Evaluator::ScatterInRows(OpId id, Offsets offsets) {
+  const Op& op = body_[id];
+  const native::Link& updates = body_.links(id).back();
+  const auto of_row = static_cast<int64_t>(updates.reads);
+  IndexAlgebra& algebra = code_.algebra();
+  Values values = Evaluate(body_.operand(id, 0), offsets);
+  for (size_t lane = 0; lane < offsets.size(); ++lane) {
+    const Indices own = CoordinatesIn(code_, *op.shape, offsets[lane]);
+    const Index first = algebra.Times(algebra.Quotient(offsets[lane], op.size / updates.partitions), of_row);
+    for (int64_t step = 0; step < of_row; ++step) {
+      Indices source = own;
+      source.insert(source.begin(), first + step);
+      Condition is_mine;
+      int64_t component = 0;
+      for (const int64_t d : op.instruction->attributes().List(AttributeKey::kScatterDimsToOperandDims)) {
+        const Index start = StartIndex(id, first + step, component++, op.shape->size_of(d));
+        algebra.RequireBelow(algebra.Add(std::exchange(source[static_cast<size_t>(d) + 1], {}), start, -1), 1, is_mine);
+      }
+      Value* combined = Call(id, Values{values[lane], Read(updates.operand, {source}).front()}).front();
+      values[lane] = b_.CreateSelect(code_.Holds(is_mine), combined, values[lane]);
+    }
+  }
+  return values;
+}
+
 }  // namespace hlofuse::emit

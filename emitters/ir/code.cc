@@ -101,7 +101,8 @@ Value* Code::Materialize(AtomId id) {
   return value;
 }
 
-Value* Code::Materialize(const Condition& condition) {
+Value* Code::Holds(const Condition& condition) {
+  if (condition.is_never || condition.is_always()) return builder_.getInt1(!condition.is_never);
   Value* all = nullptr;
   for (const auto& [sum, interval] : condition.bounds) {
     // One unsigned comparison tests both ends.
@@ -143,7 +144,7 @@ Values Code::Forgetting(absl::FunctionRef<Values()> body) {
   return body();
 }
 
-Values Code::Branch(Value* condition, const Values& otherwise, absl::FunctionRef<Values()> then) {
+Values Code::If(Value* condition, const Values& otherwise, absl::FunctionRef<Values()> then) {
   llvm::BasicBlock* before = builder_.GetInsertBlock();
   llvm::BasicBlock* inside = NewBlock("then");
   builder_.SetInsertPoint(inside);
@@ -165,16 +166,16 @@ Values Code::Branch(Value* condition, const Values& otherwise, absl::FunctionRef
 
 Values Code::If(const Condition& condition, const Values& otherwise, absl::FunctionRef<Values()> then) {
   if (condition.is_never) return otherwise;
-  return condition.is_always() ? then() : Branch(Materialize(condition), otherwise, then);
+  return condition.is_always() ? then() : If(Holds(condition), otherwise, then);
 }
 
 void Code::If(const Condition& condition, absl::FunctionRef<void()> then) {
   if (condition.is_always()) return then();
-  if (!condition.is_never) If(Materialize(condition), then);
+  if (!condition.is_never) If(Holds(condition), then);
 }
 
 void Code::If(Value* condition, absl::FunctionRef<void()> then) {
-  Branch(condition, {}, [&] {
+  If(condition, {}, [&] {
     then();
     return Values();
   });
@@ -195,7 +196,7 @@ Values Code::Choose(const Condition& condition, absl::FunctionRef<Values()> then
   if (condition.is_never || condition.is_always()) return condition.is_never ? otherwise() : then();
   llvm::BasicBlock* arms[] = {NewBlock("then"), NewBlock("else")};
   llvm::BasicBlock* after = NewBlock("after");
-  builder_.CreateCondBr(Materialize(condition), arms[0], arms[1]);
+  builder_.CreateCondBr(Holds(condition), arms[0], arms[1]);
   Values given[2];
   for (const size_t at : {0U, 1U}) {
     builder_.SetInsertPoint(arms[at]);
@@ -276,6 +277,32 @@ Values Code::StridedLoop(Index first, int64_t step, int64_t limit, int64_t unrol
   if (rounds > 1 && unroll > 1) ForbidUnrolling();
   last = take(first + rounds * unroll * step, whole_turns % unroll, last);
   return guarded(first + whole_turns * step, last);
+}
+
+Values Code::While(const Values& initial, absl::FunctionRef<Value*(const Values&)> test,
+                   absl::FunctionRef<Values(const Values&)> body) {
+  llvm::BasicBlock* before = builder_.GetInsertBlock();
+  llvm::BasicBlock* head = NewBlock("while");
+  builder_.CreateBr(head);
+  builder_.SetInsertPoint(head);
+  Values carried;
+  for (Value* each : initial) {
+    carried.push_back(builder_.CreatePHI(each->getType(), 2));
+    llvm::cast<llvm::PHINode>(carried.back())->addIncoming(each, before);
+  }
+  const Scope scope(*this);
+  Value* goes_on = test(carried);
+  llvm::BasicBlock* tested = builder_.GetInsertBlock();
+  llvm::BasicBlock* inside = NewBlock("trip");
+  builder_.SetInsertPoint(inside);
+  const Values next = body(carried);
+  for (size_t i = 0; i < next.size(); ++i)
+    llvm::cast<llvm::PHINode>(carried[i])->addIncoming(next[i], builder_.GetInsertBlock());
+  builder_.CreateBr(head);
+  llvm::BasicBlock* after = NewBlock("after");
+  llvm::BranchInst::Create(inside, after, goes_on, tested);
+  builder_.SetInsertPoint(after);
+  return carried;
 }
 
 void Code::Repeat(Value* initial, absl::FunctionRef<std::pair<Value*, Value*>(Value*)> body) {

@@ -32,6 +32,7 @@ class Code {
   // Signed, in 32 bits if its range allows and in 64 otherwise.
   Value* Materialize(Index index);
   Condition Below(Index index, int64_t limit);
+  Value* Holds(const Condition& condition);
 
   // The most major size comes first. The coordinates must be within the sizes wherever this code runs, since they are
   // remembered and given back for that offset.
@@ -48,6 +49,7 @@ class Code {
 
   // Gives what `then` returns where the condition holds, and `otherwise` elsewhere.
   Values If(const Condition& condition, const Values& otherwise, absl::FunctionRef<Values()> then);
+  Values If(Value* condition, const Values& otherwise, absl::FunctionRef<Values()> then);
   void If(const Condition& condition, absl::FunctionRef<void()> then);
   void If(Value* condition, absl::FunctionRef<void()> then);
   void IfElse(const Condition& condition, absl::FunctionRef<void()> then, absl::FunctionRef<void()> otherwise);
@@ -59,6 +61,9 @@ class Code {
   // `first` must be below `step`.
   Values StridedLoop(Index first, int64_t step, int64_t limit, int64_t unroll, const Values& initial,
                      absl::FunctionRef<Values(std::span<const Index>, const Values&)> body);
+  // The body can use what the test has computed. Returns the values that failed the test.
+  Values While(const Values& initial, absl::FunctionRef<Value*(const Values&)> test,
+               absl::FunctionRef<Values(const Values&)> body);
   // Goes round until the body gives true beside its value.
   void Repeat(Value* initial, absl::FunctionRef<std::pair<Value*, Value*>(Value*)> body);
 
@@ -75,8 +80,6 @@ class Code {
   llvm::IntegerType* TypeFor(Interval range);
   Value* Materialize(Index index, llvm::IntegerType* type);
   Value* Materialize(AtomId id);
-  Value* Materialize(const Condition& condition);
-  Values Branch(Value* condition, const Values& otherwise, absl::FunctionRef<Values()> then);
 
   llvm::Function& function_;
   Builder builder_;

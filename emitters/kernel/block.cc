@@ -52,6 +52,7 @@ void Block::DeclareCounters(int64_t sets) {
     counter_offsets_[at] = counter_set_bytes_;
     counter_set_bytes_ += RoundUp(count * native::kCounterBytes, native::kVectorBytes);
   };
+  if (lowering_.blueprint.top_k) add(0, lowering_.blueprint.top_k->rows);
   for (const native::Part& epilogue : lowering_.blueprint.epilogues) add(epilogue.counter_at, 1);
   for (const auto* parts : {&lowering_.blueprint.parts, &lowering_.blueprint.epilogues}) {
     for (const native::Part& part : *parts) {
@@ -121,7 +122,7 @@ Indices Block::SlotsOf(const Buffer& buffer, Offsets offsets) {
   Indices slots;
   for (const Index offset : offsets) {
     const Indices coordinates = code_.CoordinatesOf(offset, sizes);
-    Index& slot = slots.emplace_back();
+    Index& slot = slots.emplace_back(algebra().Times(parity_, buffer.swap_slots));
     for (size_t d = 0; d < sizes.size(); ++d) {
       const Index inside = algebra().Add(coordinates[d], StartOf(buffer.box[d]), -1);
       slot =
@@ -150,6 +151,7 @@ Values Block::Held(OpId id, Offsets offsets) {
     if (buffer(each).op == id && buffer(each).any_index) return Get(buffer(each), offsets);
   }
   const Op& op = body()[id];
+  if (op.is_carried()) return HeldState(id, offsets);
   if (!op.is_input()) return {};
   MemRef memref{.start = function_.getArg(op.number),
                 .type = op.type(),
@@ -161,6 +163,31 @@ Values Block::Held(OpId id, Offsets offsets) {
   if (const auto found = std::ranges::find(overwritten, id); found != overwritten.end())
     memref = {Result(found - overwritten.begin()).start, memref.type, memref.slot_bits};
   return Load(code_, memref, offsets);
+}
+
+// Registers have no addresses, so an offset that is not known yet is compared with that of each.
+Values Block::HeldState(OpId id, Offsets offsets) {
+  const auto& [first, held] = states_.at(id);
+  Values values;
+  for (const Index offset : offsets) {
+    const Index place = algebra().Add(offset, first, -1);
+    Value*& value = values.emplace_back(held.front());
+    for (size_t at = 1; at < held.size(); ++at) {
+      const Condition is_there = code_.Below(place - static_cast<int64_t>(at), 1);
+      if (!is_there.is_never)
+        value = is_there.is_always() ? held[at] : builder().CreateSelect(code_.Holds(is_there), held[at], value);
+    }
+  }
+  return values;
+}
+
+const native::Bins* Block::BinsOf(const Buffer& window) const {
+  for (const native::Part& part : lowering_.blueprint.parts) {
+    for (const native::Bins& each : part.bins) {
+      if (&buffer(each.window) == &window) return &each;
+    }
+  }
+  return nullptr;
 }
 
 void Block::Fetch(Offsets offsets) {

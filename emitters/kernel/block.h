@@ -38,6 +38,13 @@ class Block {
   // The first index of the current tile's range.
   Index StartOf(const native::Range& range);
 
+  // Whether an odd number of a loop's trips have gone by.
+  void set_parity(Index parity) { parity_ = parity; }
+  // From now on these are a loop's state, from that offset on, in this thread's registers.
+  void Hold(OpId state, Index first, std::span<Value* const> values) {
+    states_[state] = {first, {values.begin(), values.end()}};
+  }
+
   // From now on, the ops of these buffers are read from them wherever the buffers allow any index.
   void ReadFrom(std::span<const BufferId> buffers) { reads_ = buffers; }
   // The other buffers hold only elements that are in step with a stage's. This fetches those.
@@ -46,6 +53,9 @@ class Block {
   void Write(std::span<const BufferId> buffers, Offsets offsets);
   // Likewise where a team of threads all have these elements. Only its first writes to memory.
   void WriteAsTeam(std::span<const BufferId> buffers, Offsets offsets, int64_t team_size);
+  Values Get(const native::Buffer& from, Offsets offsets);
+  // Null unless a scatter's updates go to shared memory first.
+  const native::Bins* BinsOf(const native::Buffer& window) const;
   // To be called last.
   void PromoteRegisters();
 
@@ -68,10 +78,10 @@ class Block {
   };
 
   Values Held(OpId id, Offsets offsets);
+  Values HeldState(OpId id, Offsets offsets);
   Indices SlotsOf(const native::Buffer& buffer, Offsets offsets);
   void DeclareCounters(int64_t sets);
   llvm::AllocaInst* RegisterOf(const native::Buffer& buffer, Index offset);
-  Values Get(const native::Buffer& from, Offsets offsets);
   void Put(const native::Buffer& to, Offsets offsets, Values values);
 
   const KernelSource& kernel_;
@@ -89,6 +99,8 @@ class Block {
   // Stand-ins until all branches are known, by buffer and by the part of an offset that all threads share.
   absl::flat_hash_map<std::pair<const native::Buffer*, int64_t>, llvm::AllocaInst*> registers_;
   std::vector<llvm::AllocaInst*> registers_in_order_;
+  absl::flat_hash_map<OpId, std::pair<Index, Values>> states_;
+  Index parity_;
   Indices tile_;
   std::span<const BufferId> reads_;
 };

@@ -11,18 +11,30 @@
 
 namespace hlofuse::emit {
 
+// kernel.cc: any of the next four, without its barrier.
+void EmitStage(Block& block, const native::Stage& stage);
+
 void EmitLoop(Block& block, const native::Stage& stage);
 // Gives `visit` the vectors of the stage's box that fall to this thread, up to `unroll` at once.
 void ForEachVector(Block& block, const native::Stage& stage, absl::FunctionRef<void(Offsets)> visit);
 
 void EmitConcatenate(Block& block, const native::Stage& stage);
 void EmitReduction(Block& block, const native::Stage& stage);
+void EmitScan(Block& block, const native::Stage& stage);
+
+// These two are whole kernels. `number` is the block's.
+void EmitWhile(Block& block, const native::Part& part, const native::Recurrence& loop, Index number);
+void EmitTopK(Block& block, const native::TopK& top, Index number);
 
 // These two write some vectors of the updates.
 void EmitInPlaceUpdate(Block& block, const native::Buffer& window, Offsets offsets);
 void EmitScatter(Block& block, const native::Buffer& window, Offsets offsets);
 
-// spread.cc: what a block does before its first tile, and after its last. `number` is its place in the part.
+// scatter.cc: what a block does before its first tile, and after its last.
+void ClearBins(Block& block, const native::Bins& bins);
+void AddBinsToResult(Block& block, const native::Bins& bins);
+
+// spread.cc: likewise. `number` is its place in the part.
 void StartSpread(Block& block, const native::Spread& spread);
 void FinishSpread(Block& block, const native::Part& part, const native::Spread& spread, Index number);
 

@@ -27,17 +27,12 @@ constexpr size_t kStackBytesPerOp = 8 << 10;
 constexpr size_t kLeastStackBytes = 1 << 20;
 
 void EmitTile(Block& block, const Part& part, Index tile) {
-  block.set_tile(block.algebra().Delinearize(tile, part.grid));
+  Indices coordinates = block.algebra().Delinearize(tile, part.grid);
+  coordinates.push_back(tile);
+  block.set_tile(std::move(coordinates));
   for (const Stage& stage : part.stages) {
     if (stage.waits) Barrier(block.builder());
-    block.ReadFrom(stage.reads);
-    const auto emit = stage.emitter == Emitter::kReduction     ? EmitReduction
-                      : stage.emitter == Emitter::kConcatenate ? EmitConcatenate
-                                                               : EmitLoop;
-    block.code().Forgetting([&] {
-      emit(block, stage);
-      return Values();
-    });
+    EmitStage(block, stage);
   }
 }
 
@@ -45,6 +40,7 @@ void EmitPart(Block& block, const Part& part, Index number) {
   Code& code = block.code();
   block.ReadFrom({});
   for (const native::Spread& each : part.spreads) StartSpread(block, each);
+  for (const native::Bins& each : part.bins) ClearBins(block, each);
   if (!part.spreads.empty()) Barrier(block.builder());
   const bool shares_memory =
       std::ranges::any_of(part.stages, [](const Stage& each) { return each.waits || each.fold.exchange_slots > 0; });
@@ -55,6 +51,7 @@ void EmitPart(Block& block, const Part& part, Index number) {
     return Values();
   });
   block.ReadFrom({});
+  for (const native::Bins& each : part.bins) AddBinsToResult(block, each);
   for (const native::Spread& each : part.spreads) FinishSpread(block, part, each, number);
 }
 
@@ -64,7 +61,15 @@ class KernelEmitter {
       : block_(kernel, function), blueprint_(kernel.plan.lowering->blueprint) {}
 
   void Run() {
-    if (!blueprint_.parts.empty()) EmitParts(blueprint_.parts, BlockNumber(block_.builder()), false);
+    Value* number = BlockNumber(block_.builder());
+    if (const std::optional<native::TopK>& top = blueprint_.top_k) {
+      EmitTopK(block_, *top, block_.code().Variable(number, top->rows * top->blocks_per_row - 1));
+    } else if (blueprint_.recurrence) {
+      EmitWhile(block_, blueprint_.parts.front(), *blueprint_.recurrence,
+                block_.code().Variable(number, BlocksOf(blueprint_.parts) - 1));
+    } else if (!blueprint_.parts.empty()) {
+      EmitParts(blueprint_.parts, number, false);
+    }
     block_.builder().CreateRetVoid();
     block_.PromoteRegisters();
   }
@@ -160,6 +165,18 @@ void RunWithStack(size_t bytes, absl::FunctionRef<void()> work) {
 }
 
 }  // namespace
+
+void EmitStage(Block& block, const Stage& stage) {
+  block.ReadFrom(stage.reads);
+  const auto emit = stage.emitter == Emitter::kReduction     ? EmitReduction
+                    : stage.emitter == Emitter::kConcatenate ? EmitConcatenate
+                    : stage.emitter == Emitter::kScan        ? EmitScan
+                                                             : EmitLoop;
+  block.code().Forgetting([&] {
+    emit(block, stage);
+    return Values();
+  });
+}
 
 std::unique_ptr<llvm::Module> EmitKernel(const KernelSource& kernel, const Architecture& architecture,
                                          llvm::LLVMContext& context) {

@@ -8,6 +8,7 @@
 #include "hlofuse/fusion/explain.h"
 #include "hlofuse/fusion/explain/dataflow.h"
 #include "hlofuse/fusion/explain/judge.h"
+#include "hlofuse/fusion/explain/loops.h"
 #include "hlofuse/fusion/explain/warnings.h"
 #include "hlofuse/fusion/native/price.h"
 #include "hlofuse/hlo/distinct.h"
@@ -127,6 +128,7 @@ Audit AuditKernels(const Module& module, const Target& target, const KernelList&
         audit.heaviest_ops[each.instruction] = HeaviestOp(judge.groups(), *summary);
     }
   }
+  FindLoopsOfLaunches(module, target, list, warnings);
   std::ranges::sort(audit.boundaries, IsCostlier);
   std::ranges::sort(warnings, {}, [](const KernelWarning& each) {
     return std::tuple(each.kind > WarningKind::kRecomputedEquality, -each.kernel->runs * each.kernel->cost.time_us(),

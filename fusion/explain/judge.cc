@@ -55,6 +55,7 @@ Verdict Judge::CanMergeAtAll(InstructionId id) const {
   if (!launcher_.can_fuse) return Refuse(Reason::kOffLimits);
   if (units_[id]) return Allow();
   if (!kernel->verdict) return kernel->verdict;
+  if (kernel->emitter == Emitter::kWhile || kernel->emitter == Emitter::kTopK) return Refuse(Reason::kWholeKernel);
   // Seeding passes over a kernel that some emitter takes for only these three causes.
   if (!instruction.is_fusion()) return Refuse(Reason::kStoredView);
   return Refuse(KeepsOperandLayouts(instruction) ? Reason::kControlEdge : Reason::kNoEmitter);

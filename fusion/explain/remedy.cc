@@ -72,6 +72,10 @@ std::string Remedy(Reason reason, Emitters emitters) {
       return "Give the arrays more rows, or leave the kernels apart: one launch would leave most cores idle.";
     case kRepeatsWork:
       return "Leave them apart, or lay the arrays out so that each block needs only its own rows of the first result.";
+    case kStateTooLarge:
+      return "Put a batch dimension first in every carried array, and move sums over the batch out of the loop.";
+    case kWholeKernel:
+      return "Move the neighbouring ops into the loop's body; beside a top-k, do them on what it keeps.";
     case kForbidden:
       return "Leave out the --forbid.";
     case kSlower:

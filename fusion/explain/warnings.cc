@@ -162,8 +162,9 @@ class Inspector {
 }  // namespace
 
 std::string_view Code(WarningKind kind) {
-  constexpr std::string_view kCodes[] = {"broken_rule", "recomputed_equality", "register_spill", "recomputation",
-                                         "uncoalesced", "not_in_place",        "layout_copy",    "contention"};
+  constexpr std::string_view kCodes[] = {"broken_rule",   "recomputed_equality", "register_spill",
+                                         "recomputation", "uncoalesced",         "not_in_place",
+                                         "layout_copy",   "contention",          "loop_of_launches"};
   return kCodes[static_cast<size_t>(kind)];
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "hlofuse/fusion/backend/rules.h"
 #include "hlofuse/fusion/facts/op_traits.h"
@@ -67,7 +68,9 @@ NodeId Graph::Add(InstructionView instruction, std::span<const NodeId> operands,
   Node& node = nodes_[id];
   node.has_control_edge = placement == Placement::kControlEdge;
   if (backend() != nullptr && backend()->unfusible_ops && backend()->unfusible_ops(instruction)) return id;
-  const std::optional<float> flops = costs_.Flops(instruction);
+  const bool is_dot = node.opcode == Opcode::kDot;
+  const std::optional<float> flops = is_dot && !takes_dots_ ? std::nullopt : costs_.Flops(instruction);
+  node.needs_whole_body = is_dot && flops;
   if (NeedsWholeBody(instruction, operands)) {
     // It may end up outside all kernels, so its operand must be in memory and its edge looks through nothing.
     node.role = node.has_control_edge ? Role::kOpaque : Role::kOp;
@@ -143,7 +146,7 @@ std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<cons
   const std::span<const InstructionId> results =
       root->opcode() == Opcode::kTuple ? root->operands() : std::span(&body.root, 1);
 
-  enum Need : uint8_t { kDead, kLive, kOutput };
+  enum Need : uint8_t { kDead, kLive, kScattered, kOutput };
   IdVector<InstructionId, Need> needs(body.size(), kDead);
   for (const InstructionId each : results) needs[each] = kOutput;
   for (const InstructionId id : body.ids() | std::views::reverse) {
@@ -152,6 +155,13 @@ std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<cons
         needs[id] == kOutput && body[id].opcode() == Opcode::kBitcast && IsEmittable(root.sibling(id));
     for (const InstructionId each : body[id].operands())
       needs[each] = std::max(needs[each], renames_output ? kOutput : kLive);
+    if (body[id].opcode() == Opcode::kScatter) {
+      // No edge looks through a scatter's array, so one that is computed here must be a member.
+      const InstructionView array = root.sibling(body[id].operand(0));
+      if (array->opcode() == Opcode::kBitcast && BehindBitcasts(array)->opcode() != Opcode::kParameter)
+        return std::nullopt;
+      if (array->opcode() != Opcode::kBitcast) needs[array.id()] = std::max(needs[array.id()], kScattered);
+    }
     if (renames_output) needs[id] = kLive;
   }
 
@@ -160,6 +170,7 @@ std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<cons
   IdVector<InstructionId, NodeId> nodes(body.size());
   std::vector<NodeId> node_operands;
   bool complete = !results.empty();
+  const bool took_dots = std::exchange(takes_dots_, true);
   for (const InstructionId id : body.ids()) {
     if (needs[id] == kDead || !complete) continue;
     if (body[id].opcode() == Opcode::kParameter) {
@@ -171,13 +182,14 @@ std::optional<InlinedBody> Graph::AddBody(InstructionView fusion, std::span<cons
     }
     node_operands.clear();
     for (const InstructionId each : body[id].operands()) node_operands.push_back(nodes[each]);
-    nodes[id] = Add(root.sibling(id), node_operands, needs[id] == kOutput ? Placement::kOutput : Placement::kFree);
+    nodes[id] = Add(root.sibling(id), node_operands, needs[id] >= kScattered ? Placement::kOutput : Placement::kFree);
     Node& node = nodes_[nodes[id]];
     node.from_fusion = true;
     complete = node.role != Role::kOpaque;
     if (node.role == Role::kOp) inlined.members.push_back(nodes[id]);
     if (needs[id] == kOutput) inlined.roots.push_back(nodes[id]);
   }
+  takes_dots_ = took_dots;
   if (!complete) {
     Truncate(size_before);
     return std::nullopt;

@@ -58,7 +58,7 @@ struct Node {
   bool from_fusion : 1 = false;
   bool is_extra_op : 1 = false;  // Only the backend's own emitters compute it.
   bool is_claimed : 1 = false;   // Likewise, since it is part of a pattern of theirs.
-  // No summary describes it: it changes the width of its elements, or takes one result of a variadic op.
+  // No summary describes it: it is a dot, changes the width of its elements, or takes one result of a variadic op.
   bool needs_whole_body : 1 = false;
 
   const Shape& shape() const { return instruction->shape(); }
@@ -104,6 +104,8 @@ class Graph {
   }
 
   void Reserve(size_t node_count);
+  // A dot outside a fusion otherwise stands for a library call.
+  void TakeBareDots() { takes_dots_ = true; }
 
   enum class Placement : uint8_t {
     kFree,
@@ -136,6 +138,7 @@ class Graph {
   IdVector<NodeId, Node> nodes_;
   std::vector<Edge> edges_;
   std::deque<Hero> heroes_;
+  bool takes_dots_ = false;
 };
 
 }  // namespace hlofuse

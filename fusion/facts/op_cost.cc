@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 
+#include "hlofuse/fusion/facts/dot.h"
 #include "hlofuse/fusion/facts/op_traits.h"
 #include "hlofuse/hlo/float_format.h"
 
@@ -163,12 +164,16 @@ std::optional<float> OpCosts::Flops(InstructionView instruction, int depth) {
     return std::nullopt;
   const Opcode opcode = instruction->opcode();
   const float results = Elements(instruction->shape());
-  if (MayHaveCallees(opcode)) {
+  if (MayHaveCallees(opcode) && opcode != Opcode::kDot) {
     const std::optional<float> each = CalleeFlops(instruction.module(), instruction->to_apply(), depth);
     if (!each) return std::nullopt;
     if (opcode == Opcode::kReduce) return *each * std::max(0.0F, Elements(instruction.operand_shape(0)) - results);
     if (opcode == Opcode::kReduceWindow) return *each * (WindowElements(*instruction) - 1) * results;
     return *each * (opcode == Opcode::kScatter ? Elements(instruction.operand_shape(2)) : results);
+  }
+  if (opcode == Opcode::kDot) {
+    const auto terms = static_cast<float>(ContractedSize(*instruction, 0, instruction.operand_shape(0)));
+    return results * terms * FlopsPerElement(Opcode::kMultiply, instruction->shape().type);
   }
   if (opcode == Opcode::kConcatenate) {
     const int64_t axis = instruction->dimensions().front();

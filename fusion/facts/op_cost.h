@@ -16,6 +16,9 @@ class OpCosts {
   // For the whole result, weighted by latency. Nothing if no emitter computes the op, or something that it calls.
   std::optional<float> Flops(InstructionView instruction) { return Flops(instruction, 0); }
 
+  // For one call of a sort's comparator.
+  std::optional<float> ComparatorFlops(InstructionView sort) { return CalleeFlops(sort.module(), sort->to_apply(), 0); }
+
  private:
   struct Callee {
     float flops;

@@ -4,6 +4,7 @@
 
 #include "absl/container/inlined_vector.h"
 
+#include "hlofuse/fusion/facts/dot.h"
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/data_movement.h"
 #include "hlofuse/hlo/element.h"
@@ -187,6 +188,7 @@ bool IsNativelyEmittable(InstructionView instruction) {
   const Opcode opcode = instruction->opcode();
   if (opcode == Opcode::kConstant && instruction->is_elided_constant()) return false;
   if (IsEmittable(instruction)) return true;
+  if (opcode == Opcode::kDot) return IsSmallDot(instruction);
   if (opcode != Opcode::kBitcast && opcode != Opcode::kBitcastConvert) return false;
   const Shape& from = instruction.operand_shape(0);
   const Shape& to = instruction->shape();
@@ -201,6 +203,14 @@ bool IsNativelyEmittable(InstructionView instruction) {
 bool OverwritesTarget(InstructionView scatter) {
   const Computation& callee = scatter.module()[scatter->to_apply()];
   return callee.root == callee.parameters.back();
+}
+
+bool HandsOnUnchanged(InstructionView loop, size_t index) {
+  const Computation& body = loop.module()[loop->attributes().Callee(AttributeKey::kBody)];
+  if (body[body.root].opcode() != Opcode::kTuple) return body[body.root].opcode() == Opcode::kParameter;
+  const Instruction& element = body[body[body.root].operand(index)];
+  return element.opcode() == Opcode::kGetTupleElement && element.tuple_index() == index &&
+         body[element.operand(0)].opcode() == Opcode::kParameter;
 }
 
 size_t UserCount(InstructionView used) {

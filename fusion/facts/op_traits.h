@@ -27,11 +27,14 @@ bool KeepsOperandLayouts(InstructionView fusion);
 // Whether XLA's emitters compute the op inside a fused kernel. What it calls is not looked at.
 bool IsEmittable(InstructionView instruction);
 
-// Whether ours do. They also take a change of width, but need a constant's value.
+// Whether ours do. They also take a change of width and a small dot, but need a constant's value.
 bool IsNativelyEmittable(InstructionView instruction);
 
 // Whether a scatter's computation returns the update, whatever was there.
 bool OverwritesTarget(InstructionView scatter);
+
+// Whether a loop's body returns that element of its state as it got it.
+bool HandsOnUnchanged(InstructionView loop, size_t index);
 
 // This searches the whole computation.
 size_t UserCount(InstructionView used);

@@ -47,6 +47,9 @@ class Allocator {
     for (PartDraft& each : draft_.parts) {
       leases_.clear();
       for (Spread& spread : each.part.spreads) Claim(spread.accumulator, 0, kWholePart);
+      for (Bins& bins : each.part.bins)
+        leases_.push_back(
+            {&bins.at, SharedBytesOf(bins, draft_.body[draft_.buffers[bins.window].owner]), 0, kWholePart});
       PlaceSpreads(each.part, PlaceStages(each.part));
       if (each.is_epilogue) each.part.counter_at = Scratch(kCounterBytes);
       const bool counts_blocks = each.is_epilogue || !each.part.spreads.empty();
@@ -97,7 +100,7 @@ class Allocator {
           if (draft_.buffers[id].place == Place::kShared) Claim(id, now, now);
         }
       }
-      Claim(stage.fold, stage.reduces, now);
+      Claim(stage.fold, stage.folded(), now);
     }
     return now;
   }

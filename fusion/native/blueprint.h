@@ -7,7 +7,9 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "hlofuse/fusion/facts/arithmetic.h"
@@ -20,7 +22,7 @@ namespace hlofuse::native {
 struct Range {
   int64_t size = 1;  // Of the whole dimension.
   int64_t extent = 1;
-  size_t axis = 0;  // Which of the tile's coordinates.
+  size_t axis = 0;  // Which of the tile's coordinates. One past the last is the tile's number.
   int64_t step = 0;
   int64_t offset = 0;
   bool wraps = false;  // An index outside the dimension goes round. Otherwise it is skipped.
@@ -46,7 +48,7 @@ inline DimensionList DenseStrides(const Box& box) {
 
 enum class Place : uint8_t {
   kResult,
-  kWindow,       // The part of a result that a dynamic-update-slice replaces.
+  kWindow,       // The part of a result that an update replaces, or that one operand of a concatenate fills.
   kScratch,      // Global memory, on the way to an epilogue.
   kShared,       // Shared memory.
   kAccumulator,  // Likewise, but each write is combined with what is there.
@@ -60,7 +62,7 @@ struct Buffer {
   OpId op;
   Place place = Place::kResult;
   int64_t at = 0;  // A result's number, or else an offset in bytes.
-  OpId owner;      // The dynamic-update-slice of a window, or the reduce of an accumulator.
+  OpId owner;      // The update or the concatenate of a window, or the reduce of an accumulator.
   // Whether a reader finds here every element that it needs, and not only those in step with its own.
   bool any_index = false;
   int slot_bits = 0;
@@ -72,6 +74,7 @@ struct Buffer {
   int64_t interleaved_run = 0;
   int64_t layer_padding = 0;  // Slots between those layers, for readers that take 16 bytes each.
   BufferId same_memory;       // Set if this is only another view of that buffer.
+  int64_t swap_slots = 0;     // Of a loop's state: how much further on it lies in every other trip.
 };
 
 // How a block's threads share a reduction.
@@ -89,7 +92,7 @@ struct Fold {
 };
 
 struct Stage {
-  Emitter emitter = Emitter::kLoop;  // Or kReduction, kConcatenate or kScatter.
+  Emitter emitter = Emitter::kLoop;  // Or kReduction, kConcatenate, kScatter or kScan.
   OpId hero;
   Box box;  // Of a reduction, its results.
   int64_t vector_width = 1;
@@ -105,10 +108,12 @@ struct Stage {
   absl::InlinedVector<BufferId, 2> reads;
   absl::InlinedVector<BufferId, 2> writes;
 
-  // Of a reduction. Its `writes` are in step with the operands.
+  // Of a reduction, whose `writes` are in step with the operands. A scan has only the fold.
   Fold fold;
   absl::InlinedVector<OpId, 2> reduces;
   absl::InlinedVector<BufferId, 2> reduced_writes;
+
+  std::span<const OpId> folded() const { return emitter == Emitter::kScan ? std::span(&hero, 1) : reduces; }
 };
 
 // A reduction that is spread over a part's blocks. Each folds its accumulator into a row of scratch memory. Whichever
@@ -130,6 +135,13 @@ struct Spread {
   absl::InlinedVector<BufferId, 2> writes;
 };
 
+// A scatter's few elements, in shared memory. A block adds its own updates up there, and then adds those to the result.
+struct Bins {
+  BufferId window;
+  int64_t copies = 1;  // Of each bin, side by side, so that the threads of a warp do not meet.
+  int64_t at = 0;
+};
+
 // Blocks count themselves in scratch memory, and learn who came last from the first word of shared memory.
 inline constexpr int64_t kCounterBytes = 4;
 
@@ -141,10 +153,60 @@ struct Part {
   int64_t block_count = 1;
   std::vector<Stage> stages;
   std::vector<Spread> spreads;
+  std::vector<Bins> bins = {};
   size_t epilogue = kNoEpilogue;
   int64_t counter_at = 0;  // Of an epilogue: where in the scratch memory its blocks count themselves.
 
   int64_t tile_count() const { return ProductOf(grid); }
+};
+
+// How a kernel's one part runs a loop. If the part has no stages, each thread has a row in its registers.
+struct Recurrence {
+  // Unless an array is split into the rows, every thread or block has all of it.
+  struct State {
+    Carried carried;
+    bool is_split = false;
+  };
+  struct Window {
+    BufferId buffer;
+    bool is_split = false;
+  };
+
+  int64_t rows = 1;
+  OpId test;  // The loop goes on while one of these elements is true. None if the trips are known.
+  std::vector<State> states = {};
+  std::vector<Window> stacks = {};  // Only for threads.
+  int64_t unroll = 1;               // Likewise: the trips that are written out in a row.
+  // For blocks. Some stages come before the trips, some in each before the test and after it, and some at the end.
+  size_t first_test_stage = 0;
+  size_t first_trip_stage = 0;
+  size_t first_end_stage = 0;
+  BufferId tested = {};
+  // Estimates of a trip: in this kernel, and at best in several, without their launches.
+  double trip_ns = 0;
+  double least_trip_ns_apart = 0;
+};
+
+// Each block goes through a run of one row. It gathers in shared memory the elements that come before the last one that
+// it keeps, and sorts them when there are many. The row's last block to arrive does the same with what all have kept.
+struct TopK {
+  struct Array {
+    OpId leaf;
+    int64_t shared_at = 0;
+    int64_t scratch_at = 0;  // After a counter for each row.
+  };
+
+  OpId sort;
+  int64_t rows = 1;
+  int64_t length = 0;
+  int64_t count = 0;  // That are kept.
+  int64_t vector_width = 1;
+  int64_t vectors_per_turn = 1;
+  int64_t run = 0;
+  int64_t blocks_per_row = 1;
+  int64_t most_unsorted = 0;  // Slots in use at the start of a turn.
+  int64_t positions_at = 0;   // Where each element was, which settles ties.
+  std::vector<Array> arrays = {};
 };
 
 struct Blueprint {
@@ -154,6 +216,8 @@ struct Blueprint {
   // For each result, the input whose buffer it overwrites, or none.
   std::vector<OpId> overwritten;
   int64_t registers_per_thread = 0;  // An estimate.
+  std::optional<Recurrence> recurrence = std::nullopt;
+  std::optional<TopK> top_k = std::nullopt;  // Such a kernel has no parts.
 };
 
 // What the plan of a kernel for our own emitters carries.
@@ -166,6 +230,10 @@ struct Lowering {
 // Sums and products of narrow floats are kept in f32 until they are complete.
 ElementType AccumulatorType(const Body& body, OpId leaf);
 
+inline constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();  // Hardware.
+
+inline constexpr int64_t kLineBytes = 128;  // Of the first cache.
+
 // A value takes whole bytes outside the kernel's arguments.
 constexpr int SlotBits(ElementType type) { return 8 * ByteWidth(type); }
 
@@ -176,5 +244,8 @@ constexpr int64_t SharedArrayBytes(int64_t slots, int slot_bits) {
 }
 
 int64_t SharedBytesOf(const Buffer& buffer);
+int64_t SharedBytesOf(const Bins& bins, const Op& scatter);
+// Narrow types are widened to a word, for which there are atomic instructions.
+ElementType BinType(ElementType type);
 
 }  // namespace hlofuse::native

@@ -23,7 +23,11 @@ class BlueprintPrinter {
     for (const Part& each : blueprint_.parts) {
       text_ += Concat("part: blocks=", each.block_count, " tiles=", absl::StrJoin(each.grid, "x"),
                       each.epilogue == Part::kNoEpilogue ? "" : Concat(" then=epilogue", each.epilogue), "\n");
-      AddStages(each);
+      each.stages.empty() ? AddThreadsOfLoop(*blueprint_.recurrence) : AddStages(each);
+    }
+    if (const std::optional<TopK>& top = blueprint_.top_k) {
+      text_ += Concat("top-k: first=", top->count, " rows=", top->rows, "x", top->length,
+                      " blocks_per_row=", top->blocks_per_row, " vector=", top->vector_width, "\n");
     }
     for (size_t number = 0; number < blueprint_.epilogues.size(); ++number) {
       text_ += Concat("epilogue", number, ": in the last block to arrive\n");
@@ -76,13 +80,32 @@ class BlueprintPrinter {
                   " team=", fold.lanes);
   }
 
+  std::string DescribeTrips(const Recurrence& loop) const {
+    return Concat("rows=", loop.rows,
+                  loop.test ? Concat(" while=", NameOf(loop.test)) : Concat(" trips=", *body_.loop()->trips));
+  }
+
+  void AddThreadsOfLoop(const Recurrence& loop) {
+    text_ += Concat("  each trip, a thread to a row: ", DescribeTrips(loop), " unroll=", loop.unroll, "\n");
+    for (const Recurrence::State& each : loop.states)
+      text_ += Concat("    write ", NameOf(each.carried.next), " (registers", each.is_split ? "" : " of every thread",
+                      ")\n");
+    for (const Recurrence::Window& each : loop.stacks) AddBuffers("write", {&each.buffer, 1});
+  }
+
   void AddStages(const Part& part) {
+    for (const Bins& each : part.bins) text_ += Concat("  bins at ", each.at, " copies=", each.copies, "\n");
     for (const Stage& stage : part.stages) {
+      if (const std::optional<Recurrence>& loop = blueprint_.recurrence) {
+        const auto at = static_cast<size_t>(&stage - part.stages.data());
+        if (at == loop->first_test_stage) text_ += Concat(" each trip: ", DescribeTrips(*loop), "\n");
+        if (at == loop->first_end_stage) text_ += " after the trips\n";
+      }
       text_ += Concat(stage.waits ? "  barrier\n  " : "  ", Name(stage.emitter), " [",
                       absl::StrJoin(stage.box, ", ", AppendRange), "] vector=", stage.vector_width,
                       stage.unroll > 1 ? Concat(" unroll=", stage.unroll) : "",
                       stage.team_size > 0 ? Concat(" team=", stage.team_size) : "",
-                      stage.reduces.empty() ? "" : " " + Describe(stage.fold), "\n");
+                      stage.folded().empty() ? "" : " " + Describe(stage.fold), "\n");
       AddBuffers("read", stage.reads);
       AddBuffers("write", stage.writes);
       AddBuffers("reduce", stage.reduced_writes);

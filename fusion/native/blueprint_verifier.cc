@@ -24,11 +24,12 @@ class BlueprintVerifier {
     int64_t blocks = 0;
     for (const Part& each : blueprint_.parts) {
       blocks += each.block_count;
-      CheckPart(each, /*is_epilogue=*/false);
+      each.stages.empty() ? CheckThreadsOfLoop(each) : CheckPart(each, /*is_epilogue=*/false);
     }
     for (const Part& each : blueprint_.epilogues) CheckPart(each, /*is_epilogue=*/true);
     const OpId first = body_.results().front();
     Require(blocks == 0 || blocks == plan_.block_count(), first, "is launched with other blocks than its parts have");
+    if (blueprint_.top_k) result_is_written_.assign(result_is_written_.size(), true);
     for (size_t at = 0; at < result_is_written_.size(); ++at) {
       const OpId result = body_.results()[at];
       Require(result_is_written_[at] || body_[result].size == 0 || blueprint_.overwritten[at], result,
@@ -56,6 +57,20 @@ class BlueprintVerifier {
       status_ = absl::InternalError(Concat("the blueprint is wrong: '", body_[op].instruction->name(), "' ", fault));
   }
 
+  void CheckThreadsOfLoop(const Part& part) {
+    const Recurrence& loop = *blueprint_.recurrence;
+    Require(part.block_count * plan_.threads_per_block >= loop.rows, loop.states.front().carried.state,
+            "has rows that no thread takes");
+    for (const Recurrence::Window& each : loop.stacks)
+      result_is_written_[static_cast<size_t>(blueprint_.buffers[each.buffer].at)] = true;
+    for (const Recurrence::State& each : loop.states) {
+      Require(!each.is_split || body_[each.carried.state].size % loop.rows == 0, each.carried.state,
+              "is not whole rows");
+      for (size_t at = 0; at < result_is_written_.size(); ++at)
+        result_is_written_[at] = result_is_written_[at] || body_.results()[at] == each.carried.state;
+    }
+  }
+
   void CheckPart(const Part& part, bool is_epilogue) {
     written_.clear();
     uses_.clear();
@@ -65,6 +80,8 @@ class BlueprintVerifier {
             "has tiles that no block takes");
     Require(part.epilogue == Part::kNoEpilogue || part.epilogue < blueprint_.epilogues.size(), hero,
             "has an epilogue that does not exist");
+    for (const Bins& each : part.bins)
+      Claim(hero, each.at, SharedBytesOf(each, body_[blueprint_.buffers[each.window].owner]));
     for (const Stage& stage : part.stages) {
       barriers_ += stage.waits ? 1 : 0;
       CheckShape(part, stage);
@@ -72,7 +89,7 @@ class BlueprintVerifier {
       for (const BufferId each : stage.writes) Write(each, stage);
       for (const BufferId each : stage.reduced_writes) Write(each, stage);
       if (stage.fold.exchange_slots > 0)
-        Claim(stage.hero, stage.fold.exchange_at, ExchangeBytes(body_, stage.fold, stage.reduces));
+        Claim(stage.hero, stage.fold.exchange_at, ExchangeBytes(body_, stage.fold, stage.folded()));
     }
     for (const Spread& spread : part.spreads) {
       const auto found = written_.find(spread.accumulator);
@@ -88,7 +105,9 @@ class BlueprintVerifier {
     const int64_t run = stage.reduces.empty() ? stage.box.back().extent : stage.fold.shape.minor;
     Require(run % stage.vector_width == 0, stage.hero, "has vectors that straddle a row");
     for (const Range& each : stage.box) {
-      const int64_t tiles = each.step == 0 ? 1 : part.grid[each.axis];
+      const int64_t tiles = each.step == 0                 ? 1
+                            : each.axis < part.grid.size() ? part.grid[each.axis]
+                                                           : part.tile_count();
       const bool may_be_a_halo = std::ranges::none_of(
           stage.writes, [&](BufferId id) { return blueprint_.buffers[id].place != Place::kShared; });
       Require((may_be_a_halo && stage.reduces.empty()) || (tiles - 1) * each.step + each.extent >= each.size,

@@ -4,6 +4,8 @@
 
 #include "hlofuse/fusion/facts/reduction.h"
 #include "hlofuse/fusion/native/links.h"
+#include "hlofuse/fusion/native/row_scatters.h"
+#include "hlofuse/fusion/native/scans.h"
 
 namespace hlofuse::native {
 namespace {
@@ -45,6 +47,8 @@ void Body::Clear() {
   arguments_.clear();
   results_.clear();
   has_concatenates_ = false;
+  loop_.reset();
+  sort_ = {};
 }
 
 OpId Body::AddInput(InstructionView source, const Shape& shape) {
@@ -96,6 +100,12 @@ OpId Body::Add(InstructionView instruction, std::span<const OpId> operands, floa
     op.reduction = NormalizeReduction(source, input);
     op.permutes_results = PermutesResults(source, input);
     reduces_.push_back(id);
+  } else if (op.opcode == Opcode::kSlice && ops_[operands.front()].opcode == Opcode::kReduceWindow) {
+    reduces_.push_back(id);
+  } else if (op.opcode == Opcode::kScatter) {
+    NoteRowsOfScatter(id);
+  } else if (op.opcode == Opcode::kSort) {
+    sort_ = id;
   }
   has_concatenates_ |= op.opcode == Opcode::kConcatenate;
   if (op.shape->is_tuple()) AddResultsOfVariadic(id);
@@ -120,6 +130,45 @@ void Body::AddResultsOfVariadic(OpId id) {
   }
 }
 
+void Body::NoteRowsOfScatter(OpId id) {
+  const int64_t rows = RowsOfScatter(*this, id);
+  Op& op = ops_[id];
+  if (rows == 0 || ops_[operand(id, 0)].shape != op.shape) return;
+  op.stays_in_rows = true;
+  const std::span<Link> own(&links_[op.first_link], op.link_count);
+  const Op& indices = ops_[own[1].operand];
+  const int64_t updates = indices.shape->dimensions.front();
+  own[0] = {.operand = own[0].operand, .in_step = true, .partitions = op.size};
+  ++ops_[own[0].operand].users_in_step;
+  own[1] = {.operand = own[1].operand,
+            .is_shared_by_lanes = true,
+            .reads = static_cast<float>(indices.size / rows),
+            .partitions = rows};
+  own[2] = {.operand = own[2].operand,
+            .is_shared_by_lanes = ops_[own[2].operand].size == updates,
+            .reads = static_cast<float>(updates / rows),
+            .partitions = rows};
+}
+
+OpId Body::AddState(InstructionView loop, const Shape& shape, size_t number) {
+  return ops_.Add({.instruction = &*loop,
+                   .shape = &shape,
+                   .ref = loop.ref(),
+                   .opcode = Opcode::kGetTupleElement,
+                   .words = WordsOf(shape),
+                   .number = static_cast<uint32_t>(number),
+                   .size = shape.element_count});
+}
+
+void Body::SetLoop(WhileLoop loop) {
+  for (const Carried& each : loop.carried) {
+    ++ops_[each.initial].user_count;
+    ++ops_[each.next].user_count;
+  }
+  if (loop.condition) ++ops_[loop.condition].user_count;
+  loop_ = std::move(loop);
+}
+
 void Body::AddResult(OpId id) {
   results_.push_back(id);
   ++ops_[id].user_count;
@@ -141,13 +190,33 @@ void Body::JoinWithInnerReduce(OpId outer) {
   Op& op = ops_[outer];
   op.reduction = second->minor == 1 ? ReductionDimensions{true, 1, second->major, reduced}
                                     : ReductionDimensions{false, second->major, reduced, second->minor};
+  op.is_joined_reduce = true;
   op.flops += ops_[inner].flops * static_cast<float>(second->middle);
   links_[op.first_link] = {
       .operand = operand(inner, 0), .reads = static_cast<float>(reduced), .partitions = second->major};
 }
 
+void Body::TurnIntoReduce(OpId total) {
+  const OpId window = operand(total, 0);
+  if (ops_[window].user_count > 1 || !IsTotalOfEachRow(*this, total)) return;
+  Op& op = ops_[total];
+  const int64_t length = ops_[window].size / op.size;
+  op.instruction = ops_[window].instruction;
+  op.opcode = Opcode::kReduce;
+  op.is_joined_reduce = true;
+  op.reduction = {true, 1, op.size, length};
+  op.flops = ops_[window].flops;
+  op.first_link = static_cast<uint32_t>(links_.size());
+  op.link_count = 2;
+  links_.push_back({.operand = operand(window, 0), .reads = static_cast<float>(length), .partitions = op.size});
+  links_.push_back({.operand = operand(window, 1)});
+}
+
 void Body::Finish() {
-  for (const OpId each : reduces_) JoinWithInnerReduce(each);
+  for (const OpId each : reduces_) {
+    if (ops_[each].opcode == Opcode::kSlice) TurnIntoReduce(each);
+    JoinWithInnerReduce(each);
+  }
 }
 
 }  // namespace hlofuse::native

@@ -24,6 +24,8 @@ struct Demand {
 
 inline constexpr int64_t kShortestRow = 4;  // Of a gather's or a scatter's, for a vector to lie in one.
 
+inline constexpr float kTermsPerTurn = 4;  // Of a dot's loop.
+
 class Demands {
  public:
   enum class Scope : uint8_t { kNoImmediates, kNoGivenOps };
@@ -120,13 +122,15 @@ class Demands {
     const bool spreads_along_lanes = body_[user].opcode == Opcode::kGather
                                          ? link.partitions > 1 && body_[user].size >= kShortestRow * link.partitions
                                          : body_[user].opcode == Opcode::kBroadcast && link.partitions == operand.size;
-    const Demand through{.stage = demand.stage,
-                         // A scalar has only one index.
-                         .origin = operand.size == 1 ? 1 : origin,
-                         .evaluations = std::min(demand.evaluations * link.reads, kCeiling),
-                         .copies = demand.copies,
-                         .stride = std::max(demand.stride, link.stride),
-                         .shared_by_lanes = demand.shared_by_lanes || spreads_along_lanes};
+    const Demand through{
+        .stage = demand.stage,
+        // A scalar has only one index.
+        .origin = operand.size == 1 ? 1 : origin,
+        .evaluations = std::min(demand.evaluations * link.reads, kCeiling),
+        .copies = std::min(
+            demand.copies * (body_[user].opcode == Opcode::kDot ? std::min(link.reads, kTermsPerTurn) : 1), kCeiling),
+        .stride = std::max(demand.stride, link.stride),
+        .shared_by_lanes = demand.shared_by_lanes || spreads_along_lanes || link.is_shared_by_lanes};
     const Scan scan = Look(link.operand, through);
     if (scan.same == nullptr) return AddNew(link.operand, through, scan);
     if (operand.size != 1) Accumulate(*scan.same, through);

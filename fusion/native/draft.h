@@ -22,7 +22,7 @@ enum class Residency : uint8_t {
 
 // An op that some stage exists for.
 struct StageOutput {
-  enum class Kind : uint8_t { kElements, kWindow, kScatter, kReduce, kSpread };
+  enum class Kind : uint8_t { kElements, kWindow, kScatter, kReduce, kSpread, kScan };
 
   OpId op;
   Kind kind = Kind::kElements;
@@ -35,6 +35,8 @@ struct StageOutput {
   int level = 0;                      // The number of kept values on its longest path.
   int64_t partitions = 0;             // As in a Link, from the kept values that it reads. Zero if there are none.
   std::span<const uint32_t> results;  // The numbers of those that it is.
+  OpId concatenate = {};              // Set if it goes straight to its place in that result,
+  uint32_t concatenated_result = 0;   // which has this number.
 };
 
 // Totals over all of a stage's blocks.
@@ -51,8 +53,9 @@ struct Work {
   double row_code_size = 0;
   int64_t row_length = 0;  // A divisor of such rows' lengths.
   double loads = 0;
-  double bytes_reloaded = 0;   // What an earlier stage of the block has read too, and could not keep.
-  double scattered_lines = 0;  // The cache lines that strided loads meet.
+  double bytes_reloaded = 0;     // What an earlier stage of the block has read too, and could not keep.
+  double scattered_lines = 0;    // The cache lines that strided loads meet.
+  double contended_atomics = 0;  // In a row, on the average sector of a scatter's result.
   double bytes_loaded = 0;
   double bytes_from_memory = 0;  // The rest come from a cache.
   double bytes_strided = 0;      // What strided loads draw from the cache beyond their own bytes.
@@ -83,15 +86,19 @@ struct Draft {
   WorkingMemory& memory;
   Residency residency;
   int64_t most_shared_bytes;
-  bool keeps_elements = true;  // If not, only reductions are kept for their users.
+  bool keeps_elements = true;         // If not, only reductions are kept for their users.
+  bool keeps_all_reductions = false;  // For TileWithBoxes.
 
   std::pmr::vector<StageOutput> outputs{&memory};  // Users come first.
   OpTable<int> output_of{body, memory, -1};        // Negative for other ops.
   bool wants_halos = false;
+  bool wants_boxes = false;                    // A reduction could not be kept for its users in runs of memory.
+  bool scans_all_windows = true;               // No thread loops over one.
   bool has_untiled_transpose = false;          // In a part whose tiles must be runs.
   std::pmr::vector<PartDraft> parts{&memory};  // The epilogues come last.
   IdVector<BufferId, Buffer> buffers;
   std::vector<OpId> overwritten;
+  std::vector<BufferId> states;  // Of a loop. Any stage but the first can read them.
   double bytes_needed = 0;
   int64_t inputs_read = 0;
   int live_words = 0;  // The most 32-bit values that one element keeps at once.
@@ -130,6 +137,8 @@ void TileTransposes(Draft& draft, PartDraft& part);
 bool CanTileWithHalos(const Draft& draft);
 // For Residency::kHalos, in the place of FormParts. Returns false if not even the smallest tile fits.
 bool TileWithHalos(Draft& draft);
+// In the place of FormParts too. Returns false if the reductions leave no boxes that fill the device.
+bool TileWithBoxes(Draft& draft);
 // Counts each stage's work, tells it which buffers to read, and keeps what several stages would compute.
 void TallyWork(Draft& draft);
 // Sets the block size, and each part's tiles, vector widths and folds. Returns false if a tile would

@@ -10,8 +10,12 @@ void AppendBody(const Body& body, const Lowering& lowering, std::string& out) {
     const Op& op = body[id];
     out += Concat("\n", Name(op.opcode), " ", op.shape->text, op.number);
     for (const Link& each : body.links(id)) out += Concat(",", each.operand.index());
-    if (!op.is_input()) AppendAttributes(*op.instruction, out);
-    if (MayHaveCallees(op.opcode)) AppendBody(lowering.callees.at(op.instruction->to_apply()), lowering, out);
+    if (!op.is_input() && !op.is_carried()) AppendAttributes(*op.instruction, out);
+    if (AppliesComputation(op.opcode)) AppendBody(lowering.callees.at(op.instruction->to_apply()), lowering, out);
+  }
+  if (const std::optional<WhileLoop>& loop = body.loop()) {
+    out += Concat("?", loop->trips.value_or(-1), ",", loop->condition.index());
+    for (const Carried& each : loop->carried) out += Concat("@", each.initial.index(), ",", each.next.index());
   }
   for (const OpId each : body.arguments()) out += Concat("<", each.index());
   for (const OpId each : body.results()) out += Concat(">", each.index());

@@ -55,6 +55,12 @@ Fold PlanFold(const Draft& draft, const ReductionDimensions& shape, int64_t resu
   }
 }
 
+Fold PlanScan(const Draft& draft, const ReductionDimensions& shape, int64_t elements, int64_t widest_vector) {
+  Fold fold{.shape = shape, .vector_width = Gcd(widest_vector, shape.minor)};
+  PlanRows(draft, elements / shape.minor, fold);
+  return fold;
+}
+
 int64_t TurnsOf(const Draft& draft, const Fold& fold) {
   return fold.shape.is_row ? CeilDiv(fold.shape.minor, fold.lanes * fold.vector_width)
                            : CeilDiv(fold.shape.middle, draft.threads / fold.lanes);

@@ -9,6 +9,9 @@ namespace hlofuse::native {
 Fold PlanFold(const Draft& draft, const ReductionDimensions& shape, int64_t results, int64_t widest_vector,
               std::span<const OpId> reduces);
 
+// For a block that has `elements` adjacent ones, in whole rows.
+Fold PlanScan(const Draft& draft, const ReductionDimensions& shape, int64_t elements, int64_t widest_vector);
+
 // The vectors that each thread folds into one result.
 int64_t TurnsOf(const Draft& draft, const Fold& fold);
 

@@ -1,10 +1,10 @@
 // Chooses how many threads a block has, how much of its part it takes, and how wide its threads' vectors are.
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
 #include "hlofuse/fusion/facts/arithmetic.h"
+#include "hlofuse/fusion/native/bins.h"
 #include "hlofuse/fusion/native/draft.h"
 #include "hlofuse/fusion/native/folds.h"
 #include "hlofuse/fusion/native/price.h"
@@ -22,7 +22,6 @@ constexpr int64_t kMostBitsPerThread = 256;  // A sector. Beyond it, one load of
 constexpr int kBankBits = 32;
 constexpr int64_t kBanks = 32;
 constexpr int kVectorAtomicsCapability = 90;  // From then on an atomic add takes a vector, and before it a word.
-constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 
 int64_t LargestDivisor(int64_t number, int64_t most) {
   int64_t divisor = std::clamp<int64_t>(most, 1, number);
@@ -43,6 +42,9 @@ class Geometer {
   int64_t elements() const { return draft_part_.work[main_].elements; }
 
   int64_t WantedThreads() const {
+    if (draft_.keeps_all_reductions)
+      return std::clamp(PowerOfTwoAbove(elements() / part_.tile_count() / kTuning.most_lanes), kTuning.least_threads,
+                        kTuning.usual_threads);
     if (draft_part_.has_boxes)
       return Volume(part_.stages[main_].box) <= 8 * kTuning.transpose_threads ? kTuning.transpose_threads
                                                                               : kTuning.usual_threads;
@@ -60,8 +62,10 @@ class Geometer {
   }
 
   void Run() {
+    part_.bins = PlanBins(draft_, draft_part_);
     if (draft_part_.has_boxes) {
-      for (size_t at = 0; at < part_.stages.size(); ++at) SizeBoxStage(at);
+      for (size_t at = 0; at < part_.stages.size(); ++at)
+        part_.stages[at].emitter == Emitter::kReduction ? SizeReduction(at) : SizeBoxStage(at);
     } else if (const std::optional<ResidentRows> rows = FindResidentRows(draft_, draft_part_);
                !rows || !KeepInRegisters(*rows)) {
       SizeRuns(PartitionsPerTile(nullptr));
@@ -104,7 +108,9 @@ class Geometer {
         std::min({kTuning.most_lanes, kVectorBits / narrowest, kMostBitsPerThread / std::max(work.widest_bits, 1)});
     width = PowerOfTwoBelow(work.has_inner_loop ? std::min<int64_t>(width, 4) : width);
     // Atomic updates coalesce only if a warp's are adjacent, so a thread takes no more than one instruction does.
-    if (stage.emitter == Emitter::kScatter && !HasUniqueIndices(*body_[stage.hero].instruction))
+    if (stage.emitter == Emitter::kScatter && part_.bins.empty() && !HasUniqueIndices(*body_[stage.hero].instruction) &&
+        !(AddsUpRuns(body_, stage.hero) &&
+          work.elements == body_[body_.operand(stage.hero, 1)].shape->dimensions.front()))
       width = std::min(width, AtomicLanes(stage.hero));
     while (width > 1 && (width * draft_.live_words > kTuning.vector_registers ||
                          static_cast<double>(width) * work.code_size > kTuning.vector_code_size))
@@ -163,7 +169,8 @@ class Geometer {
     const bool reduces = stage.emitter == Emitter::kReduction || rows != nullptr;
     // Each thread has 16 bytes or more in flight, and several times that where a reduction follows.
     const int64_t per_thread =
-        std::max(std::max<int64_t>(width, draft_part_.work[main_].has_inner_loop ? 1 : 4) * (reduces ? 4 : 1),
+        std::max(std::max<int64_t>(width, draft_part_.work[main_].has_inner_loop ? 1 : 4) *
+                     (reduces || (stage.emitter == Emitter::kScatter && AddsUpRuns(body_, stage.hero)) ? 4 : 1),
                  width * VectorsInOneRow(main_, width));
     int64_t count = PowerOfTwoBelow(draft_.threads * per_thread / per_partition);
     // Each thread that shares a row adds shuffles. More blocks pay for that only by having more loads in flight.
@@ -210,12 +217,15 @@ class Geometer {
       Stage& stage = part_.stages[at];
       if (stage.emitter == Emitter::kReduction) {
         stage.box = run_of(body_[stage.hero].size);
-        stage.fold = PlanFold(draft_, stage.fold.shape, stage.box.front().extent, WidestVector(at), stage.reduces);
-        stage.vector_width = stage.fold.vector_width;
-        stage.fold.unroll = stage.unroll = std::min(Unroll(at, stage.vector_width), TurnsOf(draft_, stage.fold));
+        SizeReduction(at);
         continue;
       }
       stage.box = run_of(draft_part_.work[at].elements);
+      if (stage.emitter == Emitter::kScan) {
+        stage.fold = PlanScan(draft_, stage.fold.shape, stage.box.front().extent, WidestVector(at));
+        stage.vector_width = stage.fold.vector_width;
+        continue;
+      }
       SizeBoxStage(at);
       if (stage.emitter == Emitter::kConcatenate) SizeConcatenate(stage);
       const Range& run = stage.box.front();
@@ -226,6 +236,13 @@ class Geometer {
         stage.team_run = device_.warp_size * stage.vector_width * turns;
       }
     }
+  }
+
+  void SizeReduction(size_t at) {
+    Stage& stage = part_.stages[at];
+    stage.fold = PlanFold(draft_, stage.fold.shape, stage.box.front().extent, WidestVector(at), stage.reduces);
+    stage.vector_width = stage.fold.vector_width;
+    stage.fold.unroll = stage.unroll = std::min(Unroll(at, stage.vector_width), TurnsOf(draft_, stage.fold));
   }
 
   // Every stage along the rows gives a thread the same elements, in straight code. Returns whether they fit.
@@ -333,6 +350,7 @@ class Geometer {
           CeilDiv(tiles, device_.core_count * (is_wide ? kTuning.blocks_per_core / 2 : 2 * kTuning.blocks_per_core));
       part_.tiles_per_block = SpreadRows() > 1 ? LargestDivisor(tiles / SpreadRows(), wanted) : wanted;
     }
+    if (!part_.bins.empty()) part_.tiles_per_block = CeilDiv(tiles, kTuning.blocks_per_core * device_.core_count);
     part_.block_count = CeilDiv(tiles, part_.tiles_per_block);
   }
 

@@ -288,6 +288,8 @@ class HaloTiler {
 }  // namespace
 
 bool CanTileWithHalos(const Draft& draft) {
+  if (std::ranges::any_of(draft.outputs, [](const StageOutput& each) { return static_cast<bool>(each.concatenate); }))
+    return false;
   const DimensionList sizes = LongSizes(*draft.body[draft.outputs.front().op].shape);
   return !sizes.empty() && std::ranges::all_of(draft.outputs, [&](const StageOutput& each) {
     return each.kind == StageOutput::Kind::kElements &&

@@ -21,6 +21,11 @@ Verdict KernelMatcher::Match(InstructionView kernel, Matched& matched) {
   return MatchBody(body_, device_, matched);
 }
 
+Verdict KernelMatcher::Match(ComputationId body, Matched& matched) {
+  if (Verdict read = ReadComputation(body, costs_, body_); !read) return read;
+  return MatchBody(body_, device_, matched);
+}
+
 absl::Status KernelMatcher::Lower(InstructionView kernel, Matched& matched) {
   if (const Verdict verdict = Match(kernel, matched); !verdict) {
     std::string where;
@@ -45,7 +50,7 @@ std::shared_ptr<Lowering> KernelMatcher::AddLowering(const Body& body, Matched& 
 // OpCosts has bounded the depth.
 void KernelMatcher::ReadCallees(const Body& body, Lowering& lowering) {
   for (const OpId id : body.ids()) {
-    if (!MayHaveCallees(body[id].opcode)) continue;
+    if (!AppliesComputation(body[id].opcode)) continue;
     const ComputationId callee = body[id].instruction->to_apply();
     if (lowering.callees.contains(callee)) continue;
     ReadCallees(lowering.callees.emplace(callee, ReadCallee(body.module(), callee, costs_)).first->second, lowering);

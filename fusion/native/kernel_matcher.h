@@ -21,6 +21,8 @@ class KernelMatcher {
   bool NeedsKernel(InstructionView instruction);
 
   Verdict Match(InstructionView kernel, Matched& matched);
+  // Likewise for the body of a fusion that is yet to be written.
+  Verdict Match(ComputationId body, Matched& matched);
   // Likewise, but the plan has its lowering, and a refusal is put into words.
   absl::Status Lower(InstructionView kernel, Matched& matched);
   // Gives the plan of an accepted body its lowering, which takes the blueprint.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "hlofuse/fusion/facts/dot.h"
+
 namespace hlofuse::native {
 namespace {
 
@@ -12,12 +14,6 @@ constexpr float kLongestSharedRun = 32;
 int64_t RowMajorStride(const Shape& shape, size_t dimension) {
   int64_t stride = 1;
   for (const int64_t size : shape.dimensions.subspan(dimension + 1)) stride *= size;
-  return stride;
-}
-
-int64_t MemoryStride(const Shape& shape, size_t dimension) {
-  int64_t stride = 1;
-  for (size_t at = 0; shape.dimension_at(at) != dimension; ++at) stride *= shape.dimensions[shape.dimension_at(at)];
   return stride;
 }
 
@@ -43,6 +39,8 @@ float ReadsPerElement(const Instruction& user, size_t position, const Shape& ope
       return std::max(1.0F, share);
     case Opcode::kConcatenate:
       return share;
+    case Opcode::kDot:
+      return static_cast<float>(ContractedSize(user, position, operand));
     case Opcode::kDynamicUpdateSlice:
       return position == 1 ? share : 1;
     case Opcode::kPad:
@@ -96,6 +94,12 @@ uint8_t StrideOfShortRuns(const Instruction& user, size_t position, const Shape&
 
 }  // namespace
 
+int64_t MemoryStride(const Shape& shape, size_t dimension) {
+  int64_t stride = 1;
+  for (size_t at = 0; shape.dimension_at(at) != dimension; ++at) stride *= shape.dimensions[shape.dimension_at(at)];
+  return stride;
+}
+
 DimensionList MajorToMinor(const Shape& shape) {
   DimensionList order;
   for (const int64_t each : shape.minor_to_major | std::views::reverse) {
@@ -119,6 +123,10 @@ std::optional<DimensionSource> SourceOf(const Instruction& user, size_t position
       const auto from = static_cast<size_t>(std::ranges::find(mapped, static_cast<int64_t>(d)) - mapped.begin());
       if (from == mapped.size() || operand.dimensions[from] != user.shape().dimensions[d]) return std::nullopt;
       return DimensionSource{from};
+    }
+    case Opcode::kDot: {
+      const std::optional<size_t> from = DotOperandDimension(user, position, operand, d);
+      return from ? std::optional(DimensionSource{*from}) : std::nullopt;
     }
     case Opcode::kTranspose:
       return DimensionSource{static_cast<size_t>(user.dimensions()[d])};
@@ -175,7 +183,7 @@ Link DescribeLink(const Instruction& user, size_t position, const Shape& operand
     link.partitions *= result.dimensions[*own];
   }
   link.in_step = same_size && link.partitions == size && opcode != Opcode::kReduce && opcode != Opcode::kReduceWindow &&
-                 opcode != Opcode::kScatter;
+                 opcode != Opcode::kScatter && opcode != Opcode::kDot;
   if (!link.in_step && are_long) {
     const std::optional<DimensionSource> minor = SourceOf(user, position, operand, MostMinorLongDimension(result));
     if (minor && minor->dimension != MostMinorLongDimension(operand) &&
@@ -183,6 +191,8 @@ Link DescribeLink(const Instruction& user, size_t position, const Shape& operand
       link.stride = static_cast<uint8_t>(std::min(kWidestStride, MemoryStride(operand, minor->dimension)));
     } else {
       link.stride = StrideOfShortRuns(user, position, operand);
+      link.is_shared_by_lanes =
+          opcode == Opcode::kDot && !minor && result.dimensions[MostMinorLongDimension(result)] % 4 == 0;
     }
   }
   return link;

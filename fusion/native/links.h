@@ -23,6 +23,8 @@ std::optional<DimensionSource> SourceOf(const Instruction& user, size_t position
 
 bool PermutesResults(const Instruction& reduce, const Shape& operand);
 
+int64_t MemoryStride(const Shape& shape, size_t dimension);
+
 // The dimensions that are longer than 1, the most major first.
 DimensionList MajorToMinor(const Shape& shape);
 

@@ -6,6 +6,8 @@
 
 #include "hlofuse/fusion/facts/budget.h"
 #include "hlofuse/fusion/native/registers.h"
+#include "hlofuse/fusion/native/top_k.h"
+#include "hlofuse/fusion/native/while_match.h"
 #include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {
@@ -19,10 +21,13 @@ Emitter EmitterOf(const Draft& draft, const PartDraft& draft_part) {
   const Part& part = draft_part.part;
   const Stage& first = part.stages.front();
   if (!part.spreads.empty()) return Emitter::kSpreadReduction;
+  if (draft.keeps_all_reductions) return Emitter::kResident;
   if (draft_part.has_boxes) return draft.residency == Residency::kHalos ? Emitter::kTile : Emitter::kTranspose;
-  if (part.stages.size() == 1) {
-    const bool updates = first.emitter == Emitter::kLoop && draft.buffers[first.writes.front()].place == Place::kWindow;
-    return updates ? Emitter::kInPlaceUpdate : first.emitter;
+  if (draft.scans_all_windows && std::ranges::count(part.stages, Emitter::kScan, &Stage::emitter) > 0)
+    return Emitter::kScan;
+  if (part.stages.size() == 1 && first.emitter != Emitter::kScan) {
+    const OpId owner = first.emitter == Emitter::kLoop ? draft.buffers[first.writes.front()].owner : OpId();
+    return owner && draft.body[owner].opcode == Opcode::kDynamicUpdateSlice ? Emitter::kInPlaceUpdate : first.emitter;
   }
   const bool finishes_rows = part.stages.size() == 2 && first.emitter == Emitter::kReduction &&
                              draft_part.work.back().elements == draft.body[first.hero].size;
@@ -56,7 +61,9 @@ void Publish(Draft& draft, Matched& matched) {
 
 // From its outputs on.
 Verdict Complete(Draft& draft, Cost& cost, Price& price) {
-  if (draft.residency != Residency::kHalos) {
+  if (draft.keeps_all_reductions) {
+    if (!TileWithBoxes(draft)) return Refuse(Reason::kNoEmitter);
+  } else if (draft.residency != Residency::kHalos) {
     FormParts(draft);
   } else if (!TileWithHalos(draft)) {
     return Refuse(Reason::kNoEmitter);
@@ -92,6 +99,8 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
   const auto arguments = std::ssize(body.arguments()) + std::ssize(body.results());
   if (arguments > kMaxArguments) return Refuse(Reason::kTooManyBuffers, arguments, kMaxArguments);
   if (body.results().empty()) return Refuse(Reason::kNoEmitter);
+  if (body.loop()) return MatchWhile(body, device, matched);
+  if (body.sort()) return MatchTopK(body, device, matched);
   std::array<std::byte, kStackBytes> stack;
   WorkingMemory memory(stack.data(), stack.size());
   const int live_words = CountLiveWords(body, memory);
@@ -110,6 +119,7 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
 
   Verdict verdict;
   bool wants_halos = false;
+  bool wants_boxes = false;
   absl::InlinedVector<Residency, 4> too_large;
   for (const Residency residency :
        {Residency::kEverything, Residency::kInputs, Residency::kReductions, Residency::kNothing}) {
@@ -117,6 +127,7 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
     Draft draft = draft_for(residency, usual_bytes);
     if (Verdict outputs = FindStageOutputs(draft); !outputs) return outputs;
     wants_halos |= draft.wants_halos && CanTileWithHalos(draft);
+    wants_boxes |= draft.wants_boxes;
     verdict = Complete(draft, matched.cost, matched.price);
     if (verdict.reason == Reason::kSharedMemory && draft.shared_memory_bytes <= all_bytes)
       too_large.push_back(residency);
@@ -130,6 +141,11 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
       if (FindStageOutputs(plain)) Offer(plain, verdict, matched);
     }
     break;
+  }
+  if (wants_boxes && most == Residency::kHalos) {
+    Draft boxed = draft_for(Residency::kReductions, usual_bytes);
+    boxed.keeps_all_reductions = true;
+    if (FindStageOutputs(boxed)) Offer(boxed, verdict, matched);
   }
   for (const Residency residency : too_large) {
     if (Draft large = draft_for(residency, all_bytes); FindStageOutputs(large)) Offer(large, verdict, matched);

@@ -125,13 +125,6 @@ int64_t NativeModel::Registers(const OpenGroup& group) const {
 
 Verdict NativeModel::TryMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept,
                               OpenGroup& merged) {
-  if (producer.scatters()) return Refuse(Reason::kScatterAsProducer);
-  NodeId array;  // A scatter's is an input, even if the body also computes it as a view.
-  if (consumer.scatters()) {
-    if (!kept.empty()) return Refuse(Reason::kInPlaceOutput);
-    array = graph_.edges(consumer.summary.roots.front().node).front().operand;
-    if (std::ranges::binary_search(Members(producer), array)) return Refuse(Reason::kComputesUpdatedBuffer);
-  }
   const int64_t limit = allowance_.limit();
   if (producer.summary.totals.members + consumer.summary.totals.members > limit)
     return Refuse(Reason::kSearchLimit, limit);
@@ -139,8 +132,17 @@ Verdict NativeModel::TryMerge(OpenGroup& producer, OpenGroup& consumer, std::spa
   std::vector<NodeId>& members = StartNotes(merged).members;
   std::ranges::set_union(Members(producer), Members(consumer), std::back_inserter(members));
   UniteInputs(producer.summary, consumer.summary, merged.summary.accesses);
+  // A scatter's array stays an input if the body only happens to compute it as a view.
+  const auto stays = [&](NodeId input) {
+    const auto scatters_it = [&](NodeId each) {
+      return graph_[each].opcode == Opcode::kScatter && graph_.edges(each).front().operand == input;
+    };
+    return graph_[input].role == Role::kView &&
+           !std::ranges::binary_search(producer.summary.roots, input, {}, &Root::node) &&
+           std::ranges::any_of(members, scatters_it);
+  };
   std::erase_if(merged.summary.accesses, [&](const Access& each) {
-    return each.input != array && std::ranges::binary_search(members, each.input);
+    return std::ranges::binary_search(members, each.input) && !stays(each.input);
   });
   UniteSummaries(producer.summary, consumer.summary, kept, merged.summary);
   merged.summary.totals.members = static_cast<int32_t>(

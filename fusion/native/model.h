@@ -33,7 +33,10 @@ class NativeModel final : public KernelModel {
   int64_t LoopSize(const OpenGroup& /*group*/) const override { return 0; }
   int64_t Registers(const OpenGroup& group) const override;
   Verdict CanReuseBuffers(const Summary& summary, std::span<const BufferReuse> reuses) override;
-  void StartPhases() override { allowance_.StartComputation(groups_.node_count()); }
+  void StartPhases() override {
+    allowance_.StartComputation(groups_.node_count());
+    groups_.UnpinScatteredArrays();
+  }
   void Adopt(OpenGroup& group) override;
   std::span<const NodeId> Members(OpenGroup& group) override;
   bool Describe(OpenGroup& group, const Subgraph& nodes, KernelPlan& plan, Cost& cost) override;

@@ -11,9 +11,9 @@ namespace {
 // Where a stage reads an op, as bits.
 enum Reads : uint8_t { kUnread = 0, kAtOwnOffset = 1, kElsewhere = 2 };
 
-// A concatenate's threads run over its operands, and all threads of a team may take one element.
+// The threads of a concatenate or a scan run over its operands, and all threads of a team may take one element.
 bool ThreadsWriteWhatTheyTake(const Stage& stage) {
-  return stage.emitter != Emitter::kConcatenate && stage.team_run != 1;
+  return stage.emitter != Emitter::kConcatenate && stage.emitter != Emitter::kScan && stage.team_run != 1;
 }
 
 // Follows one stage from what it writes back to an input, as the emitter will.
@@ -28,7 +28,8 @@ class LoadFinder {
     for (const BufferId id : stage.writes) {
       const Buffer& buffer = blueprint_.buffers[id];
       reads_[buffer.op] |= own;
-      if (buffer.place == Place::kWindow) ReadIndices(buffer.owner);
+      if (buffer.place == Place::kWindow && body_[buffer.owner].opcode != Opcode::kConcatenate)
+        ReadIndices(buffer.owner);
     }
     for (const OpId reduce : stage.reduces) {
       const std::span<const Link> links = body_.links(reduce);

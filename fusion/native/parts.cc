@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "hlofuse/fusion/native/draft.h"
+#include "hlofuse/fusion/native/scans.h"
 
 namespace hlofuse::native {
 namespace {
@@ -58,7 +59,8 @@ class PartFormer {
     int user = kNoOutput;
     int epilogue_user = kNoOutput;
     int owner = kNoOutput;
-    OpId transpose;  // A tiled one that reads it.
+    int scatter = kNoOutput;  // One whose indices it is.
+    OpId transpose;           // A tiled one that reads it.
   };
 
   StageOutput& output(int number) { return outputs_[static_cast<size_t>(number)]; }
@@ -103,7 +105,9 @@ class PartFormer {
                                             !EnoughBlocks(seen.partitions, seen.elements, draft_.device));
     StartComponent(own, component(draft_.output_of[id]));
     if (!own.is_kept) return;
-    state = {.partitions = body_[id].permutes_results ? 1 : body_[id].size,
+    state = {.partitions = body_[id].permutes_results             ? 1
+                           : own.kind == StageOutput::Kind::kScan ? component(draft_.output_of[id]).element_partitions
+                                                                  : body_[id].size,
              .elements = std::max(seen.elements, draft_.LoopSize(own)),
              .level = seen.level + 1,
              .after_blocks = own.in_epilogue || own.kind == StageOutput::Kind::kSpread,
@@ -114,14 +118,16 @@ class PartFormer {
     const Op& op = body_[own.op];
     const bool reduces = own.kind == StageOutput::Kind::kReduce || own.kind == StageOutput::Kind::kSpread;
     component.elements = draft_.LoopSize(own);
-    const int64_t runs = reduces ? PartitionsOfOperand(body_, own, body_.links(own.op).front()) : component.elements;
+    const int64_t runs = reduces ? PartitionsOfOperand(body_, own, body_.links(own.op).front())
+                         : own.kind == StageOutput::Kind::kScan ? op.size / AsScan(body_, own.op)->length
+                                                                : component.elements;
     component.partitions =
         own.in_epilogue ? 1 : Gcd(own.partitions, own.kind == StageOutput::Kind::kReduce ? op.size : runs);
     component.element_partitions = Gcd(component.partitions, runs);
     component.reduction = op.reduction && reduces ? op.reduction : std::nullopt;
     const bool is_total = own.kind == StageOutput::Kind::kSpread && op.size == 1;
-    component.needs_runs =
-        own.partitions != 0 || (!is_total && (own.kind != StageOutput::Kind::kElements || own.is_kept));
+    component.needs_runs = own.partitions != 0 || own.concatenate ||
+                           (!is_total && (own.kind != StageOutput::Kind::kElements || own.is_kept));
     component.transposes = states_[own.looped].transposes;
   }
 
@@ -219,7 +225,13 @@ class PartFormer {
 
   void JoinSiblings(OpId id) {
     const int number = draft_.output_of[id];
-    if (number != kNoOutput && !output(number).in_epilogue && output(number).kind != StageOutput::Kind::kScatter) {
+    if (number != kNoOutput && !output(number).in_epilogue && output(number).kind == StageOutput::Kind::kScatter) {
+      // Scatters with the same indices read them once.
+      int& first = states_[body_.operand(id, 1)].scatter;
+      if (first == kNoOutput) first = number;
+      if (body_[output(first).looped].size == body_[output(number).looped].size)
+        UniteSiblings(Find(first), Find(number));
+    } else if (number != kNoOutput && !output(number).in_epilogue) {
       const StageOutput& own = output(number);
       Offer(own.looped, number);
       const size_t others = own.kind == StageOutput::Kind::kReduce ? body_.links(id).size() / 2 : 0;

@@ -19,8 +19,9 @@ constexpr double kL1BytesPerCycle = 128;
 constexpr double kCyclesPerFlopOfOneThread = 1;
 constexpr int64_t kLeastRegisters = 32;
 
-constexpr double kShareThatFetches = 0.05;  // Of a stage's loads, for it to wait for memory and not for a cache.
-constexpr double kFlopsOfCombining = 4;     // A shuffle and an operation.
+constexpr double kShareThatFetches = 0.05;   // Of a stage's loads, for it to wait for memory and not for a cache.
+constexpr double kFlopsOfCombining = 4;      // A shuffle and an operation.
+constexpr double kFlopsOfSharedAtomic = 16;  // For a float it is a compare-and-swap.
 constexpr double kLongestPriceNs = 1e10;
 
 double MemoryBytesPerNs(const Device& device) {
@@ -37,6 +38,26 @@ double CombiningOperations(const Draft& draft, const Fold& fold, int64_t results
   return per_thread * static_cast<double>(draft.threads * CeilDiv(results, fold.results_per_pass));
 }
 
+// Updates go to shared memory, and only each block's bins to the result.
+void ChargeBins(const Draft& draft, const PartDraft& part, Work& total) {
+  const auto blocks = static_cast<double>(part.part.block_count);
+  const auto warp = static_cast<double>(draft.device.warp_size);
+  const auto updates = static_cast<double>(total.elements);
+  const auto rows =
+      static_cast<double>(draft.body[draft.buffers[part.part.bins.front().window].op].shape->dimensions.front());
+  total.bytes_written = 0;
+  total.contended_atomics = blocks;
+  for (const Bins& each : part.part.bins) {
+    total.flops += kFlopsOfSharedAtomic * updates;
+    total.scattered_lines = std::max(0.0, total.scattered_lines - rows);
+    total.bytes_written += blocks * static_cast<double>(draft.body[draft.buffers[each.window].owner].shape->byte_size);
+  }
+  // A warp has several short rows, so between them they use each sector that they meet.
+  if (updates > warp * rows) return;
+  total.bytes_strided = 0;
+  total.scattered_lines *= updates / (warp * rows);
+}
+
 Work TotalOf(const Draft& draft, const PartDraft& part) {
   Work total;
   for (const Work& each : part.work) {
@@ -49,16 +70,22 @@ Work TotalOf(const Draft& draft, const PartDraft& part) {
     total.bytes_reloaded += each.bytes_reloaded;
     total.scattered_lines += each.scattered_lines;
     total.bytes_written += each.bytes_written;
+    total.contended_atomics += each.contended_atomics;
     total.elements = std::max(total.elements, each.elements);
   }
   const auto blocks = static_cast<double>(part.part.block_count);
   for (const Stage& each : part.part.stages) {
+    if (each.emitter == Emitter::kScan) {
+      const auto turns = static_cast<double>(draft.body[each.hero].size / each.vector_width);
+      total.flops += turns * 2 * kFlopsOfCombining * std::bit_width(static_cast<uint64_t>(each.fold.lanes));
+    }
     if (each.reduces.empty()) continue;
     const double combining = static_cast<double>(part.part.tile_count() * std::ssize(each.reduces)) *
                              CombiningOperations(draft, each.fold, each.box.front().extent);
     total.operations += combining;
     total.flops += kFlopsOfCombining * combining;
   }
+  if (!part.part.bins.empty()) ChargeBins(draft, part, total);
   if (part.part.epilogue != Part::kNoEpilogue) total.bytes_written += blocks * kCounterBytes;
   for (const Spread& spread : part.part.spreads) {
     const Buffer& accumulator = draft.buffers[spread.accumulator];
@@ -87,6 +114,8 @@ double WaitingNs(const Draft& draft, const PartDraft& part) {
     const double threads = std::clamp(vectors, 1.0, blocks * static_cast<double>(draft.threads));
     waiting += work.flops / threads * kCyclesPerFlopOfOneThread / draft.device.clock_ghz;
     waiting += tiles * ((stage.waits ? kTuning.barrier_ns : 0) + (stage.reduces.empty() ? 0 : kTuning.fold_ns));
+    if (stage.emitter == Emitter::kScan)
+      waiting += vectors / threads * (kTuning.fold_ns + (stage.fold.exchange_slots > 0 ? 2 * kTuning.barrier_ns : 0));
     if (work.loads == 0) continue;
     const auto unroll = static_cast<double>(stage.unroll);
     const double rounds =
@@ -106,16 +135,6 @@ double BlockLatencyNs(const Draft& draft, const PartDraft& part, const Work& tot
   const double computing = total.flops / 2 / static_cast<double>(device.fpus_per_core);
   return std::max(waiting_ns,
                   std::max(moving, computing) / static_cast<double>(part.part.block_count) / device.clock_ghz);
-}
-
-// The blocks that the device holds at once.
-double ResidentBlocks(const Draft& draft) {
-  const Device& device = draft.device;
-  const int64_t registers = std::clamp(EstimateRegisters(draft), kLeastRegisters, kMaxRegistersPerThread);
-  int64_t blocks = std::min(kRegistersPerCore / registers, device.threads_per_core) / draft.threads;
-  if (draft.shared_memory_bytes > 0 && device.shared_memory_per_core_bytes > 0)
-    blocks = std::min(blocks, device.shared_memory_per_core_bytes / draft.shared_memory_bytes);
-  return static_cast<double>(std::max<int64_t>(1, blocks) * device.core_count);
 }
 
 double SpreadLatencyNs(const Draft& draft, const Part& part) {
@@ -154,7 +173,8 @@ double ThroughputNs(const Draft& draft, const Work& total, double waves_ns) {
   const double loading = (total.bytes_loaded / kL1BytesPerCycle + total.scattered_lines) / core_cycles;
   const double computing = total.flops / (2 * static_cast<double>(device.fpus_per_core) * core_cycles);
   const double on_core = std::max(loading, computing);
-  return std::max(waves_ns, std::max(moving, on_core) + kTuning.unhidden_share * std::min(moving, on_core));
+  return std::max({waves_ns, total.contended_atomics * kTuning.same_sector_atomic_ns,
+                   std::max(moving, on_core) + kTuning.unhidden_share * std::min(moving, on_core)});
 }
 
 }  // namespace
@@ -196,6 +216,15 @@ int64_t EstimateRegisters(const Draft& draft) {
     }
   }
   return most;
+}
+
+double ResidentBlocks(const Draft& draft) {
+  const Device& device = draft.device;
+  const int64_t registers = std::clamp(EstimateRegisters(draft), kLeastRegisters, kMaxRegistersPerThread);
+  int64_t blocks = std::min(kRegistersPerCore / registers, device.threads_per_core) / draft.threads;
+  if (draft.shared_memory_bytes > 0 && device.shared_memory_per_core_bytes > 0)
+    blocks = std::min(blocks, device.shared_memory_per_core_bytes / draft.shared_memory_bytes);
+  return static_cast<double>(std::max<int64_t>(1, blocks) * device.core_count);
 }
 
 Price PriceDraft(const Draft& draft, Cost& cost) {

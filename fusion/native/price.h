@@ -27,5 +27,7 @@ Price PriceDraft(const Draft& draft, Cost& cost);
 // For each thread, and not capped at what it can have.
 int64_t RegistersOfStage(const Draft& draft, const PartDraft& part, size_t at, int64_t vector_width, int64_t unroll);
 int64_t EstimateRegisters(const Draft& draft);
+// The blocks that the device holds at once.
+double ResidentBlocks(const Draft& draft);
 
 }  // namespace hlofuse::native

@@ -8,6 +8,7 @@
 #include "hlofuse/fusion/facts/reduction.h"
 #include "hlofuse/fusion/native/demand.h"
 #include "hlofuse/fusion/native/draft.h"
+#include "hlofuse/fusion/native/scans.h"
 #include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {
@@ -33,7 +34,8 @@ class StageOutputFinder {
     ListResults();
     SurveyUpstream();
     for (const OpId id : body_.ids() | std::views::reverse) {
-      if (facts_[id].result_count == 0 && (body_[id].is_given || demands_[id].empty())) continue;
+      if (facts_[id].result_count == 0 && !facts_[id].concatenate && (body_[id].is_given || demands_[id].empty()))
+        continue;
       if (Verdict verdict = Visit(id); !verdict) return verdict;
     }
     return Allow();
@@ -48,6 +50,8 @@ class StageOutputFinder {
     int64_t reach = 0;
     uint32_t result_count = 0;
     bool is_shared = false;  // A reduction that threads share.
+    OpId concatenate;        // A result that it goes straight into.
+    uint32_t concatenated_result = 0;
   };
 
   // Sorts the results' numbers in the order in which their ops are visited.
@@ -89,25 +93,33 @@ class StageOutputFinder {
 
   Verdict Visit(OpId id) {
     const Op& op = body_[id];
-    StageOutput output{.op = id, .looped = id, .results = unvisited_results_.first(facts_[id].result_count)};
+    StageOutput output{.op = id,
+                       .looped = id,
+                       .results = unvisited_results_.first(facts_[id].result_count),
+                       .concatenate = facts_[id].concatenate,
+                       .concatenated_result = facts_[id].concatenated_result};
     unvisited_results_ = unvisited_results_.subspan(output.results.size());
     const bool is_used = !demands_[id].empty();
     if (op.size == 0) return Allow();
 
-    if (op.opcode == Opcode::kScatter && (is_used || body_.results().size() > 1))
-      return Refuse(Reason::kScatterAsProducer);
+    if (op.opcode == Opcode::kScatter && is_used && !op.stays_in_rows) return Refuse(Reason::kScatterAsProducer);
+    if (op.opcode == Opcode::kConcatenate && !is_used && WriteOperandsApart(output)) return Allow();
     if (!output.results.empty() && (op.opcode == Opcode::kScatter || op.opcode == Opcode::kDynamicUpdateSlice)) {
       if (Verdict verdict = PlaceUpdate(output); !verdict) return verdict;
     }
     if (facts_[id].is_shared) {
       PlaceReduce(output, is_used);
+    } else if (op.opcode == Opcode::kReduceWindow && TryScan(output, is_used)) {
+      output.kind = StageOutput::Kind::kScan;
     } else if (is_used && draft_.keeps_elements && IsWorthKeeping(id)) {
       output.is_kept = draft_.residency == Residency::kHalos || CanKeepInRuns(id);
       draft_.wants_halos |= !output.is_kept;
     }
     if (output.is_kept) demands_.Truncate(id, 0);
     if (is_used && !output.is_kept) PassOn(id, facts_[id].partitions, facts_[id].reach);
-    if ((output.is_kept || !output.results.empty()) && draft_.LoopSize(output) > 0) Add(output);
+    if (op.opcode == Opcode::kReduceWindow)
+      draft_.scans_all_windows &= output.kind == StageOutput::Kind::kScan && is_used == output.is_kept;
+    if ((output.is_kept || !output.results.empty() || output.concatenate) && draft_.LoopSize(output) > 0) Add(output);
     demands_.PassOn(id);
     return Allow();
   }
@@ -120,9 +132,48 @@ class StageOutputFinder {
       output.kind = is_scatter ? StageOutput::Kind::kScatter : StageOutput::Kind::kWindow;
       output.looped = body_.operand(output.op, is_scatter ? 2 : 1);
     }
-    if (buffer || !is_scatter) return Allow();
+    if (buffer || !is_scatter || body_[output.op].stays_in_rows) return Allow();
     const bool is_in_memory = body_[body_.BehindBitcasts(body_.operand(output.op, 0))].is_input();
     return Refuse(is_in_memory ? Reason::kReadsUpdatedBuffer : Reason::kComputesUpdatedBuffer);
+  }
+
+  // Where a concatenate would cut the rows of a reduction off from their users, each operand gets stages of its own.
+  bool WriteOperandsApart(const StageOutput& output) {
+    const std::span<const Link> links = body_.links(output.op);
+    if (!facts_[output.op].near_rows || output.results.size() != 1 || draft_.residency == Residency::kHalos ||
+        draft_.residency > Residency::kInputs || links.size() > kTuning.most_concatenated_operands ||
+        EnoughBlocks(links.front().partitions, body_[output.op].size, draft_.device)) {
+      return false;
+    }
+    for (const Link& each : links) {
+      const Op& operand = body_[each.operand];
+      if (operand.user_count > 1 || operand.size == 0 || facts_[each.operand].result_count > 0 ||
+          facts_[each.operand].is_shared || operand.opcode == Opcode::kGetTupleElement ||
+          operand.opcode == Opcode::kScatter)
+        return false;
+    }
+    for (const Link& each : links) {
+      facts_[each.operand].concatenate = output.op;
+      facts_[each.operand].concatenated_result = output.results.front();
+    }
+    return true;
+  }
+
+  // Threads share a running total, unless so few of its elements are needed that each is better summed alone.
+  bool TryScan(StageOutput& output, bool is_used) {
+    const bool may_scan = draft_.residency == Residency::kEverything || draft_.residency == Residency::kInputs;
+    const std::optional<Scan> scan = may_scan && !output.concatenate ? AsScan(body_, output.op) : std::nullopt;
+    if (!scan) return false;
+    const Op& op = body_[output.op];
+    const Facts& facts = facts_[output.op];
+    float evaluations = 0;
+    for (const Demand& each : demands_[output.op]) evaluations += each.evaluations;
+    const bool is_dense = evaluations * static_cast<float>(scan->window) > 2 * static_cast<float>(op.size);
+    const int64_t partitions = Gcd(facts.partitions == 0 ? 1 : facts.partitions, op.size / scan->length);
+    output.is_kept = is_used && (is_dense || !output.results.empty()) &&
+                     op.size / partitions <= kTuning.most_kept_elements &&
+                     EnoughBlocks(partitions, std::max(facts.reach, op.size), draft_.device);
+    return output.is_kept || !output.results.empty();
   }
 
   void PlaceReduce(StageOutput& output, bool is_used) {
@@ -132,8 +183,9 @@ class StageOutputFinder {
     output.looped = body_.operand(output.op, 0);
     const int64_t elements = draft_.LoopSize(output);
     const int64_t partitions = op.permutes_results ? 1 : facts.partitions;
-    output.is_kept =
-        is_used && (facts.partitions == 0 || EnoughBlocks(partitions, std::max(facts.reach, elements), draft_.device));
+    output.is_kept = is_used && (draft_.keeps_all_reductions || facts.partitions == 0 ||
+                                 EnoughBlocks(partitions, std::max(facts.reach, elements), draft_.device));
+    draft_.wants_boxes |= is_used && !output.is_kept && op.size > 1;
 
     const ReductionDimensions& shape = *op.reduction;
     const int64_t width = shape.is_row ? 1 : shape.minor;
@@ -220,9 +272,9 @@ class StageOutputFinder {
 
 int64_t PartitionsOfOperand(const Body& body, const StageOutput& output, const Link& link) {
   const Op& op = body[output.op];
-  if (output.kind == StageOutput::Kind::kElements) return link.partitions;
+  if (output.kind == StageOutput::Kind::kElements || output.kind == StageOutput::Kind::kScan) return link.partitions;
   if (output.kind == StageOutput::Kind::kReduce) return op.permutes_results ? 1 : link.partitions;
-  if (link.operand != output.looped || output.kind == StageOutput::Kind::kScatter) return 1;
+  if (link.operand != output.looped) return 1;
   const bool has_rows = output.kind == StageOutput::Kind::kSpread && !op.reduction->is_row;
   return body[output.looped].size / (has_rows ? op.reduction->minor : 1);
 }

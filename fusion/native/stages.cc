@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "hlofuse/fusion/native/draft.h"
+#include "hlofuse/fusion/native/scans.h"
 #include "hlofuse/fusion/tuning.h"
 #include "hlofuse/hlo/float_format.h"
 
@@ -41,7 +42,7 @@ class StageFormer {
     part_.work.reserve(part_.part.stages.capacity());
     for (const StageOutput* each : outputs) Add(*each, StageFor(*each));
     const StageOutput& only = *outputs.front();
-    if (outputs.size() == 1 && only.kind == StageOutput::Kind::kElements && only.level == 0) {
+    if (outputs.size() == 1 && only.kind == StageOutput::Kind::kElements && only.level == 0 && !only.concatenate) {
       if (const OpId hero = OnlyConcatenate(body_, only.op)) {
         part_.part.stages.front().emitter = Emitter::kConcatenate;
         part_.part.stages.front().hero = hero;
@@ -51,7 +52,13 @@ class StageFormer {
 
  private:
   bool CanJoin(const StageOutput& output, const Stage& stage, const Work& work) const {
-    if (work.elements != draft_.LoopSize(output)) return false;
+    if (output.kind == StageOutput::Kind::kScan || stage.emitter == Emitter::kScan ||
+        work.elements != draft_.LoopSize(output))
+      return false;
+    if (output.kind == StageOutput::Kind::kScatter || stage.emitter == Emitter::kScatter) {
+      return output.kind == StageOutput::Kind::kScatter && stage.emitter == Emitter::kScatter &&
+             work.level >= output.level && body_.operand(output.op, 1) == body_.operand(stage.hero, 1);
+    }
     if (output.kind == StageOutput::Kind::kReduce)
       return work.level == output.level && stage.fold.shape == body_[output.op].reduction;
     const bool uses_shared_memory =
@@ -69,7 +76,12 @@ class StageFormer {
     Stage stage{.emitter = output.kind == StageOutput::Kind::kScatter ? Emitter::kScatter : Emitter::kLoop,
                 .hero = output.op};
     Work work{.level = output.level, .elements = draft_.LoopSize(output)};
-    if (output.kind == StageOutput::Kind::kReduce) {
+    if (output.kind == StageOutput::Kind::kScan) {
+      const int64_t length = AsScan(body_, output.op)->length;
+      stage.emitter = Emitter::kScan;
+      stage.fold.shape = {true, 1, work.elements / length, length};
+      work.is_contiguous = false;  // Its threads do not read the operand in step.
+    } else if (output.kind == StageOutput::Kind::kReduce) {
       stage.emitter = Emitter::kReduction;
       stage.fold.shape = *body_[output.op].reduction;
       const ReductionDimensions& shape = stage.fold.shape;
@@ -103,12 +115,17 @@ class StageFormer {
         stage.reduces.push_back(output.op);
         return AddBuffers(output, stage.reduced_writes);
       case StageOutput::Kind::kElements:
+      case StageOutput::Kind::kScan:
         return AddBuffers(output, stage.writes);
     }
   }
 
   void AddBuffers(const StageOutput& output, absl::InlinedVector<BufferId, 2>& writes) {
     for (const int64_t number : output.results) writes.push_back(draft_.buffers.Add({.op = output.op, .at = number}));
+    if (output.concatenate) {
+      writes.push_back(draft_.buffers.Add(
+          {.op = output.op, .place = Place::kWindow, .at = output.concatenated_result, .owner = output.concatenate}));
+    }
     if (!output.read_in_part && !output.read_by_epilogue) return;
     for (const OpId leaf : body_.Leaves(output.op)) {
       Buffer buffer{.op = leaf, .place = Place::kShared, .any_index = true, .slot_bits = SlotBits(body_[leaf].type())};

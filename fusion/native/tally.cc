@@ -1,18 +1,22 @@
 // Walks from the stages' writes towards the inputs, as the emitter will, and adds up what each stage does.
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include "hlofuse/fusion/facts/op_traits.h"
+#include "hlofuse/fusion/native/bins.h"
 #include "hlofuse/fusion/native/demand.h"
 #include "hlofuse/fusion/native/draft.h"
+#include "hlofuse/hlo/config_text.h"
 
 namespace hlofuse::native {
 namespace {
 
 constexpr double kSectorBytes = 32;
-constexpr double kLineBytes = 128;
 constexpr double kTypicalVectorWidth = 4;
 constexpr double kFlopsOfAccess = 2;
+constexpr double kFlopsOfTryingUpdate = 6;  // A comparison, an operation and a select.
 
 class WorkTally {
  public:
@@ -29,6 +33,7 @@ class WorkTally {
       for (size_t at = 0; at < part.work.size(); ++at)
         stages_.push_back({&part, &part.part.stages[at], &part.work[at]});
     }
+    for (const BufferId each : draft_.states) MakeReadable(each, 0);
     for (uint32_t number = 0; number < stages_.size(); ++number) Seed(number);
     for (const OpId id : body_.ids() | std::views::reverse) {
       if (demands_[id].empty()) continue;
@@ -95,9 +100,26 @@ class WorkTally {
     Work& work = *stages_[own.stage].work;
     work.flops += double{body_[owner].flops} * static_cast<double>(body_[owner].size);
     // Each row of updates goes to a line of its own.
-    if (body_[owner].opcode == Opcode::kScatter)
-      work.scattered_lines += static_cast<double>(body_[links[1].operand].shape->dimensions.front());
+    if (body_[owner].opcode == Opcode::kScatter) {
+      const auto rows = static_cast<double>(body_[links[1].operand].shape->dimensions.front());
+      const auto sectors_of = [&](OpId id) {
+        return std::ceil(static_cast<double>(body_[id].shape->byte_size) / kSectorBytes);
+      };
+      work.scattered_lines +=
+          AddsUpRuns(body_, owner) && rows == static_cast<double>(work.elements) ? rows / kTypicalVectorWidth : rows;
+      if (!HasUniqueIndices(*body_[owner].instruction) && !OverwritesTarget({body_.module(), body_[owner].ref}))
+        work.contended_atomics += std::max(rows, sectors_of(links[2].operand)) / sectors_of(owner);
+    }
     work.operations += body_[owner].opcode == Opcode::kDynamicUpdateSlice ? 0 : own.evaluations;
+  }
+
+  // Each element joins its thread's total, and then what came before that.
+  void SeedScan(OpId scan, const Demand& own) {
+    demands_.Add(body_.operand(scan, 0), {own.stage, 1, own.evaluations});
+    demands_.Add(body_.operand(scan, 1), {own.stage, 1, 1});
+    Work& work = *stages_[own.stage].work;
+    work.flops += 2 * double{own.evaluations} * body_[scan].flops / std::max(1.0F, body_.links(scan).front().reads - 1);
+    work.operations += 2 * double{own.evaluations};
   }
 
   void Seed(uint32_t number) {
@@ -109,12 +131,13 @@ class WorkTally {
       NoteWrite(id, number);
       if (buffer.place == Place::kResult || buffer.place == Place::kWindow)
         NoteWidth(*work, body_[buffer.op].shape->stored_bits);
-      if (buffer.owner) {
+      if (buffer.owner && body_[buffer.owner].opcode != Opcode::kConcatenate) {
         SeedOwner(buffer.owner, own);
-      } else {
+      } else if (stage->emitter != Emitter::kScan) {
         demands_.Add(buffer.op, own);
       }
     }
+    if (stage->emitter == Emitter::kScan) SeedScan(stage->hero, own);
     for (const OpId each : stage->reduces) SeedOwner(each, own);
     for (const BufferId id : stage->reduced_writes) NoteWrite(id, number);
     if (stage != &part->part.stages.front()) return;
@@ -200,7 +223,11 @@ class WorkTally {
     const Op& op = body_[id];
     Work& work = *stages_[demand.stage].work;
     Charge(op, demand, double{op.flops} * demand.evaluations / (demand.shared_by_lanes ? kTypicalVectorWidth : 1));
-    if (op.opcode == Opcode::kReduce || op.opcode == Opcode::kReduceWindow) {
+    if (op.opcode == Opcode::kScatter) {
+      const double tries = double{demand.evaluations} * body_.links(id).back().reads;
+      work.flops += kFlopsOfTryingUpdate * tries;
+      work.code_size += demand.copies * body_.links(id).back().reads;
+    } else if (op.opcode == Opcode::kReduce || op.opcode == Opcode::kReduceWindow || op.opcode == Opcode::kDot) {
       work.has_inner_loop |= !demand.shared_by_lanes;
       work.loops_along_memory |= !demand.shared_by_lanes && op.reduction && op.reduction->is_row;
       work.operations += double{demand.evaluations} * body_.links(id).front().reads;
@@ -245,7 +272,7 @@ class WorkTally {
       } else if (each.stride == 0) {
         NoteWidth(work, shape.stored_bits);
         // A thread that folds a short row takes all of it.
-        const double folded_bits = std::min(8 * fresh / static_cast<double>(work.elements), 8 * kLineBytes);
+        const double folded_bits = std::min(8 * fresh / static_cast<double>(work.elements), 8.0 * kLineBytes);
         if (work.loops_along_memory) work.widest_bits = std::max(work.widest_bits, static_cast<int>(folded_bits) / 2);
       }
     }

@@ -9,6 +9,7 @@ namespace hlofuse {
 
 void GroupGraph::StartComputation(size_t expected_nodes) {
   first_node_ = graph_.size();
+  pins_scattered_ = true;
   units_.clear();
   groups_.clear();
   user_links_.clear();

@@ -41,6 +41,9 @@ class GroupGraph {
   void AddControlEdge(NodeId earlier, NodeId later);
   // Records that a value is needed outside all groups.
   void Pin(NodeId value) { at(value).pinned = true; }
+  // Likewise for a scatter's array, until a model comes that can compute it in the scatter's kernel.
+  void PinScatteredArray(NodeId value) { at(value).scattered = true; }
+  void UnpinScatteredArrays() { pins_scattered_ = false; }
   // Records that `writer` goes into the buffer of `old`, and pins both. Whichever units come to write and to read
   // `old` are then predecessors of the writer's.
   void AddOverwrite(NodeId old, NodeId writer);
@@ -54,7 +57,7 @@ class GroupGraph {
   bool is_group(NodeId unit) const { return at(unit).alive && at(unit).group != kNone; }
   // Whether the unit is a group, and not merely a bitcast or the like that could have joined one.
   bool is_kernel(NodeId unit) const { return is_group(unit) && !groups_[at(unit).group].is_free; }
-  bool is_pinned(NodeId value) const { return at(value).pinned; }
+  bool is_pinned(NodeId value) const { return at(value).pinned || (at(value).scattered && pins_scattered_); }
   bool was_copied(NodeId value) const { return at(value).copied; }
   OpenGroup& group(NodeId unit) { return groups_[at(unit).group]; }
   // The unit that writes a value, or that a unit was merged into.
@@ -122,6 +125,7 @@ class GroupGraph {
     uint32_t control_edges = kNone;  // Both those that enter and those that leave.
     bool alive = false;
     bool pinned = false;
+    bool scattered = false;
     bool copied = false;
   };
   struct UserLink {
@@ -162,6 +166,7 @@ class GroupGraph {
   absl::flat_hash_map<NodeId, std::vector<NodeId>> overwritten_;
   std::vector<uint32_t> stamps_;
   uint32_t stamp_ = 0;
+  bool pins_scattered_ = true;
 };
 
 template <typename Visitor>

@@ -109,6 +109,7 @@ class HorizontalFusion {
 
   bool JoinIfItPays(NodeId partner, NodeId unit, Direction direction) {
     if (merged_.price_ps >= groups_.group(partner).price_ps + groups_.group(unit).price_ps) return false;
+    if (!guard_.NeedsNoMoreOutputs(merged_.summary, partner, unit)) return false;
     if (direction == Direction::kUp) {
       guard_.MoveUp(unit, groups_.position(partner));
     } else {

@@ -42,9 +42,7 @@ class Moves {
   void Use(KernelModel& model);
 
   // Whether the unit is a group that can be one output of several. Only those of equal loop size can be joined.
-  bool CanBeJoined(NodeId unit) {
-    return groups_.is_group(unit) && !groups_.group(unit).scatters() && model_->CanBeJoined(groups_.group(unit));
-  }
+  bool CanBeJoined(NodeId unit) { return groups_.is_group(unit) && model_->CanBeJoined(groups_.group(unit)); }
   int64_t LoopSize(NodeId unit) { return model_->LoopSize(groups_.group(unit)); }
 
   // Whether the group is of a kind that can be computed inside another, whichever that is.

@@ -113,9 +113,8 @@ void ScheduleGuard::MeasureMemory(NodeId root) {
   most_bytes_ = kTuning.most_live_bytes_growth * (argument_bytes + live_->Peak(0, last_step)) - argument_bytes;
 }
 
-double ScheduleGuard::OutputBytes(NodeId unit) {
+double ScheduleGuard::OutputBytes(const Summary& summary) {
   double bytes = 0;
-  const Summary& summary = groups_.group(unit).summary;
   for (const Root& each : summary.roots) bytes += UpdatedInput(graph_, summary, each.node) ? 0 : NewBytes(each.node);
   return bytes;
 }

@@ -24,6 +24,11 @@ class ScheduleGuard {
   // that agree on this may be joined.
   NodeId AwaitingCollective(NodeId unit) const { return facts_[groups_.index(unit)].awaiting_collective; }
 
+  // An update stops being in place if the other group brings a copy of what it updates.
+  bool NeedsNoMoreOutputs(const Summary& merged, NodeId first, NodeId second) {
+    return OutputBytes(merged) <= OutputBytes(first) + OutputBytes(second);
+  }
+
   // Data and control edges are the caller's to check.
   bool CanMoveUp(NodeId unit, uint32_t position);
   bool CanMoveDown(NodeId unit, uint32_t position);
@@ -44,7 +49,8 @@ class ScheduleGuard {
   void FindCollectives();
   void MeasureMemory(NodeId root);
   double NewBytes(NodeId value);
-  double OutputBytes(NodeId unit);
+  double OutputBytes(const Summary& summary);
+  double OutputBytes(NodeId unit) { return OutputBytes(groups_.group(unit).summary); }
   size_t Step(uint32_t position) const { return groups_.index(NodeId(position)); }
   size_t StepOf(NodeId unit) const { return Step(groups_.position(unit)); }
 

@@ -130,7 +130,9 @@ class Seeder {
     std::vector<NodeId> held(seedling.members.begin(), seedling.members.end());
     std::vector<NodeId> outside;
     for (const NodeId each : seedling.members) {
-      const NodeId operand = graph_[each].needs_whole_body ? graph_.edges(each).front().operand : NodeId();
+      const NodeId operand = graph_[each].needs_whole_body && graph_[each].opcode != Opcode::kDot
+                                 ? graph_.edges(each).front().operand
+                                 : NodeId();
       if (operand && graph_[operand].role == Role::kView) (operand < first_own_ ? outside : held).push_back(operand);
     }
     SortDistinct(held);
@@ -141,10 +143,12 @@ class Seeder {
   bool AddGroup(const Seedling& seedling) {
     if (!(graph_.AnyNeedsWholeBody(seedling.members) ? OfferWholeBody(seedling) : Offer(seedling, models_)))
       return false;
-    if (graph_[seedling.roots.back()].opcode == Opcode::kScatter) {
-      const NodeId array = graph_.edges(seedling.roots.back()).front().operand;
+    for (const NodeId each : seedling.members) {
+      if (graph_[each].opcode != Opcode::kScatter) continue;
+      const NodeId array = graph_.edges(each).front().operand;
+      if (std::ranges::binary_search(seedling.members, array)) continue;
       Materialize(array);
-      groups_.Pin(array);
+      groups_.PinScatteredArray(array);
     }
     return true;
   }

@@ -144,7 +144,7 @@ class Defuser {
     std::string key = Concat(Name(op.opcode()), op.shape().text);
     for (const InstructionId each : operands) key += Concat(",", each.index());
     native::AppendAttributes(op, key);
-    if (MayHaveCallees(op.opcode())) {
+    if (native::AppliesComputation(op.opcode())) {
       const std::optional<Opcode> combiner = native::SimpleCombiner(module_, op);
       key += combiner ? std::string(Name(*combiner)) : Concat(" ", op.to_apply().index());
     }
@@ -200,6 +200,29 @@ class Defuser {
     return {nodes[root.id()]};
   }
 
+  Nodes InlineProduct(InstructionView product, const Computation& body) {
+    Nodes operands;
+    for (const InstructionId each : product->operands()) {
+      if (std::ranges::count(operands, each) == 0) operands.push_back(each);
+    }
+    IdVector<InstructionId, InstructionId> nodes(body.size());
+    for (const InstructionId id : body.ids()) {
+      const Instruction& op = body[id];
+      if (op.opcode() == Opcode::kTuple || op.opcode() == Opcode::kCustomCall) continue;  // For the workspace.
+      Nodes own;
+      for (const InstructionId each : op.operands()) own.push_back(nodes[each]);
+      nodes[id] = op.opcode() == Opcode::kParameter ? Read(ViewOf(operands[op.parameter_number()])) : AddOp(op, own);
+    }
+    return {nodes[body.root]};
+  }
+
+  Nodes AddOps(InstructionView kernel) {
+    if (const ComputationId product = kernels_[kernel.id()].product) return InlineProduct(kernel, module_[product]);
+    Nodes operands;
+    for (const InstructionId each : kernel->operands()) operands.push_back(Read(ViewOf(each)));
+    return TakeApart(kernel.is_fusion() ? Inline(kernel, operands) : Nodes{AddKernelOp(*kernel, operands, true)});
+  }
+
   // Each variadic op gives way to its results.
   Nodes TakeApart(const Nodes& results) {
     Nodes arrays;
@@ -219,24 +242,38 @@ class Defuser {
     kernel_ = kernel.id();
     const std::span<const Overwrite> overwrites = buffers_.OverwritesIn(kernel.ref());
     for (const Overwrite& each : overwrites) AddIfLeftByCallee(each.old);
-    Nodes operands;
-    for (const InstructionId each : kernel->operands()) operands.push_back(Read(ViewOf(each)));
-    Nodes results =
-        TakeApart(kernel.is_fusion() ? Inline(kernel, operands) : Nodes{AddKernelOp(*kernel, operands, true)});
-    const std::span<const ValueId> values = buffers_.Of(kernel.ref());
+    Nodes results = AddOps(kernel);
+    const std::span<const ValueId> values = buffers_.Of(kernel.ref()).first(results.size());
     // The copies that save results come first, since a result may be the very array that another overwrites.
     for (size_t at = 0; at < values.size(); ++at) results[at] = Detach(values[at], results[at]);
     for (size_t at = 0; at < values.size(); ++at) {
       const auto overwrite = std::ranges::find(overwrites, values[at], &Overwrite::written);
-      const bool overwrites_node = overwrite != overwrites.end() && nodes_.contains(overwrite->old);
+      const bool overwrites_node =
+          overwrite != overwrites.end() && nodes_.contains(overwrite->old) && !IsFilledAndScattered(values[at]);
       if (overwrites_node && !CanOverwrite(results[at], nodes_.at(overwrite->old))) results[at] = AddCopy(results[at]);
       Define(values[at], results[at]);
       if (overwrites_node) NoteOverwrite(overwrite->old, results[at]);
     }
   }
 
+  // Whether its buffer holds only a fill and a scatter into that, both of which are ours to compute as we like.
+  bool IsFilledAndScattered(ValueId value) const {
+    const Buffer& buffer = buffers_.BufferOf(value);
+    const auto is_ours = [&](ValueId each) {
+      const InstructionRef definer = buffers_.values[each].definer;
+      return definer.computation == segment_.computation && definer.instruction.index() >= segment_.begin &&
+             definer.instruction.index() < segment_.end && kernels_[definer.instruction].is_candidate();
+    };
+    if (buffer.values.size() != 2 || !std::ranges::all_of(buffer.values, is_ours)) return false;
+    const InstructionView fill(module_, buffers_.values[buffer.values[0]].definer);
+    const InstructionView update(module_, buffers_.values[buffer.values[1]].definer);
+    return fill->operands().empty() && !needed_.contains(buffer.values[0]) &&
+           buffers_.values[buffer.values[0]].last_read == buffers_.values[buffer.values[1]].written &&
+           (update.is_fusion() ? update.fused_root() : update)->opcode() == Opcode::kScatter;
+  }
+
   bool NeedsMemory(ValueId value) const {
-    return buffers_.SharesBuffer(value) || needed_.contains(value) || Outlives(value);
+    return (buffers_.SharesBuffer(value) && !IsFilledAndScattered(value)) || needed_.contains(value) || Outlives(value);
   }
 
   InstructionId BehindRenamings(InstructionId node) const {
@@ -251,7 +288,8 @@ class Defuser {
   // A node that is the value and nothing else, where that matters.
   InstructionId Detach(ValueId value, InstructionId node) {
     const ValueId viewed = result_.origins[facts_[node].viewed].value;
-    bool is_own = !viewed || !buffers_.SharesBuffer(viewed);
+    bool is_own = (!viewed || !buffers_.SharesBuffer(viewed)) &&
+                  !(IsFilledAndScattered(value) && writer_[node].opcode() != Opcode::kScatter);
     if (NeedsMemory(value)) {
       node = BehindRenamings(node);
       const bool is_unfit = facts_[node].gives_value || writer_[node].opcode() == Opcode::kGetTupleElement;

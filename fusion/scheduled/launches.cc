@@ -189,6 +189,7 @@ std::optional<SegmentPlan> PlanLaunches(const PlanningContext& context, const Se
                                         ComputationId slot, bool horizontal, XlaKernels& kernels) {
   context.module.Replace(slot, defused.computation);
   PlanShard shard(context.module, context.target);
+  shard.graph.TakeBareDots();
   shard.constraints = defused.constraints;
   PlanComputations({&slot, 1}, {.horizontal = horizontal}, shard);
   return LaunchLister(context, defused, shard, kernels).Run(segment);

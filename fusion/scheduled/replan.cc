@@ -12,6 +12,7 @@
 #include "hlofuse/fusion/scheduled/copies.h"
 #include "hlofuse/fusion/scheduled/schedule_writer.h"
 #include "hlofuse/fusion/scheduled/temporary_memory.h"
+#include "hlofuse/fusion/scheduled/whole_kernels.h"
 #include "hlofuse/fusion/tuning.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/text/concat.h"
@@ -37,6 +38,31 @@ absl::StatusOr<Buffers> Settle(Module& module) {
   return buffers.ok() && RemoveNeedlessCopies(module, *buffers) ? CheckBuffers(module) : buffers;
 }
 
+bool IsNearLimit(const MemoryUse& use, const Device& device) {
+  const auto memory = static_cast<double>(device.memory_bytes);
+  return memory > 0 &&
+         static_cast<double>(use.other_bytes + use.temporary_bytes) > kTuning.most_share_of_memory * memory;
+}
+
+bool FitsBeside(const MemoryUse& ours, const MemoryUse& xlas) {
+  return static_cast<double>(ours.temporary_bytes) <=
+         kTuning.most_temporary_growth * static_cast<double>(xlas.temporary_bytes) + kTuning.temporary_slack_bytes;
+}
+
+void AddWholeKernels(WholeKernels whole, Replanned& result) {
+  result.kept_loops = std::move(whole.kept);
+  if (whole.calls.empty()) return;
+  result.before.kernels += whole.replaced.kernels;
+  result.before.launches += whole.replaced.launches;
+  result.before.time_us += whole.replaced.time_us;
+  for (Call& call : whole.calls) {
+    ++result.after.kernels;
+    result.after.launches += call.runs;
+    result.after.time_us += call.runs * call.launch.cost.time_us();
+    result.calls.push_back(std::move(call));
+  }
+}
+
 class Replanner {
  public:
   Replanner(std::shared_ptr<Module> module, Buffers buffers, const Device& device)
@@ -53,18 +79,12 @@ class Replanner {
   // All the segments are tried at once. If they need too much memory, then kernels write over their inputs where they
   // can. If that is not enough either, each half is tried on its own, and so on: what fits stays, and the rest is
   // XLA's.
-  absl::StatusOr<Replanned> Run(const Module& given) && {
-    const MemoryUse xlas = EstimateMemoryUse(*module_, buffers_);
-    const auto memory = static_cast<double>(target_.device().memory_bytes);
-    if (memory > 0 &&
-        static_cast<double>(xlas.other_bytes + xlas.temporary_bytes) > kTuning.most_share_of_memory * memory) {
+  absl::StatusOr<Replanned> Run(const Module& given, const MemoryUse& xlas, MemoryUse best_use) && {
+    if (IsNearLimit(xlas, target_.device())) {
       for (const Segment& each : SegmentsBetweenFences()) Withdraw(each, KeepReason::kNearMemoryLimit);
       return Summarize({.module = given, .ops = module_}, xlas, xlas);
     }
-    const double most_bytes =
-        kTuning.most_temporary_growth * static_cast<double>(xlas.temporary_bytes) + kTuning.temporary_slack_bytes;
     Replanned best{.module = given, .ops = module_};
-    MemoryUse best_use = xlas;
     std::deque<std::vector<Segment>> untried = {SegmentsBetweenFences()};
     for (int trials = 0; !untried.empty() && trials < kMostMemoryTrials; untried.pop_front()) {
       const std::vector<Segment> changed = Plan(untried.front());
@@ -75,7 +95,7 @@ class Replanner {
       if (!buffers.ok())
         return absl::InternalError(Concat("the new schedule would not be safe: ", buffers.status().message()));
       const MemoryUse use = EstimateMemoryUse(result.module, *buffers);
-      if (static_cast<double>(use.temporary_bytes) <= most_bytes) {
+      if (FitsBeside(use, xlas)) {
         best = std::move(result);
         best_use = use;
         continue;
@@ -235,7 +255,26 @@ absl::StatusOr<Replanned> Replan(const Module& module, const Device& device) {
   auto settled = std::make_shared<Module>(module);
   absl::StatusOr<Buffers> buffers = Settle(*settled);
   if (!buffers.ok()) return buffers.status();
-  return Replanner(std::move(settled), *std::move(buffers), device).Run(module);
+  const MemoryUse xlas = EstimateMemoryUse(*settled, *buffers);
+  MemoryUse use = xlas;
+  WholeKernels whole =
+      IsNearLimit(xlas, device) ? WholeKernels{Module()} : TakeWholeKernels(*settled, *buffers, device);
+  if (!whole.calls.empty()) {
+    absl::StatusOr<Buffers> left = Settle(whole.module);
+    if (!left.ok()) return absl::InternalError(Concat("the new schedule would not be safe: ", left.status().message()));
+    if (const MemoryUse with = EstimateMemoryUse(whole.module, *left); FitsBeside(with, xlas)) {
+      *settled = whole.module;
+      buffers = std::move(left);
+      use = with;
+    } else {
+      whole.calls.clear();
+    }
+  }
+  settled->RemoveUnreachableComputations();
+  absl::StatusOr<Replanned> result = Replanner(std::move(settled), *std::move(buffers), device)
+                                         .Run(whole.calls.empty() ? module : whole.module, xlas, use);
+  if (result.ok()) AddWholeKernels(std::move(whole), *result);
+  return result;
 }
 
 }  // namespace hlofuse::scheduled

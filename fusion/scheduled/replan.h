@@ -29,7 +29,15 @@ struct KeptKernels {
   std::vector<std::string_view> names;
 };
 
-// Of the fusible kernels alone. Launches and the estimated time are weighted by the trip counts that are known.
+// A loop that stays XLA's. The kernels of its body may still be ours.
+struct KeptLoop {
+  std::string_view name;
+  Reason reason = Reason::kAllowed;
+  std::string message;
+};
+
+// Of the fusible kernels, and of the products, loops and sorts that ours could take. Launches and the estimated time
+// are weighted by the trip counts that are known.
 struct KernelTotals {
   int64_t kernels = 0;
   double launches = 0;
@@ -42,6 +50,7 @@ struct Replanned {
   Module module;
   std::vector<Call> calls = {};
   std::vector<KeptKernels> kept = {};
+  std::vector<KeptLoop> kept_loops = {};
   KernelTotals before = {};
   KernelTotals after = {};
   std::shared_ptr<const Module> ops = {};  // What the launches' bodies refer to.

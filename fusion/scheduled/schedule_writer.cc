@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_replace.h"
 
+#include "hlofuse/fusion/scheduled/ptx_call.h"
 #include "hlofuse/hlo/computation_writer.h"
 #include "hlofuse/hlo/text/attribute_text.h"
 #include "hlofuse/hlo/text/concat.h"
@@ -25,39 +26,6 @@ struct Leaf {
 bool IsInFlight(Opcode opcode) {
   return Name(opcode).ends_with("-start") || opcode == Opcode::kAsyncUpdate || opcode == Opcode::kSend ||
          opcode == Opcode::kRecv;
-}
-
-// XLA checks that an instruction's scheduling_name is its name.
-std::string WithoutSchedulingName(std::string_view metadata) {
-  constexpr std::string_view kField = "scheduling_name=";
-  const size_t start = metadata.rfind(kField);
-  const size_t quote = start == std::string_view::npos ? start : metadata.find('"', start + kField.size() + 1);
-  if (quote == std::string_view::npos) return std::string(metadata);
-  return Concat(metadata.substr(0, start), metadata.substr(metadata.find_first_not_of(' ', quote + 1)));
-}
-
-const KernelPart& LargestPart(const Launch& launch) {
-  return *std::ranges::max_element(launch.plan.parts, {}, &KernelPart::block_count);
-}
-
-// A copy that only gives a result its own memory says nothing, so what it copies stands for it.
-const Instruction& HeroOf(const Launch& launch) {
-  const native::Body& body = launch.lowering->body;
-  InstructionView hero(body.module(), LargestPart(launch).hero);
-  const auto is_computed_here = [&](InstructionView op) {
-    return std::ranges::any_of(body.ids(),
-                               [&](native::OpId id) { return body[id].ref == op.ref() && !body[id].is_input(); });
-  };
-  while ((hero->opcode() == Opcode::kCopy || hero->opcode() == Opcode::kBitcast) && is_computed_here(hero.operand(0)))
-    hero = hero.operand(0);
-  return *hero;
-}
-
-// `hlofuse_resident_reduce`, or `hlofuse_scatter`.
-std::string NameOf(const Launch& launch) {
-  const std::string_view emitter = Name(LargestPart(launch).emitter);
-  const std::string_view op = Name(HeroOf(launch).opcode());
-  return absl::StrReplaceAll(Concat("hlofuse_", emitter, op == emitter ? "" : Concat("_", op)), {{"-", "_"}});
 }
 
 class ScheduleWriter {
@@ -196,20 +164,13 @@ class ScheduleWriter {
     return ArrayAt({Demand(holder->second.instruction), holder->second.number});
   }
 
-  const Shape& DenseShape(ElementType type, std::span<const int64_t> sizes) {
-    return **module_.ArrayShape({.type = type, .dimensions = sizes});
-  }
-
-  Attribute Text(AttributeKey key, const std::string& text) { return {key, module_.arena().Copy(text)}; }
-
-  // The op that decides how threads map to elements, or else the first of XLA's kernels that says where it came from.
+  // That of the first of XLA's kernels that says where it came from.
   std::string_view MetadataOf(const Launch& launch) const {
-    std::string_view metadata = HeroOf(launch).attributes().Text(AttributeKey::kMetadata);
     for (const InstructionId each : launch.replaced) {
-      if (metadata.find("op_name=") == std::string_view::npos)
-        metadata = old_[each].attributes().Text(AttributeKey::kMetadata);
+      const std::string_view metadata = old_[each].attributes().Text(AttributeKey::kMetadata);
+      if (metadata.find("op_name=") != std::string_view::npos) return metadata;
     }
-    return metadata;
+    return {};
   }
 
   void AddCall(const SegmentPlan& plan, const Launch& launch) {
@@ -217,32 +178,12 @@ class ScheduleWriter {
     std::vector<InstructionId> operands;
     for (const ArrayId each : launch.inputs) operands.push_back(Input(plan, each));
     if (launch.counter_sets > 1) operands.push_back(CounterSet(launch.counter_set));
-    std::vector<const Shape*> shapes;
-    for (const native::OpId each : body.results()) shapes.push_back(body[each].shape);
-    if (launch.plan.scratch_bytes > 0) shapes.push_back(&DenseShape(ElementType::kU8, {&launch.plan.scratch_bytes, 1}));
-
-    std::string aliases;
     for (size_t result = 0; result < launch.results.size(); ++result) {
-      const native::OpId input = launch.lowering->blueprint.overwritten[result];
-      if (!input) continue;
-      operands[body[input].number] = As(operands[body[input].number], *shapes[result]);
-      aliases += Concat(aliases.empty() ? "{" : ", {", shapes.size() > 1 ? Concat(result) : "", "}: (",
-                        body[input].number, ", {})");
+      if (const native::OpId input = launch.lowering->blueprint.overwritten[result])
+        operands[body[input].number] = As(operands[body[input].number], *body[body.results()[result]].shape);
     }
-    std::vector<Attribute> attributes = {
-        Text(AttributeKey::kCustomCallTarget, Concat("custom_call_target=", kPtxCallTarget))};
-    if (!aliases.empty())
-      attributes.push_back(
-          Text(AttributeKey::kOutputToOperandAliasing, Concat("output_to_operand_aliasing={", aliases, "}")));
-    attributes.emplace_back(AttributeKey::kOther, "api_version=API_VERSION_TYPED_FFI");
-    if (const std::string_view metadata = MetadataOf(launch); !metadata.empty())
-      attributes.push_back(Text(AttributeKey::kMetadata, "metadata=" + WithoutSchedulingName(metadata)));
-
-    const std::string_view name = module_.FreshName(NameOf(launch));
-    calls_.push_back({name, &launch});
-    const Shape& shape = shapes.size() > 1 ? module_.TupleShape(shapes) : *shapes.front();
-    const InstructionId call =
-        writer_.Add({Opcode::kCustomCall, shape, name, module_.arena().Copy<Attribute>(attributes)}, operands);
+    const InstructionId call = writer_.Add(MakePtxCall(module_, launch, MetadataOf(launch)), operands);
+    calls_.push_back({writer_[call].name(), &launch});
     for (size_t result = 0; result < launch.results.size(); ++result) {
       ours_[launch.results[result]] = {call, result};
       if (const ValueId value = plan.arrays[launch.results[result]].value) computed_[value] = {call, result};
@@ -252,9 +193,9 @@ class ScheduleWriter {
   // XLA makes a symbol of a constant's name, which may not hold a dot.
   InstructionId CounterSet(int64_t number) {
     const std::string name = absl::StrReplaceAll(std::string(module_.FreshName("hlofuse_counter_set")), {{".", "_"}});
-    const Attribute literal = Text(AttributeKey::kConstantValue, Concat(number));
-    return writer_.Add({Opcode::kConstant, DenseShape(ElementType::kS32, {}), module_.arena().Copy(name),
-                        module_.arena().Copy<Attribute>({&literal, 1})});
+    const Attribute literal(AttributeKey::kConstantValue, module_.arena().Copy(Concat(number)));
+    return writer_.Add({Opcode::kConstant, **module_.ArrayShape({.type = ElementType::kS32}),
+                        module_.arena().Copy(name), module_.arena().Copy<Attribute>({&literal, 1})});
   }
 
   Module& module_;

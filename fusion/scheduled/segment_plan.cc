@@ -61,7 +61,7 @@ class SegmentPlanner {
   SegmentPlan Run() {
     ComputationId slot;
     bool horizontal = false;
-    for (round_ = 0; round_ < kMostPlanningRounds && CountCandidates() > 1; ++round_) {
+    for (round_ = 0; round_ < kMostPlanningRounds && CanGain(); ++round_) {
       const Defused defused = Defuse(context_.module, context_.buffers, segment_, kernels_);
       if (!slot) slot = context_.module.Add(defused.computation);
       std::optional<SegmentPlan> plan = PlanLaunches(context_, segment_, defused, slot, horizontal, kernels_);
@@ -83,8 +83,11 @@ class SegmentPlanner {
   }
 
  private:
-  ptrdiff_t CountCandidates() const {
-    return std::ranges::count_if(segment_.ids(), [&](InstructionId id) { return kernels_[id].is_candidate(); });
+  bool CanGain() const {
+    int64_t chances = 0;
+    for (const InstructionId id : segment_.ids())
+      chances += !kernels_[id].is_candidate() ? 0 : kernels_[id].gains_alone ? 2 : 1;
+    return chances > 1;
   }
 
   void GiveUp(const Region& region) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hlofuse/fusion/facts/op_traits.h"
+#include "hlofuse/fusion/takeover/takeover.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/config_text.h"
 #include "hlofuse/hlo/tuple_leaves.h"
@@ -52,9 +53,13 @@ bool IsOrdinaryArray(const Shape& shape) {
 
 bool HasOrdinaryShapes(InstructionView kernel) {
   const auto results = ArrayShapes(kernel->shape());
-  return !results.empty() && std::ranges::all_of(results, [](const Shape* each) { return IsOrdinaryArray(*each); }) &&
-         std::ranges::all_of(kernel->operands(),
-                             [&](InstructionId each) { return IsOrdinaryArray(kernel.sibling(each)->shape()); });
+  // A library's workspace may be empty.
+  const size_t count = kernel->opcode() == Opcode::kCustomCall ? 1 : results.size();
+  return !results.empty() && std::ranges::all_of(std::span(results).first(count), [](const Shape* each) {
+    return IsOrdinaryArray(*each);
+  }) && std::ranges::all_of(kernel->operands(), [&](InstructionId each) {
+    return IsOrdinaryArray(kernel.sibling(each)->shape());
+  });
 }
 
 // Whether its body means the same when laid out among its neighbours.
@@ -77,8 +82,21 @@ bool CanInlineFusion(InstructionView fusion) {
   return &body.result_shape() == &fusion->shape() && std::ranges::all_of(body.ids(), is_plain);
 }
 
+XlaKernel AppraiseProduct(InstructionView instruction, takeover::Finder& finder) {
+  takeover::Takeover taken{instruction.ref()};
+  if (takeover::KindOf(instruction) != takeover::Kind::kProduct || !HasOrdinaryShapes(instruction) ||
+      !finder.Try(taken))
+    return {};
+  return {.is_kernel = true, .time_ps = static_cast<int64_t>(1000 * taken.ns_before), .product = taken.body};
+}
+
+bool HasStagesThatXlaLacks(const native::Blueprint& blueprint) {
+  return std::ranges::any_of(blueprint.parts, [](const native::Part& part) {
+    return !part.bins.empty() || std::ranges::count(part.stages, Emitter::kScan, &native::Stage::emitter) > 0;
+  });
+}
+
 XlaKernel Appraise(InstructionView instruction, const Device& device, native::KernelMatcher& matcher) {
-  if (!IsFusibleKernel(instruction)) return {};
   native::Matched matched;
   if (!HasOrdinaryShapes(instruction) || (instruction.is_fusion() && !CanInlineFusion(instruction)) ||
       !matcher.Match(instruction, matched)) {
@@ -87,7 +105,10 @@ XlaKernel Appraise(InstructionView instruction, const Device& device, native::Ke
       bytes += static_cast<double>(instruction.sibling(each)->shape().byte_size);
     return {true, KeepReason::kNoEmitter, native::StreamingPrice(bytes, device).time_ps()};
   }
-  return {true, RunsOnOwnStream(*instruction) ? KeepReason::kOwnStream : KeepReason::kNone, matched.cost.time_ps};
+  const bool gains_alone = HasStagesThatXlaLacks(matched.blueprint) &&
+                           MatchBody(matcher.body(), device, matched, native::Residency::kReductions);
+  return {true, RunsOnOwnStream(*instruction) ? KeepReason::kOwnStream : KeepReason::kNone, matched.cost.time_ps,
+          gains_alone};
 }
 
 }  // namespace
@@ -95,19 +116,20 @@ XlaKernel Appraise(InstructionView instruction, const Device& device, native::Ke
 std::string_view Code(KeepReason reason) { return kKeepReasons[static_cast<size_t>(reason)].code; }
 std::string_view Message(KeepReason reason) { return kKeepReasons[static_cast<size_t>(reason)].message; }
 
-IdVector<ComputationId, XlaKernels> SurveyKernels(const Module& module, const Device& device,
+IdVector<ComputationId, XlaKernels> SurveyKernels(Module& module, const Device& device,
                                                   native::KernelMatcher& matcher) {
   IdVector<ComputationId, XlaKernels> kernels(module.computation_id_count());
+  takeover::Finder finder(module, device, matcher, [](InstructionView) { return true; });
   bool has_host_offsets = false;
   for (const Launcher& launcher : FindLaunchers(module)) {
     for (const InstructionId id : module[launcher.computation].ids()) {
       const InstructionView each(module, {launcher.computation, id});
-      const XlaKernel kernel = Appraise(each, device, matcher);
+      const XlaKernel kernel = IsFusibleKernel(each) ? Appraise(each, device, matcher) : AppraiseProduct(each, finder);
       has_host_offsets |= IsSlicingFusion(*each) && !kernel.is_candidate();
       if (launcher.can_fuse) kernels[launcher.computation].Add(kernel);
     }
   }
-  for (const ComputationId computation : has_host_offsets ? module.computations() : std::span<const ComputationId>()) {
+  for (const ComputationId computation : kernels.ids() | std::views::take(has_host_offsets ? kernels.size() : 0)) {
     for (const InstructionId id : kernels[computation].ids()) {
       const Shape& shape = module[computation][id].shape().first_array();
       const bool may_count = shape.element_count == 1 && (IsInteger(shape.type) || shape.type == ElementType::kPred);

@@ -25,7 +25,7 @@ class XlaModel final : public KernelModel {
   Verdict Match(OpenGroup& group) override;
   Verdict TryMerge(OpenGroup& producer, OpenGroup& consumer, std::span<const NodeId> kept, OpenGroup& merged) override;
   bool CanBeJoined(const OpenGroup& group) const override {
-    return group.notes == nullptr && group.emitter != Emitter::kInPlaceUpdate;
+    return !group.scatters() && group.notes == nullptr && group.emitter != Emitter::kInPlaceUpdate;
   }
   int64_t LoopSize(const OpenGroup& group) const override;
   std::span<const NodeId> Members(OpenGroup& group) override;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "hlofuse/hlo/dimension_set.h"
+#include "hlofuse/hlo/dot_dimensions.h"
 #include "hlofuse/hlo/interpreter/scalar_ops.h"
 
 namespace hlofuse {
@@ -214,6 +215,66 @@ Arrays ReduceElements(const Instruction& op, OperandArrays operands, ScalarFunct
       state = combine(state);
     });
     for (size_t i = 0; i < count; ++i) results[i].elements.push_back(state[i]);
+  });
+  return results;
+}
+
+Array DotElements(const Instruction& op, OperandArrays operands) {
+  const DotDimensions dimensions = DotDimensions::Of(op);
+  const auto& batch = dimensions.batch;
+  const auto& contracted = dimensions.contracted;
+  Index terms;
+  for (const int64_t each : contracted[0]) terms.push_back(operands[0]->shape->size_of(each));
+  const ElementType type = op.shape().type;
+  const bool is_exact = !IsFloating(type) && !IsComplex(type);
+  Array result{&op.shape(), {}};
+  ForEachIndex(op.shape().dimensions, [&](const Index& own) {
+    std::complex<double> sum = 0;
+    uint64_t exact_sum = 0;
+    ForEachIndex(terms, [&](const Index& term) {
+      std::complex<double> product = 1;
+      uint64_t exact_product = 1;
+      size_t next = batch[0].size();
+      for (const size_t side : {0U, 1U}) {
+        const Array& operand = *operands[side];
+        Index index(operand.shape->rank(), -1);
+        for (size_t at = 0; at < batch[side].size(); ++at) index[static_cast<size_t>(batch[side][at])] = own[at];
+        for (size_t at = 0; at < term.size(); ++at) index[static_cast<size_t>(contracted[side][at])] = term[at];
+        for (int64_t& each : index) each = each < 0 ? own[next++] : each;
+        if (is_exact) {
+          exact_product *= static_cast<uint64_t>(ToInteger(operand.shape->type, At(operand, index)));
+        } else {
+          product *= ToComplex(operand.shape->type, At(operand, index));
+        }
+      }
+      sum += product;
+      exact_sum += exact_product;
+    });
+    result.elements.push_back(is_exact ? FromInteger(type, exact_sum) : FromComplex(type, sum));
+  });
+  return result;
+}
+
+Arrays SortElements(const Instruction& op, OperandArrays operands, ScalarFunction comes_first) {
+  const Shape& shape = *operands[0]->shape;
+  const auto along = static_cast<size_t>(op.dimensions().front());
+  Arrays results;
+  for (const Array* each : operands) results.push_back(*each);
+  Index rows(shape.dimensions.begin(), shape.dimensions.end());
+  rows[along] = 1;
+  ForEachIndex(rows, [&](Index index) {
+    std::vector<size_t> places;
+    for (; index[along] < shape.dimensions[along]; ++index[along]) places.push_back(RowMajorOffset(shape, index));
+    std::vector<size_t> order = places;
+    std::ranges::stable_sort(order, [&](size_t a, size_t b) {
+      std::vector<Element> pairs;
+      for (const Array* each : operands) pairs.insert(pairs.end(), {each->elements[a], each->elements[b]});
+      return comes_first(pairs).front().bits != 0;
+    });
+    for (size_t array = 0; array < results.size(); ++array) {
+      for (size_t at = 0; at < places.size(); ++at)
+        results[array].elements[places[at]] = operands[array]->elements[order[at]];
+    }
   });
   return results;
 }

@@ -20,6 +20,12 @@ Array MoveElements(const Instruction& op, OperandArrays operands);
 // For reduce and reduce-window.
 Arrays ReduceElements(const Instruction& op, OperandArrays operands, ScalarFunction combine);
 
+// Sums are kept in doubles, or in 64 bits.
+Array DotElements(const Instruction& op, OperandArrays operands);
+
+// Stable, whatever the op asks.
+Arrays SortElements(const Instruction& op, OperandArrays operands, ScalarFunction comes_first);
+
 Array ScatterElements(const Instruction& op, OperandArrays operands, ScalarFunction combine);
 
 }  // namespace hlofuse

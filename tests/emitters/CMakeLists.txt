@@ -8,6 +8,7 @@ add_executable(hlofuse-emitter-tests
   random_modules_test.cc
   scalar_ops_test.cc
   schedules_test.cc
+  takeovers_test.cc
 )
 hlofuse_configure(hlofuse-emitter-tests)
 target_link_libraries(hlofuse-emitter-tests PRIVATE hlofuse_test_modules hlofuse::emitters GTest::gmock_main)

@@ -22,6 +22,7 @@ using scheduled::ValueId;
 
 constexpr uint32_t kScheduleShards = 4;
 constexpr uint32_t kSchedulesOfShard = 40;
+constexpr uint32_t kLoopsOfShard = 10;
 
 // One piece of memory for each buffer. Our kernels run on the host, and XLA's in the interpreter.
 class ScheduleRunner {
@@ -151,6 +152,24 @@ TEST_P(RandomSchedules, GiveTheSameValuesInSharedBuffers) {
     EXPECT_EQ(FirstDifference(expected, ScheduleRunner(*emitted, seed % 2 == 1).Run(arguments)), "");
     EXPECT_EQ(scheduled::CheckBuffers(ParseOrThrow(Print(emitted->replanned.module))).status(), absl::OkStatus());
   }
+}
+
+TEST_P(RandomSchedules, GiveTheSameValuesWithLoopsInOneKernel) {
+  int whole = 0;
+  for (uint32_t seed = GetParam() * kLoopsOfShard; seed < (GetParam() + 1) * kLoopsOfShard; ++seed) {
+    SCOPED_TRACE(seed);
+    const Module module = RandomScheduledLoop(seed);
+    const Arrays arguments = RandomArguments(module, seed);
+    const absl::StatusOr<emit::XlaModule> emitted =
+        emit::EmitXlaModule(module, DeviceOfSchedule(seed), {.format = CodeFormat::kLlvm});
+    ASSERT_EQ(emitted.status(), absl::OkStatus());
+    whole += emitted->replanned.kept_loops.empty() ? 1 : 0;
+    EXPECT_EQ(FirstDifference(Interpret(module, module.entry(), arguments).value(),
+                              ScheduleRunner(*emitted, seed % 2 == 1).Run(arguments)),
+              "");
+    EXPECT_EQ(scheduled::CheckBuffers(ParseOrThrow(Print(emitted->replanned.module))).status(), absl::OkStatus());
+  }
+  EXPECT_GE(whole, kLoopsOfShard / 2);
 }
 
 INSTANTIATE_TEST_SUITE_P(Emitters, RandomSchedules, testing::Range(0U, kScheduleShards));

@@ -210,6 +210,7 @@ std::string Answer(const absl::StatusOr<Module>& module, std::vector<std::string
   if (verb == "memory") return Concat(static_cast<int64_t>(EstimatePeakMemoryBytes(module.value())), " bytes");
   if (verb == "kernels") return DescribeKernels(module.value(), target);
   if (verb == "audit") return DescribeAudit(module.value(), target);
+  if (verb == "audit-fused") return DescribeAudit(Fuse(module.value(), target).value(), target);
   if (verb == "why")
     return DescribeExplanation(target, Named(module.value(), words.at(1)), Named(module.value(), words.at(2)));
   return Ask(verb, Named(module.value(), words.at(1)), Named(module.value(), words.back()));

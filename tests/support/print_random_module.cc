@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <iostream>
+#include <map>
 #include <set>
 #include <string_view>
 
@@ -9,14 +10,22 @@
 
 #include "hlofuse/hlo/printer.h"
 #include "tests/support/random_fusions.h"
+#include "tests/support/random_loops.h"
 #include "tests/support/random_module.h"
 #include "tests/support/random_schedule.h"
 
 int main(int argc, char** argv) {
   uint32_t seed = 0;
   size_t operations = 0;
-  if (argc == 3 && std::string_view(argv[2]) == "schedule" && absl::SimpleAtoi(argv[1], &seed)) {
-    std::cout << hlofuse::Print(hlofuse::RandomSchedule(seed));
+  const std::map<std::string_view, hlofuse::Module (*)(uint32_t)> kinds = {
+      {"schedule", hlofuse::RandomSchedule},
+      {"loop", hlofuse::RandomLoop},
+      {"scheduled-loop", hlofuse::RandomScheduledLoop},
+      {"rows", hlofuse::RandomRowWork},
+      {"columns", hlofuse::RandomColumnWork},
+      {"top-k", hlofuse::RandomTopK}};
+  if (argc == 3 && kinds.contains(argv[2]) && absl::SimpleAtoi(argv[1], &seed)) {
+    std::cout << hlofuse::Print(kinds.at(argv[2])(seed));
     return 0;
   }
   std::set<std::string_view> words(argv + std::min(argc, 3), argv + argc);
@@ -25,7 +34,7 @@ int main(int argc, char** argv) {
   const bool with_fusions = words.erase("fusions") > 0;
   if (argc < 3 || !words.empty() || !absl::SimpleAtoi(argv[1], &seed) || !absl::SimpleAtoi(argv[2], &operations)) {
     std::cerr << "usage: random-module SEED OPERATIONS [runnable|stencils] [fusions]\n"
-                 "       random-module SEED schedule\n";
+                 "       random-module SEED schedule|loop|scheduled-loop|rows|columns|top-k\n";
     return 2;
   }
   const auto generate = stencils   ? hlofuse::RandomStencils

@@ -11,9 +11,11 @@
 #include "hlofuse/fusion/xla/predicates/in_place.h"
 #include "hlofuse/hlo/call_graph.h"
 #include "hlofuse/hlo/computation_writer.h"
+#include "hlofuse/hlo/printer.h"
 #include "hlofuse/hlo/text/attribute_text.h"
 #include "hlofuse/hlo/text/concat.h"
 #include "tests/support/modules.h"
+#include "tests/support/random_loops.h"
 
 namespace hlofuse {
 namespace {
@@ -181,14 +183,25 @@ class CopyInserter {
   ComputationWriter writer_;
 };
 
+Module Schedule(const Module& plain, bool fuses) {
+  Module module = fuses ? Apply(plain, PlanFusion(plain, H100()).value()) : plain;
+  module.mutable_header() = plain.header();
+  for (const Launcher& each : FindLaunchers(module)) CopyInserter(module).Run(each.computation);
+  return module;
+}
+
 }  // namespace
 
 Module RandomSchedule(uint32_t seed) {
   const Module plain = ParseOrThrow(ScheduleText(seed).Run());
-  Module module = seed % 4 == 0 ? plain : Apply(plain, PlanFusion(plain, H100()).value());
-  module.mutable_header() = plain.header();
-  for (const Launcher& each : FindLaunchers(module)) CopyInserter(module).Run(each.computation);
-  return module;
+  return Schedule(plain, seed % 4 != 0);
+}
+
+Module RandomScheduledLoop(uint32_t seed) {
+  std::string text = Print(RandomLoop(seed));
+  const char* donation = seed % 2 == 0 ? "" : ", input_output_alias={{0}: (0, {}, may-alias), {1}: (1, {}, may-alias)}";
+  return Schedule(ParseOrThrow(text.insert(text.find_first_of(",\n"), Concat(", is_scheduled=true", donation))),
+                  seed % 3 != 0);
 }
 
 }  // namespace hlofuse
