@@ -1,4 +1,4 @@
-"""Runs a dozen JAX programs on an NVIDIA GPU, with and without hlofuse's pass. docs/gpu-trial.md is the manual."""
+"""Runs JAX programs on an NVIDIA GPU, with and without hlofuse's pass. docs/gpu-trial.md is the manual."""
 
 import argparse
 import json
@@ -15,7 +15,7 @@ import table
 from catalogue import PROGRAMS
 
 HERE = Path(__file__).resolve().parent
-FIRST_PART = list(PROGRAMS)[:8]
+FIRST_PART = list(PROGRAMS)[:11]
 FIRST_PART_S, SECOND_PART_S = 170, 390  # Together under ten minutes, with the time to start.
 FIRST_PART_PROGRAM_S, SECOND_PART_PROGRAM_S = 60, 150  # So that one hang does not use up its part.
 REHEARSAL_PROGRAM_S = 900

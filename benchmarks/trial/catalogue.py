@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import layers
+import loops
 import simulations
 import transformer
 from program import Program
@@ -18,6 +19,11 @@ PROGRAMS: dict[str, Callable[[bool], Program]] = {
         simulations.selective_scan,
         simulations.molecular_dynamics,
         transformer.adam,
+        loops.gated_recurrence,
+        loops.kepler_orbits,
+        loops.hidden_markov,
+        loops.small_gru,
+        loops.kalman_filters,
         layers.contrastive_loss,
         layers.checkpointed_mlp,
         transformer.decode,

@@ -34,6 +34,8 @@ class Outcome:
     """hlofuse's kernels, each with the instructions that it `replaces`."""
     kept: list[dict[str, Any]] = dataclasses.field(default_factory=list, repr=False)
     """The regions that keep XLA's kernels, each with a `reason` and a `message`."""
+    kept_loops: list[dict[str, Any]] = dataclasses.field(default_factory=list, repr=False)
+    """The loops that are not one kernel, each with its `instruction`, a `reason` and a `message`."""
 
     def __str__(self) -> str:
         if self.changed and not self.before:
@@ -52,6 +54,7 @@ class Outcome:
             names = [name for each in regions for name in each["instructions"]]
             others = f" and {len(names) - 1} more" if len(names) > 1 else ""
             lines.append(f"  kept {''.join(names[:1])}{others} ({reason}): {regions[0]['message']}")
+        lines += [f"  kept the loop {each['instruction']} ({each['reason']}): {each['message']}" for each in self.kept_loops]
         return printable("\n".join(lines))
 
 
@@ -103,9 +106,8 @@ def rewrite(original: bytes, device: Figures) -> tuple[bytes | None, Outcome]:
     text = _hlo.HloModule.from_serialized_hlo_module_proto(original).to_string()
     new_text, report = _emit(text, device)
     reason = "" if report["changed"] else "every region keeps XLA's kernels"
-    outcome = Outcome(
-        name, report["changed"], reason, *(report[each] for each in ("before", "after", "kernels", "kept"))
-    )
+    details = {each: report[each] for each in ("before", "after", "kernels", "kept", "kept_loops")}
+    outcome = Outcome(name, report["changed"], reason, **details)
     if not outcome.changed:
         return None, outcome
 

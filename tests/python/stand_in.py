@@ -21,6 +21,7 @@ report = {
     "after": {"kernels": 2, "launches": 4, "time_us": 7.5},
     "kernels": [],
     "kept": [{"computation": "main", "instructions": ["a", "b"], "reason": "dear", "message": "ours\x1b[2J cost more"}],
+    "kept_loops": [{"instruction": "w", "reason": "wide", "message": "its state is large"}],
 }
 text = text.replace(" sine(", " cosine(")
 match fault:

@@ -158,7 +158,8 @@ class ModuleTest(HookTest):
         self.assertEqual(
             str(hlofuse.outcomes()[-1]),
             "jit_waves: 3 -> 2 kernels, 5 -> 4 launches, an estimated 9.0 -> 7.5 us\n"
-            "  kept a and 1 more (dear): ours\\x1b[2J cost more",
+            "  kept a and 1 more (dear): ours\\x1b[2J cost more\n"
+            "  kept the loop w (wide): its state is large",
         )
 
     def test_no_gain_is_no_warning(self):

@@ -67,7 +67,7 @@ def setUpModule():
 
 class MeasuringTest(unittest.TestCase):
     def test_every_program_runs_and_gives_finite_values_of_its_own(self):
-        self.assertEqual(len(PROGRAMS), 12)
+        self.assertEqual(len(PROGRAMS), 17)
         for name, make in PROGRAMS.items():
             with self.subTest(name):
                 program = make(True)
