@@ -54,7 +54,8 @@ class Outcome:
             names = [name for each in regions for name in each["instructions"]]
             others = f" and {len(names) - 1} more" if len(names) > 1 else ""
             lines.append(f"  kept {''.join(names[:1])}{others} ({reason}): {regions[0]['message']}")
-        lines += [f"  kept the loop {each['instruction']} ({each['reason']}): {each['message']}" for each in self.kept_loops]
+        for loop in self.kept_loops:
+            lines.append(f"  kept the loop {loop['instruction']} ({loop['reason']}): {loop['message']}")
         return printable("\n".join(lines))
 
 
