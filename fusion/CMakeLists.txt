@@ -121,6 +121,7 @@ hlofuse_add_library(fusion
   step/step.cc
   step/work.cc
   takeover/cublas.cc
+  takeover/fills.cc
   takeover/flatten.cc
   takeover/fuse.cc
   takeover/loops.cc

@@ -33,6 +33,7 @@ void FuseTakeovers(Module& module, const Device& device) {
   for (const std::vector<Takeover>& each : found) Rewrite(module, each, write_fusion);
   if (module.computation_id_count() > computations) module.RemoveUnreachableComputations();
   if (!found.empty()) EliminateDeadCode(module);
+  SeparateFills(module);
 }
 
 }  // namespace hlofuse::takeover

@@ -110,6 +110,9 @@ void Rewrite(Module& module, std::span<const Takeover> takeovers, KernelWriter w
 std::vector<std::vector<Takeover>> FindAll(const Module& module, Finder& finder, absl::FunctionRef<bool(Kind)> wanted,
                                            absl::FunctionRef<void(Takeover&, const Verdict&)> tried);
 
+// fills.cc: gives each scatter its own copy of the broadcast that it starts from.
+void SeparateFills(Module& module);
+
 // fuse.cc: makes a native fusion of each, in a module that is not scheduled.
 void FuseTakeovers(Module& module, const Device& device);
 
