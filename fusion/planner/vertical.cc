@@ -18,8 +18,8 @@ namespace {
 // The merges that pricing made are kept for this many users, and made again for the rest.
 constexpr size_t kKeptTrials = 32;
 
-// The first pass copies only the producers that widen their data, such as casts. The others first gather what feeds
-// them alone, so that the second pass knows the whole cost of a copy.
+// The first pass copies only the producers that widen their data, such as casts, and repeats no large one under a
+// broadcast. The others first gather what feeds them alone, so that the second pass knows the whole cost of a copy.
 enum class Scope : uint8_t { kNoCostlyCopies, kAll };
 
 class VerticalFusion {
@@ -100,8 +100,7 @@ class VerticalFusion {
     State& own = state(producer);
     groups_.CollectUsers(ValueOf(producer), users_);
     if (scope_ == Scope::kNoCostlyCopies && groups_.group(producer).shrinks_data && users_.size() > 1) {
-      own.parked = ++own.postponements < kTuning.most_pricings;
-      if (!std::exchange(own.put_off, true)) put_off_.push_back(producer);
+      PutOff(producer);
       return;
     }
     own.put_off = false;
@@ -110,12 +109,29 @@ class VerticalFusion {
       own.parked = own.pricings < kTuning.most_pricings;
       return;
     }
+    if (scope_ == Scope::kNoCostlyCopies && IsLargeAndRepeated(producer)) {
+      PutOff(producer);
+      return;
+    }
     const std::optional<Entry> rival = Front();
     if (rival && *saving < rival->saving_ps - rival->saving_ps / 4 && !std::exchange(own.sent_back, true)) {
       priced_.push({*saving, producer});
       return;
     }
     Commit(producer);
+  }
+
+  void PutOff(NodeId producer) {
+    State& own = state(producer);
+    own.parked = ++own.postponements < kTuning.most_pricings;
+    if (!std::exchange(own.put_off, true)) put_off_.push_back(producer);
+  }
+
+  // In its first user, once it has been priced.
+  bool IsLargeAndRepeated(NodeId producer) {
+    const OpenGroup& own = groups_.group(producer);
+    return own.shrinks_data && groups_.graph()[ValueOf(producer)].bytes > kTuning.large_part_bytes &&
+           Trial(0).summary.flops > 2 * own.summary.flops + groups_.group(users_.front()).summary.flops;
   }
 
   bool MustJoin(NodeId producer) { return groups_.group(producer).summary.totals.control_edge_ends > 0; }

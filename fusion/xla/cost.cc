@@ -54,8 +54,8 @@ Cost EstimateCost(const Graph& graph, const Summary& summary, const KernelPlan& 
     cost.bytes_read += needed;
     memory_ns += needed / std::min(first_read, most);
     if (total <= needed) return;
-    const double read_again = needed < kL1BytesPerCore * cores                      ? dram * kL1Speedup
-                              : needed < static_cast<double>(device.l2_cache_bytes) ? dram * kL2Speedup
+    const double read_again = needed < kL1BytesPerCore * cores                      ? first_read * kL1Speedup
+                              : needed < static_cast<double>(device.l2_cache_bytes) ? first_read * kL2Speedup
                                                                                     : first_read;
     memory_ns += (total - needed) / std::min(read_again, most);
   });

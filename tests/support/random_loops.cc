@@ -46,8 +46,9 @@ constexpr const char* kRowRecipes[] = {
     "$r = add(@a, @b)",
     "$r = xor(@a, @b)",
     "$r = reverse(@a), dimensions={1}",
-    "$s = reduce(@a, zero), dimensions={1}, to_apply=sum\n$b = s32[#R,#H] broadcast($s), dimensions={0}\n$r = xor(@b, "
-    "$b)",
+    R"($s = reduce(@a, zero), dimensions={1}, to_apply=sum
+$b = s32[#R,#H] broadcast($s), dimensions={0}
+$r = xor(@b, $b))",
     "$p = pad(@a, zero), padding=0_0x1_-1\n$r = subtract($p, @b)",
     "$r = reduce-window(@a, zero), window={size=1x#H pad=0_0x#L_0}, to_apply=later",
     "$r = reduce-window(@a, zero), window={size=1x#H pad=0_0x0_#L}, to_apply=sum",
@@ -70,15 +71,17 @@ $r = xor($s, @b))",
 
 // These also have the counter `i`, the state `u` that all rows share, and the stacked input `xs`.
 constexpr const char* kTripRecipes[] = {
-    "$x = dynamic-slice(xs, i, zero, zero), dynamic_slice_sizes={1,#R,#H}\n$b = s32[#R,#H] bitcast($x)\n$r = add(@a, "
-    "$b)",
+    R"($x = dynamic-slice(xs, i, zero, zero), dynamic_slice_sizes={1,#R,#H}
+$b = s32[#R,#H] bitcast($x)
+$r = add(@a, $b))",
     "$b = s32[#R,#H] broadcast(u), dimensions={1}\n$r = subtract(@a, $b)",
     "$c = concatenate(@a, @b), dimensions={1}\n$r = dynamic-slice($c, zero, i), dynamic_slice_sizes={#R,#H}",
 };
 
 constexpr const char* kAcrossRowsRecipes[] = {
-    "$s = reduce(@a, zero), dimensions={0}, to_apply=sum\n$b = s32[#R,#H] broadcast($s), dimensions={1}\n$r = xor(@b, "
-    "$b)",
+    R"($s = reduce(@a, zero), dimensions={0}, to_apply=sum
+$b = s32[#R,#H] broadcast($s), dimensions={1}
+$r = xor(@b, $b))",
 };
 
 // For an even number of rows. The first few reduce columns.
