@@ -142,11 +142,11 @@ void Body::NoteRowsOfScatter(OpId id) {
   ++ops_[own[0].operand].users_in_step;
   own[1] = {.operand = own[1].operand,
             .is_shared_by_lanes = true,
-            .reads = static_cast<float>(indices.size / rows),
+            .reads = static_cast<float>(indices.size) / static_cast<float>(rows),
             .partitions = rows};
   own[2] = {.operand = own[2].operand,
             .is_shared_by_lanes = ops_[own[2].operand].size == updates,
-            .reads = static_cast<float>(updates / rows),
+            .reads = static_cast<float>(updates) / static_cast<float>(rows),
             .partitions = rows};
 }
 

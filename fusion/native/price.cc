@@ -76,7 +76,7 @@ Work TotalOf(const Draft& draft, const PartDraft& part) {
   const auto blocks = static_cast<double>(part.part.block_count);
   for (const Stage& each : part.part.stages) {
     if (each.emitter == Emitter::kScan) {
-      const auto turns = static_cast<double>(draft.body[each.hero].size / each.vector_width);
+      const auto turns = static_cast<double>(CeilDiv(draft.body[each.hero].size, each.vector_width));
       total.flops += turns * 2 * kFlopsOfCombining * std::bit_width(static_cast<uint64_t>(each.fold.lanes));
     }
     if (each.reduces.empty()) continue;

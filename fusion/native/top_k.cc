@@ -36,7 +36,8 @@ int64_t HeadOf(const Body& body, OpId sort, size_t along) {
 void ShareOutRows(const Device& device, int64_t turn, TopK& top) {
   const int64_t turns = CeilDiv(top.length, turn);
   // The last block to arrive should have no more to go through than each of the others had.
-  const auto balanced = static_cast<int64_t>(std::sqrt(static_cast<double>(top.length / top.count)));
+  const auto balanced =
+      static_cast<int64_t>(std::sqrt(static_cast<double>(top.length) / static_cast<double>(top.count)));
   int64_t blocks =
       std::min({CeilDiv(kTuning.blocks_per_core * device.core_count, top.rows), turns / kLeastTurnsOfBlock, balanced});
   for (blocks = std::max<int64_t>(blocks, 1);; --blocks) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <list>
 #include <optional>
 #include <utility>
 
@@ -265,15 +266,16 @@ Arrays SortElements(const Instruction& op, OperandArrays operands, ScalarFunctio
   ForEachIndex(rows, [&](Index index) {
     std::vector<size_t> places;
     for (; index[along] < shape.dimensions[along]; ++index[along]) places.push_back(RowMajorOffset(shape, index));
-    std::vector<size_t> order = places;
-    std::ranges::stable_sort(order, [&](size_t a, size_t b) {
+    // A list's sort is stable, and stays in bounds even if the comparator is no ordering.
+    std::list<size_t> order(places.begin(), places.end());
+    order.sort([&](size_t a, size_t b) {
       std::vector<Element> pairs;
       for (const Array* each : operands) pairs.insert(pairs.end(), {each->elements[a], each->elements[b]});
       return comes_first(pairs).front().bits != 0;
     });
     for (size_t array = 0; array < results.size(); ++array) {
-      for (size_t at = 0; at < places.size(); ++at)
-        results[array].elements[places[at]] = operands[array]->elements[order[at]];
+      auto place = places.begin();
+      for (const size_t each : order) results[array].elements[*place++] = operands[array]->elements[each];
     }
   });
   return results;
