@@ -49,7 +49,7 @@ class WhileStager {
                .device = device,
                .memory = memory_,
                .residency = Residency::kReductions,
-               .most_shared_bytes = std::min(device.shared_memory_per_block_bytes, kMostStaticSharedBytes),
+               .most_shared_bytes = device.shared_memory_per_block_bytes,
                .live_words = CountLiveWords(body, memory_)},
         part_(draft_.parts.emplace_back(memory_)),
         is_kept_(body.size()) {}

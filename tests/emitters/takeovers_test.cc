@@ -56,6 +56,43 @@ TEST_P(RandomTakeovers, TopKMatchesAStableSort) { Compare(RandomTopK, 4); }
 
 INSTANTIATE_TEST_SUITE_P(Emitters, RandomTakeovers, testing::Range(0U, kTakeoverShards));
 
+TEST(Takeovers, ALoopMayKeepItsStateInDynamicSharedMemory) {
+  const Module module = ParseOrThrow(R"(
+    combine {
+      a = s32[] parameter(0)
+      b = s32[] parameter(1)
+      ROOT c = add(a, b)
+    }
+    test {
+      state = (s32[], s32[8192]) parameter(0)
+      i = get-tuple-element(state), index=0
+      end = s32[] constant(9)
+      ROOT more = compare(i, end), direction=LT
+    }
+    trip {
+      state = (s32[], s32[8192]) parameter(0)
+      i = get-tuple-element(state), index=0
+      h = get-tuple-element(state), index=1
+      zero = s32[] constant(0)
+      one = s32[] constant(1)
+      total = reduce(h, zero), dimensions={0}, to_apply=combine
+      totals = s32[8192] broadcast(total), dimensions={}
+      ROOT all = tuple(add(i, one), xor(h, totals))
+    }
+    ENTRY main {
+      start = s32[8192] parameter(0)
+      zero = s32[] constant(0)
+      loop = while(tuple(zero, start)), condition=test, body=trip
+      ROOT last = get-tuple-element(loop), index=1
+    })");
+  Device device = H100().device();
+  device.shared_memory_per_block_bytes = device.shared_memory_per_block_opt_in_bytes;
+  const Arrays arguments = RandomArguments(module, 0);
+  // The runner would refuse a loop of launches.
+  const Arrays found = RunOnHost(Fuse(module, Target::Native(device)).value(), device, arguments, {}, 1, true);
+  EXPECT_EQ(FirstDifference(Interpret(module, module.entry(), arguments).value(), found), "");
+}
+
 TEST(RandomTakeovers, ReachEveryKindOfStage) {
   std::string blueprints;
   for (uint32_t seed = 0; seed < kTakeoverShards * kTakeoversOfShard; ++seed) {
