@@ -241,6 +241,12 @@ class Geometer {
   void SizeReduction(size_t at) {
     Stage& stage = part_.stages[at];
     stage.fold = PlanFold(draft_, stage.fold.shape, stage.box.front().extent, WidestVector(at), stage.reduces);
+    // Over a row of four vectors a team's shuffles cost more than its loads, and one thread has them all in flight.
+    if (stage.fold.shape.is_row && stage.fold.lanes == 4 && stage.fold.shape.minor == 4 * stage.fold.vector_width &&
+        stage.writes.empty() && stage.reads.empty() && stage.box.front().extent >= draft_.threads) {
+      stage.fold.lanes = 1;
+      stage.fold.results_per_pass = draft_.threads;
+    }
     stage.vector_width = stage.fold.vector_width;
     stage.fold.unroll = stage.unroll = std::min(Unroll(at, stage.vector_width), TurnsOf(draft_, stage.fold));
   }
