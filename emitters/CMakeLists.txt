@@ -47,6 +47,7 @@ hlofuse_add_library(emitters
   kernel/reduction.cc
   kernel/scan.cc
   kernel/scatter.cc
+  kernel/segments.cc
   kernel/spread.cc
   kernel/top_k.cc
   kernel/while.cc

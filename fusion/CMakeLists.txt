@@ -62,6 +62,7 @@ hlofuse_add_library(fusion
   native/row_scatters.cc
   native/rows.cc
   native/scans.cc
+  native/segments.cc
   native/stage_outputs.cc
   native/stages.cc
   native/tally.cc

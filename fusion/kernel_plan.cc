@@ -4,8 +4,9 @@ namespace hlofuse {
 
 std::string_view Name(Emitter emitter) {
   constexpr std::string_view kNames[] = {
-      "loop",  "reduction", "transpose",        "concatenate", "in-place-update", "scatter", "sort", "custom", "triton",
-      "cudnn", "resident",  "spread-reduction", "tile",        "while",           "scan",    "top-k"};
+      "loop", "reduction", "transpose", "concatenate", "in-place-update",    "scatter",
+      "sort", "custom",    "triton",    "cudnn",       "resident",           "spread-reduction",
+      "tile", "while",     "scan",      "top-k",       "segmented-reduction"};
   return kNames[static_cast<size_t>(emitter)];
 }
 

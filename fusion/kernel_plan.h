@@ -29,12 +29,13 @@ enum class Emitter : uint8_t {
   kTriton,
   kCudnn,
   // Only our own emitters have these.
-  kResident,         // A block keeps its rows on chip across several reductions.
-  kSpreadReduction,  // Many blocks share a reduction, and the last of them finishes it.
-  kTile,             // A block keeps a slab and its halo on chip.
-  kWhile,            // A thread or a block takes its rows through all the trips of a loop.
-  kScan,             // Threads share a running total.
-  kTopK,             // Blocks keep the first few of what a sort would give.
+  kResident,            // A block keeps its rows on chip across several reductions.
+  kSpreadReduction,     // Many blocks share a reduction, and the last of them finishes it.
+  kTile,                // A block keeps a slab and its halo on chip.
+  kWhile,               // A thread or a block takes its rows through all the trips of a loop.
+  kScan,                // Threads share a running total.
+  kTopK,                // Blocks keep the first few of what a sort would give.
+  kSegmentedReduction,  // A warp folds each run of a scatter's sorted updates.
 };
 
 std::string_view Name(Emitter emitter);

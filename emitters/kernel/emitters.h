@@ -22,9 +22,10 @@ void EmitConcatenate(Block& block, const native::Stage& stage);
 void EmitReduction(Block& block, const native::Stage& stage);
 void EmitScan(Block& block, const native::Stage& stage);
 
-// These two are whole kernels. `number` is the block's.
+// These three are whole kernels. `number` is the block's.
 void EmitWhile(Block& block, const native::Part& part, const native::Recurrence& loop, Index number);
 void EmitTopK(Block& block, const native::TopK& top, Index number);
+void EmitSegments(Block& block, const native::Segments& segments, Index number);
 
 // These two write some vectors of the updates.
 void EmitInPlaceUpdate(Block& block, const native::Buffer& window, Offsets offsets);

@@ -209,6 +209,24 @@ struct TopK {
   std::vector<Array> arrays = {};
 };
 
+// Each block takes some elements of the scatters' results, and a warp folds the updates of each. Shared memory starts
+// with where each segment begins.
+struct Segments {
+  struct Total {
+    OpId scatter;
+    int64_t shared_at = 0;
+  };
+
+  int64_t count = 0;
+  int64_t updates = 0;
+  int64_t of_block = 0;  // Equally many for each warp.
+  int64_t unroll = 1;    // The updates that a thread takes at once, while the segment has that many left.
+  int64_t tail_unroll = 1;
+  std::vector<Total> totals;
+
+  int64_t blocks() const { return CeilDiv(count, of_block); }
+};
+
 struct Blueprint {
   IdVector<BufferId, Buffer> buffers;
   std::vector<Part> parts;  // Those of one epilogue are together.
@@ -217,7 +235,9 @@ struct Blueprint {
   std::vector<OpId> overwritten;
   int64_t registers_per_thread = 0;  // An estimate.
   std::optional<Recurrence> recurrence = std::nullopt;
-  std::optional<TopK> top_k = std::nullopt;  // Such a kernel has no parts.
+  // A kernel with one of these two has no parts.
+  std::optional<TopK> top_k = std::nullopt;
+  std::optional<Segments> segments = std::nullopt;
 };
 
 // What the plan of a kernel for our own emitters carries.

@@ -29,6 +29,12 @@ class BlueprintPrinter {
       text_ += Concat("top-k: first=", top->count, " rows=", top->rows, "x", top->length,
                       " blocks_per_row=", top->blocks_per_row, " vector=", top->vector_width, "\n");
     }
+    if (const std::optional<Segments>& segments = blueprint_.segments) {
+      text_ += Concat("segments: blocks=", segments->blocks(), " [", segments->of_block, "/", segments->count,
+                      "] updates=", segments->updates, " unroll=", segments->unroll, "\n");
+      for (const Segments::Total& each : segments->totals)
+        text_ += Concat("    reduce ", NameOf(each.scatter), " (shared at ", each.shared_at, ")\n");
+    }
     for (size_t number = 0; number < blueprint_.epilogues.size(); ++number) {
       text_ += Concat("epilogue", number, ": in the last block to arrive\n");
       AddStages(blueprint_.epilogues[number]);

@@ -47,6 +47,7 @@ void Body::Clear() {
   arguments_.clear();
   results_.clear();
   has_concatenates_ = false;
+  has_scatters_ = false;
   loop_.reset();
   sort_ = {};
 }
@@ -103,6 +104,7 @@ OpId Body::Add(InstructionView instruction, std::span<const OpId> operands, floa
   } else if (op.opcode == Opcode::kSlice && ops_[operands.front()].opcode == Opcode::kReduceWindow) {
     reduces_.push_back(id);
   } else if (op.opcode == Opcode::kScatter) {
+    has_scatters_ = true;
     NoteRowsOfScatter(id);
   } else if (op.opcode == Opcode::kSort) {
     sort_ = id;

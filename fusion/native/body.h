@@ -90,6 +90,7 @@ class Body {
   std::span<const OpId> results() const { return results_; }
 
   bool has_concatenates() const { return has_concatenates_; }
+  bool has_scatters() const { return has_scatters_; }
   // A kernel has at most one of these two, and is built around it.
   const std::optional<WhileLoop>& loop() const { return loop_; }
   OpId sort() const { return sort_; }
@@ -129,6 +130,7 @@ class Body {
   std::vector<OpId> arguments_;
   std::vector<OpId> results_;
   bool has_concatenates_ = false;
+  bool has_scatters_ = false;
   std::optional<WhileLoop> loop_;
   OpId sort_;
 };

@@ -6,6 +6,7 @@
 
 #include "hlofuse/fusion/facts/budget.h"
 #include "hlofuse/fusion/native/registers.h"
+#include "hlofuse/fusion/native/segments.h"
 #include "hlofuse/fusion/native/top_k.h"
 #include "hlofuse/fusion/native/while_match.h"
 #include "hlofuse/fusion/tuning.h"
@@ -93,14 +94,7 @@ bool KeepsElements(const Draft& draft) {
       draft.outputs, [](const StageOutput& each) { return each.is_kept && each.kind == StageOutput::Kind::kElements; });
 }
 
-}  // namespace
-
-Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Residency most) {
-  const auto arguments = std::ssize(body.arguments()) + std::ssize(body.results());
-  if (arguments > kMaxArguments) return Refuse(Reason::kTooManyBuffers, arguments, kMaxArguments);
-  if (body.results().empty()) return Refuse(Reason::kNoEmitter);
-  if (body.loop()) return MatchWhile(body, device, matched);
-  if (body.sort()) return MatchTopK(body, device, matched);
+Verdict MatchStages(const Body& body, const Device& device, Matched& matched, Residency most) {
   std::array<std::byte, kStackBytes> stack;
   WorkingMemory memory(stack.data(), stack.size());
   const int live_words = CountLiveWords(body, memory);
@@ -157,6 +151,23 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
     if (bytes == all_bytes || (tiled.threads > 0 && 4 * tiled.shared_memory_bytes < bytes)) break;
   }
   return verdict;
+}
+
+}  // namespace
+
+Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Residency most) {
+  const auto arguments = std::ssize(body.arguments()) + std::ssize(body.results());
+  if (arguments > kMaxArguments) return Refuse(Reason::kTooManyBuffers, arguments, kMaxArguments);
+  if (body.results().empty()) return Refuse(Reason::kNoEmitter);
+  if (body.loop()) return MatchWhile(body, device, matched);
+  if (body.sort()) return MatchTopK(body, device, matched);
+  const Verdict staged = MatchStages(body, device, matched, most);
+  if (!body.has_scatters() || most != Residency::kHalos) return staged;
+  Matched segmented;
+  if (!MatchSegments(body, device, segmented) || (staged && matched.cost.time_ps <= segmented.cost.time_ps))
+    return staged;
+  matched = std::move(segmented);
+  return Allow();
 }
 
 }  // namespace hlofuse::native

@@ -1,5 +1,5 @@
 // Loops, small dots, scans, scatters and top-k, in random modules of integers, so that every bit must agree with the
-// interpreter. `build/bin/random-module SEED loop`, `rows`, `columns` or `top-k` prints one.
+// interpreter. `build/bin/random-module SEED loop`, `rows`, `columns`, `segments` or `top-k` prints one.
 #include <set>
 #include <string>
 
@@ -52,6 +52,7 @@ class RandomTakeovers : public testing::TestWithParam<uint32_t> {
 TEST_P(RandomTakeovers, LoopsMatchTheInterpreter) { Compare(RandomLoop, kTakeoversOfShard); }
 TEST_P(RandomTakeovers, RowWorkMatchesTheInterpreter) { Compare(RandomRowWork, kTakeoversOfShard); }
 TEST_P(RandomTakeovers, ColumnWorkMatchesTheInterpreter) { Compare(RandomColumnWork, 2); }
+TEST_P(RandomTakeovers, SegmentsMatchTheInterpreter) { Compare(RandomSegments, 4); }
 TEST_P(RandomTakeovers, TopKMatchesAStableSort) { Compare(RandomTopK, 4); }
 
 INSTANTIATE_TEST_SUITE_P(Emitters, RandomTakeovers, testing::Range(0U, kTakeoverShards));
@@ -96,7 +97,7 @@ TEST(Takeovers, ALoopMayKeepItsStateInDynamicSharedMemory) {
 TEST(RandomTakeovers, ReachEveryKindOfStage) {
   std::string blueprints;
   for (uint32_t seed = 0; seed < kTakeoverShards * kTakeoversOfShard; ++seed) {
-    for (const auto make : {RandomLoop, RandomRowWork, RandomTopK})
+    for (const auto make : {RandomLoop, RandomRowWork, RandomSegments, RandomTopK})
       blueprints += native::PrintBlueprints(FusedThroughText(make(seed), seed), DeviceOfTakeover(seed)).value();
   }
   for (uint32_t seed = 0; seed < kTakeoverShards * 2; ++seed)
@@ -106,7 +107,7 @@ TEST(RandomTakeovers, ReachEveryKindOfStage) {
                            "a thread to a row: rows=[0-9]+ while=more", "each trip: rows=[0-9]+ trips",
                            "each trip: rows=[0-9]+ while=active", "each trip: rows=[0-9]+ while=more",
                            "each trip: rows=1 ", "window of result 3, over", "  scan ", "  bins at",
-                           "blocks_per_row=1 ", "blocks_per_row=2 ", "tiles=2x[0-9]+\n"}) {
+                           "segments: ", "blocks_per_row=1 ", "blocks_per_row=2 ", "tiles=2x[0-9]+\n"}) {
     EXPECT_TRUE(testing::Value(blueprints, testing::ContainsRegex(each))) << each;
   }
 }

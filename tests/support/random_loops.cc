@@ -161,6 +161,35 @@ class LoopText {
     return EntryOf(std::span(kWholeArrayRecipes).first(kColumnRecipes));
   }
 
+  Module SortedScatters() {
+    rows_ = OneOf({45, 70, 300});
+    length_ = OneOf({160, 450, 700});
+    return Parse(
+        absl::StrReplaceAll(R"(ENTRY main {
+a = s32[#N,1] parameter(0)
+b = s32[#R] parameter(1)
+n = s32[#N,1] iota(), iota_dimension=0
+run = s32[] constant(@run)
+runs = s32[#N,1] broadcast(run), dimensions={}
+step = s32[] constant(@step)
+steps = s32[#N,1] broadcast(step), dimensions={}
+spaced = multiply(divide(n, runs), steps)
+j = s32[#N,1] opt-barrier(subtract(spaced, steps))
+fill = s32[#R] broadcast(step), dimensions={}
+s = scatter(@start, j, a), @form, to_apply=sum
+m = scatter(fill, j, xor(a, n)), @form, to_apply=most
+ROOT results = @results
+}
+)",
+                            {{"@run", Concat(OneOf({61, 500, 1301}))},
+                             {"@step", Concat(OneOf({1, 3}))},
+                             {"@start", Below(2) == 0 ? "fill" : "b"},
+                             {"@results", Below(2) == 0 ? "tuple(s, m)" : "subtract(s, m)"},
+                             {"@form",
+                              "update_window_dims={1}, inserted_window_dims={}, scatter_dims_to_operand_dims={0}, "
+                              "index_vector_dim=1, indices_are_sorted=true"}}));
+  }
+
   Module TopK() {
     rows_ = OneOf({1, 3});
     length_ = OneOf({40, 1000, 2501, 20'000 / rows_});
@@ -330,6 +359,7 @@ ROOT results = tuple(last, shared, count, all_ys, all_us)
 Module RandomLoop(uint32_t seed) { return LoopText(seed).Loop(); }
 Module RandomRowWork(uint32_t seed) { return LoopText(seed).RowWork(); }
 Module RandomColumnWork(uint32_t seed) { return LoopText(seed).ColumnWork(); }
+Module RandomSegments(uint32_t seed) { return LoopText(seed).SortedScatters(); }
 Module RandomTopK(uint32_t seed) { return LoopText(seed).TopK(); }
 
 }  // namespace hlofuse

@@ -17,6 +17,9 @@ Module RandomRowWork(uint32_t seed);
 // Only the last of those, on arrays whose halves are too large for one block each.
 Module RandomColumnWork(uint32_t seed);
 
+// Two scatters with long runs of sorted indices, of which some are outside the array and some never occur.
+Module RandomSegments(uint32_t seed);
+
 // One native fusion, which sorts rows with many ties and keeps a few of each.
 Module RandomTopK(uint32_t seed);
 
