@@ -43,6 +43,7 @@ hlofuse_add_library(emitters
   kernel/fold.cc
   kernel/in_place_update.cc
   kernel/kernel.cc
+  kernel/long_scan.cc
   kernel/loop.cc
   kernel/reduction.cc
   kernel/scan.cc

@@ -52,6 +52,7 @@ hlofuse_add_library(fusion
   native/kernel_matcher.cc
   native/links.cc
   native/lower_group.cc
+  native/long_scans.cc
   native/match.cc
   native/model.cc
   native/overwrite.cc
@@ -61,6 +62,7 @@ hlofuse_add_library(fusion
   native/registers.cc
   native/row_scatters.cc
   native/rows.cc
+  native/scan_tree.cc
   native/scans.cc
   native/segments.cc
   native/stage_outputs.cc

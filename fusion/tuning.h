@@ -41,9 +41,10 @@ struct Tuning {
   int64_t modest_resident_words = 48;      // Of its row, in one thread, if the block can take fewer rows.
   int64_t most_resident_words = 80;        // Likewise if it cannot. The rest of 128 registers is for the work.
 
-  int64_t most_repeated_elements = 1024;  // Of a loop's state that every block computes for itself.
-  int64_t most_updates_of_row = 8;        // That each element of a scatter's result may go through.
-  int64_t least_updates_of_bin = 16;      // In each block, for bins in shared memory to save atomics.
+  int64_t longest_scan_in_stages = 16'384;  // The tree of a longer running total becomes one pass across blocks.
+  int64_t most_repeated_elements = 1024;    // Of a loop's state that every block computes for itself.
+  int64_t most_updates_of_row = 8;          // That each element of a scatter's result may go through.
+  int64_t least_updates_of_bin = 16;        // In each block, for bins in shared memory to save atomics.
 
   // What is taken from a library, or from a loop of launches.
   double few_multiply_adds = 1 << 22;      // Even without tensor cores they take less time than a launch.

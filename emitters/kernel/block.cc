@@ -53,6 +53,7 @@ void Block::DeclareCounters(int64_t sets) {
     counter_set_bytes_ += RoundUp(count * native::kCounterBytes, native::kVectorBytes);
   };
   if (lowering_.blueprint.top_k) add(0, lowering_.blueprint.top_k->rows);
+  if (lowering_.blueprint.long_scan) add(0, 2 * lowering_.blueprint.long_scan->word_count);
   for (const native::Part& epilogue : lowering_.blueprint.epilogues) add(epilogue.counter_at, 1);
   for (const auto* parts : {&lowering_.blueprint.parts, &lowering_.blueprint.epilogues}) {
     for (const native::Part& part : *parts) {

@@ -22,10 +22,19 @@ void EmitConcatenate(Block& block, const native::Stage& stage);
 void EmitReduction(Block& block, const native::Stage& stage);
 void EmitScan(Block& block, const native::Stage& stage);
 
-// These three are whole kernels. `number` is the block's.
+// These are whole kernels. `number` is the block's.
 void EmitWhile(Block& block, const native::Part& part, const native::Recurrence& loop, Index number);
 void EmitTopK(Block& block, const native::TopK& top, Index number);
 void EmitSegments(Block& block, const native::Segments& segments, Index number);
+void EmitLongScan(Block& block, const native::LongScan& scan, Index number);
+
+// What comes before a thread's own elements, and the total of all the threads'.
+struct ScanTotals {
+  Value* before;
+  Value* all;
+};
+// scan.cc: over each `lanes` neighbouring threads, or over the warp if that has fewer.
+ScanTotals ScanWarp(Block& block, OpId window, Index lane, int64_t lanes, Value* own);
 
 // These two write some vectors of the updates.
 void EmitInPlaceUpdate(Block& block, const native::Buffer& window, Offsets offsets);

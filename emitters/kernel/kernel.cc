@@ -66,6 +66,8 @@ class KernelEmitter {
       EmitTopK(block_, *top, block_.code().Variable(number, top->rows * top->blocks_per_row - 1));
     } else if (const std::optional<native::Segments>& segments = blueprint_.segments) {
       EmitSegments(block_, *segments, block_.code().Variable(number, segments->blocks() - 1));
+    } else if (const std::optional<native::LongScan>& scan = blueprint_.long_scan) {
+      EmitLongScan(block_, *scan, block_.code().Variable(number, scan->rows * scan->tiles_of_row - 1));
     } else if (blueprint_.recurrence) {
       EmitWhile(block_, blueprint_.parts.front(), *blueprint_.recurrence,
                 block_.code().Variable(number, BlocksOf(blueprint_.parts) - 1));

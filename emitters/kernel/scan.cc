@@ -43,12 +43,6 @@ class RowScanner {
   }
 
  private:
-  // What comes before a thread's own elements, and the total of all the threads'.
-  struct Totals {
-    Value* before;
-    Value* all;
-  };
-
   Value* Join(Value* earlier, Value* later) {
     return block_.evaluator().Combine(stage_.hero, {&earlier, 1}, {&later, 1}).front();
   }
@@ -64,20 +58,8 @@ class RowScanner {
     return offsets;
   }
 
-  Totals AcrossWarp(Value* own) {
-    Builder& b = block_.builder();
-    Totals totals{initial_, own};
-    for (int64_t distance = 1; distance < std::min(fold_.lanes, kWarpSize); distance *= 2) {
-      Value* other = Shuffle(b, totals.all, distance);
-      Value* is_first = code_.Holds(code_.Below(algebra_.Remainder(lane_, 2 * distance), distance));
-      totals = {b.CreateSelect(is_first, totals.before, Join(other, totals.before)),
-                Join(b.CreateSelect(is_first, totals.all, other), b.CreateSelect(is_first, other, totals.all))};
-    }
-    return totals;
-  }
-
-  Totals AcrossTeam(Value* own) {
-    const Totals of_warp = AcrossWarp(own);
+  ScanTotals AcrossTeam(Value* own) {
+    const ScanTotals of_warp = ScanWarp(block_, stage_.hero, lane_, fold_.lanes, own);
     const int64_t warps = fold_.lanes / kWarpSize;
     if (warps <= 1) return of_warp;
     const ElementType type = native::AccumulatorType(block_.body(), stage_.hero);
@@ -90,7 +72,7 @@ class RowScanner {
     for (int64_t warp = 0; warp < warps; ++warp) slots.push_back(algebra_.Times(team_, warps) + warp);
     const Values each_warps = Load(code_, exchange, slots);
     Barrier(block_.builder());
-    Totals totals{initial_, each_warps.front()};
+    ScanTotals totals{initial_, each_warps.front()};
     for (int64_t warp = 1; warp < warps; ++warp) {
       Value* is_earlier = code_.Holds(code_.Below(lane_, warp * kWarpSize));
       totals = {block_.builder().CreateSelect(is_earlier, totals.before, totals.all),
@@ -111,7 +93,7 @@ class RowScanner {
       }
       return values;
     });
-    const Totals totals = AcrossTeam(running.back());
+    const ScanTotals totals = AcrossTeam(running.back());
     code_.If(is_mine, [&] {
       Value* before = Join(so_far, totals.before);
       Values values;
@@ -135,6 +117,22 @@ class RowScanner {
 };
 
 }  // namespace
+
+ScanTotals ScanWarp(Block& block, OpId window, Index lane, int64_t lanes, Value* own) {
+  Builder& b = block.builder();
+  Code& code = block.code();
+  const auto join = [&](Value* earlier, Value* later) {
+    return block.evaluator().Combine(window, {&earlier, 1}, {&later, 1}).front();
+  };
+  ScanTotals totals{block.evaluator().InitialState(window).front(), own};
+  for (int64_t distance = 1; distance < std::min(lanes, kWarpSize); distance *= 2) {
+    Value* other = Shuffle(b, totals.all, distance);
+    Value* is_first = code.Holds(code.Below(block.algebra().Remainder(lane, 2 * distance), distance));
+    totals = {b.CreateSelect(is_first, totals.before, join(other, totals.before)),
+              join(b.CreateSelect(is_first, totals.all, other), b.CreateSelect(is_first, other, totals.all))};
+  }
+  return totals;
+}
 
 void EmitScan(Block& block, const native::Stage& stage) { RowScanner(block, stage).Run(); }
 

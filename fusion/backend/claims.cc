@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 
+#include "hlofuse/fusion/native/scan_tree.h"
 #include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {
@@ -36,9 +38,9 @@ class ClaimFinder {
     ++facts_[computation_.root].uses;
   }
 
-  Claims Run(const Backend& backend) && {
+  Claims Run(absl::FunctionRef<std::vector<InstructionView>(InstructionView)> claim) && {
     for (const InstructionId id : computation_.ids() | std::views::reverse) {
-      if (!claims_[id] && CanBeClaimed(computation_[id].opcode())) Consider(backend.claim({module_, {id_, id}}));
+      if (!claims_[id] && CanBeClaimed(computation_[id].opcode())) Consider(claim({module_, {id_, id}}));
     }
     return std::move(claims_);
   }
@@ -87,8 +89,17 @@ class ClaimFinder {
 }  // namespace
 
 Claims FindClaims(const Graph& graph, ComputationId computation) {
-  if (graph.backend() == nullptr || !graph.backend()->claim) return {};
-  return ClaimFinder(graph.module(), computation).Run(*graph.backend());
+  if (const Backend* backend = graph.backend())
+    return backend->claim ? ClaimFinder(graph.module(), computation).Run(backend->claim) : Claims();
+  const auto starts_scan = [](const Instruction& each) {
+    return each.opcode() == Opcode::kReduceWindow && native::StartsLongScan(each);
+  };
+  if (graph.target().emitters() != Emitters::kNative ||
+      std::ranges::none_of(graph.module()[computation].instructions, starts_scan))
+    return {};
+  return ClaimFinder(graph.module(), computation).Run([](InstructionView root) {
+    return native::AsLongScan(root).value_or(native::ScanTree()).ops;
+  });
 }
 
 }  // namespace hlofuse

@@ -1,4 +1,5 @@
-// Asks a backend for its whole patterns, and keeps those that can start as one group.
+// Asks a backend for its whole patterns, or else finds the long running totals for our own emitters, and keeps those
+// that can start as one group.
 #pragma once
 
 #include "hlofuse/fusion/facts/graph.h"

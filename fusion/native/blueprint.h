@@ -227,6 +227,26 @@ struct Segments {
   int64_t blocks() const { return CeilDiv(count, of_block); }
 };
 
+// Each block takes a tile of one row, and each of its warps a stretch of that. The scratch memory is all counters, in
+// words of 64 bits: one for the blocks that have finished, and then the published totals.
+struct LongScan {
+  struct Level {
+    int64_t first_word = 0;
+    int64_t of_row = 0;
+  };
+
+  OpId window = {};  // The tree's first. Its operand has the rows.
+  OpId totals;
+  int64_t rows = 1;
+  int64_t length = 0;
+  int64_t kept = 0;  // Of each row, in the totals.
+  int64_t vector_width = 1;
+  int64_t turns = 1;  // The vectors that a thread holds.
+  int64_t tiles_of_row = 1;
+  std::vector<Level> levels = {};  // For the totals of single tiles, of 32, of 1,024 and so on.
+  int64_t word_count = 1;
+};
+
 struct Blueprint {
   IdVector<BufferId, Buffer> buffers;
   std::vector<Part> parts;  // Those of one epilogue are together.
@@ -235,9 +255,10 @@ struct Blueprint {
   std::vector<OpId> overwritten;
   int64_t registers_per_thread = 0;  // An estimate.
   std::optional<Recurrence> recurrence = std::nullopt;
-  // A kernel with one of these two has no parts.
+  // A kernel with one of these has no parts.
   std::optional<TopK> top_k = std::nullopt;
   std::optional<Segments> segments = std::nullopt;
+  std::optional<LongScan> long_scan = std::nullopt;
 };
 
 // What the plan of a kernel for our own emitters carries.

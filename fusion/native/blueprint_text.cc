@@ -35,6 +35,11 @@ class BlueprintPrinter {
       for (const Segments::Total& each : segments->totals)
         text_ += Concat("    reduce ", NameOf(each.scatter), " (shared at ", each.shared_at, ")\n");
     }
+    if (const std::optional<LongScan>& scan = blueprint_.long_scan) {
+      text_ +=
+          Concat("scan across blocks: ", NameOf(scan->totals), " rows=", scan->rows, "x", scan->kept,
+                 " tiles_of_row=", scan->tiles_of_row, " vector=", scan->vector_width, " unroll=", scan->turns, "\n");
+    }
     for (size_t number = 0; number < blueprint_.epilogues.size(); ++number) {
       text_ += Concat("epilogue", number, ": in the last block to arrive\n");
       AddStages(blueprint_.epilogues[number]);

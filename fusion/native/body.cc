@@ -5,6 +5,7 @@
 #include "hlofuse/fusion/facts/reduction.h"
 #include "hlofuse/fusion/native/links.h"
 #include "hlofuse/fusion/native/row_scatters.h"
+#include "hlofuse/fusion/native/scan_tree.h"
 #include "hlofuse/fusion/native/scans.h"
 
 namespace hlofuse::native {
@@ -48,6 +49,7 @@ void Body::Clear() {
   results_.clear();
   has_concatenates_ = false;
   has_scatters_ = false;
+  starts_long_scan_ = false;
   loop_.reset();
   sort_ = {};
 }
@@ -106,6 +108,8 @@ OpId Body::Add(InstructionView instruction, std::span<const OpId> operands, floa
   } else if (op.opcode == Opcode::kScatter) {
     has_scatters_ = true;
     NoteRowsOfScatter(id);
+  } else if (op.opcode == Opcode::kReduceWindow) {
+    starts_long_scan_ |= StartsLongScan(source);
   } else if (op.opcode == Opcode::kSort) {
     sort_ = id;
   }

@@ -91,6 +91,7 @@ class Body {
 
   bool has_concatenates() const { return has_concatenates_; }
   bool has_scatters() const { return has_scatters_; }
+  bool starts_long_scan() const { return starts_long_scan_; }
   // A kernel has at most one of these two, and is built around it.
   const std::optional<WhileLoop>& loop() const { return loop_; }
   OpId sort() const { return sort_; }
@@ -131,6 +132,7 @@ class Body {
   std::vector<OpId> results_;
   bool has_concatenates_ = false;
   bool has_scatters_ = false;
+  bool starts_long_scan_ = false;
   std::optional<WhileLoop> loop_;
   OpId sort_;
 };

@@ -7,6 +7,7 @@
 #include "absl/hash/hash.h"
 
 #include "hlofuse/fusion/facts/update_window.h"
+#include "hlofuse/fusion/native/scan_tree.h"
 #include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {
@@ -88,7 +89,7 @@ void GroupMatcher::WriteKey(const Subgraph& subgraph) {
   for (const NodeId each : subgraph.inputs) key.push_back(shape_of(each));
   for (const NodeId each : subgraph.roots) key.push_back(places_[each]);
   bool updates = false;
-  bool scatters = false;
+  bool reads_values = false;  // Of constants and iotas.
   for (const NodeId each : subgraph.members) {
     const Node& node = graph_[each];
     key.push_back(shape_of(each));
@@ -97,11 +98,12 @@ void GroupMatcher::WriteKey(const Subgraph& subgraph) {
     for (const Edge& edge : graph_.edges(each)) key.push_back(places_[edge.operand]);
     if (node.opcode == Opcode::kConstant || Category(node.opcode) == OpCategory::kElementwise) continue;
     WriteAttributes(*node.instruction);
-    scatters |= node.opcode == Opcode::kScatter;
+    reads_values |=
+        node.opcode == Opcode::kScatter || (node.opcode == Opcode::kReduceWindow && StartsLongScan(*node.instruction));
     updates |= node.opcode == Opcode::kDynamicUpdateSlice;
   }
   // Where more than the structure matters, only the very same instructions will do.
-  if (scatters || (updates && SlicesAnUpdatedArray(subgraph))) {
+  if (reads_values || (updates && SlicesAnUpdatedArray(subgraph))) {
     for (const std::span<const NodeId> nodes : {subgraph.inputs, subgraph.members}) {
       for (const NodeId each : nodes) key.push_back(std::bit_cast<uintptr_t>(graph_[each].instruction));
     }

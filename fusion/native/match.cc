@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "hlofuse/fusion/facts/budget.h"
+#include "hlofuse/fusion/native/long_scans.h"
 #include "hlofuse/fusion/native/registers.h"
 #include "hlofuse/fusion/native/segments.h"
 #include "hlofuse/fusion/native/top_k.h"
@@ -161,6 +162,7 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
   if (body.results().empty()) return Refuse(Reason::kNoEmitter);
   if (body.loop()) return MatchWhile(body, device, matched);
   if (body.sort()) return MatchTopK(body, device, matched);
+  if (body.starts_long_scan() && most == Residency::kHalos && MatchLongScan(body, device, matched)) return Allow();
   const Verdict staged = MatchStages(body, device, matched, most);
   if (!body.has_scatters() || most != Residency::kHalos) return staged;
   Matched segmented;

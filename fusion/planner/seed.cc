@@ -83,9 +83,12 @@ class Seeder {
     claimed_[claims_[id]].push_back(node);
     if (claims_[id] != id) return;
     const std::vector<NodeId> members = std::move(claimed_.extract(id).mapped());
-    for (const NodeId each : members) graph_.SetClaimed(each, true);
+    const bool is_backends = graph_.backend() != nullptr;
+    for (const NodeId each : members) graph_.SetClaimed(each, is_backends);
     const auto is_op = [&](NodeId each) { return graph_[each].role == Role::kOp; };
-    if (std::ranges::all_of(members, is_op) && Offer({members, {&node, 1}}, models_.first(1))) return;
+    if (std::ranges::all_of(members, is_op) &&
+        Offer({members, {&node, 1}}, is_backends ? models_.first(1) : models_.last(1)))
+      return;
     for (const NodeId each : members) {
       graph_.SetClaimed(each, false);
       AddAlone(each);

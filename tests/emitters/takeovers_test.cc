@@ -1,8 +1,9 @@
 // Loops, small dots, scans, scatters and top-k, in random modules of integers, so that every bit must agree with the
-// interpreter. `build/bin/random-module SEED loop`, `rows`, `columns`, `segments` or `top-k` prints one.
+// interpreter. `build/bin/random-module SEED loop`, `rows`, `columns`, `segments`, `scan` or `top-k` prints one.
 #include <set>
 #include <string>
 
+#include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 
 #include "hlofuse/fusion/native/blueprint_text.h"
@@ -53,6 +54,7 @@ TEST_P(RandomTakeovers, LoopsMatchTheInterpreter) { Compare(RandomLoop, kTakeove
 TEST_P(RandomTakeovers, RowWorkMatchesTheInterpreter) { Compare(RandomRowWork, kTakeoversOfShard); }
 TEST_P(RandomTakeovers, ColumnWorkMatchesTheInterpreter) { Compare(RandomColumnWork, 2); }
 TEST_P(RandomTakeovers, SegmentsMatchTheInterpreter) { Compare(RandomSegments, 4); }
+TEST_P(RandomTakeovers, LongScansMatchTheInterpreter) { Compare(RandomScanTree, 2); }
 TEST_P(RandomTakeovers, TopKMatchesAStableSort) { Compare(RandomTopK, 4); }
 
 INSTANTIATE_TEST_SUITE_P(Emitters, RandomTakeovers, testing::Range(0U, kTakeoverShards));
@@ -94,20 +96,62 @@ TEST(Takeovers, ALoopMayKeepItsStateInDynamicSharedMemory) {
   EXPECT_EQ(FirstDifference(Interpret(module, module.entry(), arguments).value(), found), "");
 }
 
+// Each edit leaves a valid module that is no running total, and must be computed as it stands.
+TEST(Takeovers, OnlyATrueTreeOfWindowsIsOneScan) {
+  const std::string tree = Print(RandomScanTree(0));
+  const auto is_one_scan = [](const std::string& text) {
+    const std::string blueprints =
+        native::PrintBlueprints(FusedThroughText(ParseOrThrow(text), 1), DeviceOfTakeover(1)).value();
+    return blueprints.find("scan across blocks") != std::string::npos;
+  };
+  EXPECT_TRUE(is_one_scan(tree));
+  for (const auto& [from, to] : {std::pair("[15:16]", "[14:15]"),
+                                 {"x1_-1", "x2_-2"},
+                                 {"x1_-1", "x0_0"},
+                                 {"x15_0", "x14_1"},
+                                 {"x15_0", "x0_15"},
+                                 {"constant(0)", "constant(1)"}})
+    EXPECT_FALSE(is_one_scan(absl::StrReplaceAll(tree, {{from, to}}))) << to;
+}
+
+TEST(Takeovers, ALongScanLeavesItsCountersReadyForTheNextLaunch) {
+  const Module module = RandomScanTree(0);
+  const Arrays arguments = RandomArguments(module, 0);
+  EXPECT_EQ(FirstDifference(Interpret(module, module.entry(), arguments).value(),
+                            RunOnHost(FusedThroughText(module, 1), DeviceOfTakeover(1), arguments, {}, 2)),
+            "");
+}
+
+// Backwards, no block finds a total that it needs, and each must work them out.
+TEST(Takeovers, ALongScanOfFloatsGivesTheSameBitsInAnyOrderOfBlocks) {
+  for (uint32_t seed = 0; seed < kTakeoverShards * 2; ++seed) {
+    const Module module =
+        ParseOrThrow(absl::StrReplaceAll(Print(RandomScanTree(seed)), {{"s32", "f32"}, {"xor(", "subtract("}}));
+    const Module fused = FusedThroughText(module, 1);
+    const Arrays arguments = RandomArguments(module, seed);
+    EXPECT_EQ(FirstDifference(RunOnHost(fused, DeviceOfTakeover(1), arguments),
+                              RunOnHost(fused, DeviceOfTakeover(1), arguments, {.backwards = true})),
+              "")
+        << seed;
+  }
+}
+
 TEST(RandomTakeovers, ReachEveryKindOfStage) {
   std::string blueprints;
   for (uint32_t seed = 0; seed < kTakeoverShards * kTakeoversOfShard; ++seed) {
     for (const auto make : {RandomLoop, RandomRowWork, RandomSegments, RandomTopK})
       blueprints += native::PrintBlueprints(FusedThroughText(make(seed), seed), DeviceOfTakeover(seed)).value();
   }
-  for (uint32_t seed = 0; seed < kTakeoverShards * 2; ++seed)
-    blueprints +=
-        native::PrintBlueprints(FusedThroughText(RandomColumnWork(seed), seed), DeviceOfTakeover(seed)).value();
-  for (const char* each : {"a thread to a row: rows=[0-9]+ trips", "a thread to a row: rows=[0-9]+ while=active",
-                           "a thread to a row: rows=[0-9]+ while=more", "each trip: rows=[0-9]+ trips",
-                           "each trip: rows=[0-9]+ while=active", "each trip: rows=[0-9]+ while=more",
-                           "each trip: rows=1 ", "window of result 3, over", "  scan ", "  bins at",
-                           "segments: ", "blocks_per_row=1 ", "blocks_per_row=2 ", "tiles=2x[0-9]+\n"}) {
+  for (uint32_t seed = 0; seed < kTakeoverShards * 2; ++seed) {
+    for (const auto make : {RandomColumnWork, RandomScanTree})
+      blueprints += native::PrintBlueprints(FusedThroughText(make(seed), seed), DeviceOfTakeover(seed)).value();
+  }
+  for (const char* each :
+       {"a thread to a row: rows=[0-9]+ trips", "a thread to a row: rows=[0-9]+ while=active",
+        "a thread to a row: rows=[0-9]+ while=more", "each trip: rows=[0-9]+ trips",
+        "each trip: rows=[0-9]+ while=active", "each trip: rows=[0-9]+ while=more", "each trip: rows=1 ",
+        "window of result 3, over", "  scan ", "  bins at", "segments: ", "scan across blocks: .* tiles_of_row=33 ",
+        "blocks_per_row=1 ", "blocks_per_row=2 ", "tiles=2x[0-9]+\n"}) {
     EXPECT_TRUE(testing::Value(blueprints, testing::ContainsRegex(each))) << each;
   }
 }

@@ -190,6 +190,42 @@ ROOT results = @results
                               "index_vector_dim=1, indices_are_sorted=true"}}));
   }
 
+  Module TreeOfWindows() {
+    rows_ = OneOf({1, 1, 2});
+    length_ = rows_ == 1 ? OneOf({16'400, 24'002, 135'001}) : OneOf({16'401, 17'000});
+    // Each level sums runs of 16, and adds the running total of the runs' ends, which the next level gives.
+    std::string up;
+    std::string down;
+    int64_t length = length_;
+    for (; length > 16; length = (length + 15) / 16) {
+      const int64_t runs = (length + 15) / 16;
+      const std::vector<std::pair<absl::string_view, std::string>> names = {{"@n", Concat(length)},
+                                                                            {"@runs", Concat(runs)},
+                                                                            {"@extra", Concat(16 * runs - length)},
+                                                                            {"@all", Concat(16 * runs)}};
+      up += absl::StrReplaceAll(R"(p@n = pad(x@n, zero), padding=0_0x0_@extra
+r@n = s32[#R,@runs,16] bitcast(p@n)
+w@n = reduce-window(r@n, zero), window={size=1x1x16 pad=0_0x0_0x15_0}, to_apply=@fold
+e@n = slice(w@n), slice={[0:#R], [0:@runs], [15:16]}
+x@runs = s32[#R,@runs] bitcast(e@n)
+)",
+                                names);
+      down.insert(0, absl::StrReplaceAll(R"(s@n = pad(y@runs, zero), padding=0_0x1_-1
+b@n = s32[#R,@runs,16] broadcast(s@n), dimensions={0,1}
+j@n = @op(w@n, b@n)
+f@n = s32[#R,@all] bitcast(j@n)
+y@n = slice(f@n), slice={[0:#R], [0:@n]}
+)",
+                                         names));
+    }
+    const bool adds = Below(3) > 0;
+    return Parse(absl::StrReplaceAll(
+        Concat("ENTRY main {\na = s32[#R,#H] parameter(0)\nzero = s32[] constant(0)\nx#H = negate(a)\n", up, "y",
+               length, " = reduce-window(x", length, ", zero), window={size=1x", length, " pad=0_0x", length - 1,
+               "_0}, to_apply=@fold\n", down, "ROOT z = xor(y#H, a)\n}\n"),
+        {{"@fold", adds ? "sum" : "most"}, {"@op", adds ? "add" : "maximum"}}));
+  }
+
   Module TopK() {
     rows_ = OneOf({1, 3});
     length_ = OneOf({40, 1000, 2501, 20'000 / rows_});
@@ -360,6 +396,7 @@ Module RandomLoop(uint32_t seed) { return LoopText(seed).Loop(); }
 Module RandomRowWork(uint32_t seed) { return LoopText(seed).RowWork(); }
 Module RandomColumnWork(uint32_t seed) { return LoopText(seed).ColumnWork(); }
 Module RandomSegments(uint32_t seed) { return LoopText(seed).SortedScatters(); }
+Module RandomScanTree(uint32_t seed) { return LoopText(seed).TreeOfWindows(); }
 Module RandomTopK(uint32_t seed) { return LoopText(seed).TopK(); }
 
 }  // namespace hlofuse

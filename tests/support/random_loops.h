@@ -20,6 +20,9 @@ Module RandomColumnWork(uint32_t seed);
 // Two scatters with long runs of sorted indices, of which some are outside the array and some never occur.
 Module RandomSegments(uint32_t seed);
 
+// A running total of long rows, as the tree of windows that XLA makes of it, between some elementwise ops.
+Module RandomScanTree(uint32_t seed);
+
 // One native fusion, which sorts rows with many ties and keeps a few of each.
 Module RandomTopK(uint32_t seed);
 
