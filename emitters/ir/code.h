@@ -57,6 +57,8 @@ class Code {
 
   // Each turn is given what the last one returned.
   Values Loop(int64_t count, const Values& initial, absl::FunctionRef<Values(Index, const Values&)> body);
+  // Of the loop that has just ended.
+  void ForbidUnrolling();
   // Gives the body first, first + step and so on, while that is below the limit, and up to `unroll` of them at once.
   // `first` must be below `step`.
   Values StridedLoop(Index first, int64_t step, int64_t limit, int64_t unroll, const Values& initial,
@@ -75,8 +77,6 @@ class Code {
   };
 
   llvm::BasicBlock* NewBlock(const char* name);
-  // Of the loop that has just ended.
-  void ForbidUnrolling();
   llvm::IntegerType* TypeFor(Interval range);
   Value* Materialize(Index index, llvm::IntegerType* type);
   Value* Materialize(AtomId id);

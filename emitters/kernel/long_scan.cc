@@ -162,9 +162,16 @@ class TileScanner {
       const auto add_turn = [&](Index turn, const Values& so_far) {
         return Values{Join(so_far.front(), ScanVector(VectorAt(number, warp, turn)).back())};
       };
-      return Values{Join(of_tile.front(), FoldWarp(code_.Loop(scan_.turns, {initial_}, add_turn).front()))};
+      return Values{Join(of_tile.front(), FoldWarp(FoldInLoop(scan_.turns, add_turn)))};
     };
-    return code_.Loop(warps_, {initial_}, add_warp).front();
+    return FoldInLoop(warps_, add_warp);
+  }
+
+  // This code seldom runs, and unrolled it would take the registers that hold the tile.
+  Value* FoldInLoop(int64_t count, absl::FunctionRef<Values(Index, const Values&)> add) {
+    Value* total = code_.Loop(count, {initial_}, add).front();
+    code_.ForbidUnrolling();
+    return total;
   }
 
   Index WordAt(size_t level, Index number) {

@@ -10,8 +10,8 @@ namespace hlofuse::native {
 namespace {
 
 constexpr int64_t kWidestScanVector = 4;
-constexpr int64_t kRegistersOfLookBack = 24;
-constexpr int64_t kScannedByThread = 24;  // With more, three blocks on a core would spill.
+constexpr int64_t kRegistersOfLookBack = 16;
+constexpr int64_t kScannedByThread = 32;
 constexpr int64_t kMostScanTurns = 16;
 constexpr size_t kMostOpsBesideTree = 128;
 constexpr double kFlopsOfScanning = 20;  // For each element, with the shuffles.
