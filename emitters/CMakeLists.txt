@@ -45,6 +45,7 @@ hlofuse_add_library(emitters
   kernel/kernel.cc
   kernel/long_scan.cc
   kernel/loop.cc
+  kernel/pairs.cc
   kernel/reduction.cc
   kernel/scan.cc
   kernel/scatter.cc

@@ -56,6 +56,7 @@ hlofuse_add_library(fusion
   native/match.cc
   native/model.cc
   native/overwrite.cc
+  native/pairs.cc
   native/parts.cc
   native/price.cc
   native/read_body.cc

@@ -36,6 +36,7 @@ enum class Emitter : uint8_t {
   kScan,                // Threads share a running total.
   kTopK,                // Blocks keep the first few of what a sort would give.
   kSegmentedReduction,  // A warp folds each run of a scatter's sorted updates.
+  kAllPairs,            // Work on each pair of two long axes is summed along both.
 };
 
 std::string_view Name(Emitter emitter);

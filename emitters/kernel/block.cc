@@ -54,6 +54,7 @@ void Block::DeclareCounters(int64_t sets) {
   };
   if (lowering_.blueprint.top_k) add(0, lowering_.blueprint.top_k->rows);
   if (lowering_.blueprint.long_scan) add(0, 2 * lowering_.blueprint.long_scan->word_count);
+  if (lowering_.blueprint.pairs) add(0, lowering_.blueprint.pairs->counter_count());
   for (const native::Part& epilogue : lowering_.blueprint.epilogues) add(epilogue.counter_at, 1);
   for (const auto* parts : {&lowering_.blueprint.parts, &lowering_.blueprint.epilogues}) {
     for (const native::Part& part : *parts) {

@@ -27,6 +27,7 @@ void EmitWhile(Block& block, const native::Part& part, const native::Recurrence&
 void EmitTopK(Block& block, const native::TopK& top, Index number);
 void EmitSegments(Block& block, const native::Segments& segments, Index number);
 void EmitLongScan(Block& block, const native::LongScan& scan, Index number);
+void EmitPairs(Block& block, const native::Pairs& pairs, Index number);
 
 // What comes before a thread's own elements, and the total of all the threads'.
 struct ScanTotals {

@@ -68,6 +68,8 @@ class KernelEmitter {
       EmitSegments(block_, *segments, block_.code().Variable(number, segments->blocks() - 1));
     } else if (const std::optional<native::LongScan>& scan = blueprint_.long_scan) {
       EmitLongScan(block_, *scan, block_.code().Variable(number, scan->rows * scan->tiles_of_row - 1));
+    } else if (const std::optional<native::Pairs>& pairs = blueprint_.pairs) {
+      EmitPairs(block_, *pairs, block_.code().Variable(number, pairs->thread_strips * pairs->loop_strips - 1));
     } else if (blueprint_.recurrence) {
       EmitWhile(block_, blueprint_.parts.front(), *blueprint_.recurrence,
                 block_.code().Variable(number, BlocksOf(blueprint_.parts) - 1));

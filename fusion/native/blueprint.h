@@ -247,6 +247,38 @@ struct LongScan {
   int64_t word_count = 1;
 };
 
+// A block takes a strip of each of two axes: its threads lie along one, and loop over the other. The scratch memory
+// starts with a counter for each strip, and one for all blocks.
+struct Pairs {
+  enum class Keeps : uint8_t { kThreadAxis, kLoopAxis, kNeither };
+  static constexpr int64_t kUnroll = 8;  // Of the loops over partial sums and results.
+
+  struct Sum {
+    OpId reduce;
+    OpId source;  // Behind any reduces that come first. It has both axes.
+    size_t thread_dimension = 0;
+    size_t loop_dimension = 0;
+    DimensionList strides = {};  // In the reduce's memory, for each of the source's dimensions. Zero if it is reduced.
+    Keeps keeps = Keeps::kNeither;
+    int64_t partials = 0;  // Arrays like the reduce, in the scratch memory.
+    int64_t partials_at = 0;
+  };
+
+  int64_t thread_axis = 0;
+  int64_t loop_axis = 0;
+  int64_t thread_strips = 0;
+  int64_t loop_strips = 0;
+  int64_t turns = 0;
+  std::vector<Sum> sums;
+  std::vector<BufferId> totals;  // By sum.
+  std::vector<BufferId> results;
+
+  int64_t counter_count() const { return thread_strips + loop_strips + 1; }
+  int64_t KeptAxis(const Sum& sum) const {
+    return sum.keeps == Keeps::kThreadAxis ? thread_axis : sum.keeps == Keeps::kLoopAxis ? loop_axis : 1;
+  }
+};
+
 struct Blueprint {
   IdVector<BufferId, Buffer> buffers;
   std::vector<Part> parts;  // Those of one epilogue are together.
@@ -259,6 +291,7 @@ struct Blueprint {
   std::optional<TopK> top_k = std::nullopt;
   std::optional<Segments> segments = std::nullopt;
   std::optional<LongScan> long_scan = std::nullopt;
+  std::optional<Pairs> pairs = std::nullopt;
 };
 
 // What the plan of a kernel for our own emitters carries.

@@ -40,6 +40,14 @@ class BlueprintPrinter {
           Concat("scan across blocks: ", NameOf(scan->totals), " rows=", scan->rows, "x", scan->kept,
                  " tiles_of_row=", scan->tiles_of_row, " vector=", scan->vector_width, " unroll=", scan->turns, "\n");
     }
+    if (const std::optional<Pairs>& pairs = blueprint_.pairs) {
+      text_ += Concat("all pairs: threads along ", pairs->thread_axis, ", [", pairs->turns, "/", pairs->loop_axis,
+                      "] in a loop\n");
+      for (const Pairs::Sum& each : pairs->sums)
+        text_ += Concat("    reduce ", NameOf(each.reduce), " from ", NameOf(each.source), " partials=", each.partials,
+                        "\n");
+      AddBuffers("write", pairs->results);
+    }
     for (size_t number = 0; number < blueprint_.epilogues.size(); ++number) {
       text_ += Concat("epilogue", number, ": in the last block to arrive\n");
       AddStages(blueprint_.epilogues[number]);

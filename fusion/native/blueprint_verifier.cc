@@ -29,7 +29,7 @@ class BlueprintVerifier {
     for (const Part& each : blueprint_.epilogues) CheckPart(each, /*is_epilogue=*/true);
     const OpId first = body_.results().front();
     Require(blocks == 0 || blocks == plan_.block_count(), first, "is launched with other blocks than its parts have");
-    if (blueprint_.top_k || blueprint_.segments || blueprint_.long_scan)
+    if (blueprint_.top_k || blueprint_.segments || blueprint_.long_scan || blueprint_.pairs)
       result_is_written_.assign(result_is_written_.size(), true);
     for (size_t at = 0; at < result_is_written_.size(); ++at) {
       const OpId result = body_.results()[at];

@@ -6,6 +6,7 @@
 
 #include "hlofuse/fusion/facts/budget.h"
 #include "hlofuse/fusion/native/long_scans.h"
+#include "hlofuse/fusion/native/pairs.h"
 #include "hlofuse/fusion/native/registers.h"
 #include "hlofuse/fusion/native/segments.h"
 #include "hlofuse/fusion/native/top_k.h"
@@ -164,11 +165,11 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
   if (body.sort()) return MatchTopK(body, device, matched);
   if (body.starts_long_scan() && most == Residency::kHalos && MatchLongScan(body, device, matched)) return Allow();
   const Verdict staged = MatchStages(body, device, matched, most);
-  if (!body.has_scatters() || most != Residency::kHalos) return staged;
-  Matched segmented;
-  if (!MatchSegments(body, device, segmented) || (staged && matched.cost.time_ps <= segmented.cost.time_ps))
-    return staged;
-  matched = std::move(segmented);
+  if (most != Residency::kHalos) return staged;
+  Matched rival;
+  const auto match_rival = body.has_scatters() ? MatchSegments : MatchPairs;
+  if (!match_rival(body, device, rival) || (staged && matched.cost.time_ps <= rival.cost.time_ps)) return staged;
+  matched = std::move(rival);
   return Allow();
 }
 

@@ -1,5 +1,6 @@
 // Loops, small dots, scans, scatters and top-k, in random modules of integers, so that every bit must agree with the
-// interpreter. `build/bin/random-module SEED loop`, `rows`, `columns`, `segments`, `scan` or `top-k` prints one.
+// interpreter. `build/bin/random-module SEED loop`, `rows`, `columns`, `segments`, `scan`, `pairs` or `top-k` prints
+// one.
 #include <set>
 #include <string>
 
@@ -55,6 +56,7 @@ TEST_P(RandomTakeovers, RowWorkMatchesTheInterpreter) { Compare(RandomRowWork, k
 TEST_P(RandomTakeovers, ColumnWorkMatchesTheInterpreter) { Compare(RandomColumnWork, 2); }
 TEST_P(RandomTakeovers, SegmentsMatchTheInterpreter) { Compare(RandomSegments, 4); }
 TEST_P(RandomTakeovers, LongScansMatchTheInterpreter) { Compare(RandomScanTree, 2); }
+TEST_P(RandomTakeovers, PairsMatchTheInterpreter) { Compare(RandomPairs, 2); }
 TEST_P(RandomTakeovers, TopKMatchesAStableSort) { Compare(RandomTopK, 4); }
 
 INSTANTIATE_TEST_SUITE_P(Emitters, RandomTakeovers, testing::Range(0U, kTakeoverShards));
@@ -134,6 +136,12 @@ TEST(Takeovers, ALongScanOfFloatsGivesTheSameBitsInAnyOrderOfBlocks) {
               "")
         << seed;
   }
+}
+
+TEST(RandomTakeovers, PairsAreVisitedOnceWhereCoresAreFew) {
+  for (uint32_t seed = 0; seed < kTakeoverShards * 2; seed += 2)
+    EXPECT_THAT(native::PrintBlueprints(RandomPairs(seed), DeviceOfTakeover(seed)).value(),
+                testing::HasSubstr("all pairs: "));
 }
 
 TEST(RandomTakeovers, ReachEveryKindOfStage) {

@@ -25,6 +25,7 @@ int main(int argc, char** argv) {
       {"columns", hlofuse::RandomColumnWork},
       {"segments", hlofuse::RandomSegments},
       {"scan", hlofuse::RandomScanTree},
+      {"pairs", hlofuse::RandomPairs},
       {"top-k", hlofuse::RandomTopK}};
   if (argc == 3 && kinds.contains(argv[2]) && absl::SimpleAtoi(argv[1], &seed)) {
     std::cout << hlofuse::Print(kinds.at(argv[2])(seed));
@@ -36,7 +37,7 @@ int main(int argc, char** argv) {
   const bool with_fusions = words.erase("fusions") > 0;
   if (argc < 3 || !words.empty() || !absl::SimpleAtoi(argv[1], &seed) || !absl::SimpleAtoi(argv[2], &operations)) {
     std::cerr << "usage: random-module SEED OPERATIONS [runnable|stencils] [fusions]\n"
-                 "       random-module SEED schedule|loop|scheduled-loop|rows|columns|segments|scan|top-k\n";
+                 "       random-module SEED schedule|loop|scheduled-loop|rows|columns|segments|scan|pairs|top-k\n";
     return 2;
   }
   const auto generate = stencils   ? hlofuse::RandomStencils

@@ -226,6 +226,42 @@ y@n = slice(f@n), slice={[0:#R], [0:@n]}
         {{"@fold", adds ? "sum" : "most"}, {"@op", adds ? "add" : "maximum"}}));
   }
 
+  Module AllPairs() {
+    rows_ = OneOf({70, 131, 250});
+    length_ = OneOf({250, 500, 512});
+    return Parse(absl::StrReplaceAll(
+        R"(body {
+x = s32[#H,3] parameter(0)
+z = s32[#R,3] parameter(1)
+w = s32[#H,#R] parameter(2)
+zero = s32[] constant(0)
+turned = s32[3,#H]{1,0} transpose(x), dimensions={1,0}
+xs = s32[#R,3,#H] broadcast(turned), dimensions={1,2}
+zs = s32[#R,3,#H] broadcast(z), dimensions={0,1}
+d = divide(multiply(xs, xs), subtract(xs, zs))
+r = reduce(remainder(d, zs), zero), dimensions={1}, to_apply=sum
+t = s32[#H,#R]{1,0} transpose(r), dimensions={1,0}
+k = power(xor(t, w), w)
+back = s32[#R,#H]{1,0} transpose(k), dimensions={1,0}
+ks = s32[#R,3,#H] broadcast(back), dimensions={0,2}
+f = divide(ks, d)
+dx = s32[3,#H]@layout reduce(f, zero), dimensions={0}, to_apply=sum
+dz = reduce(abs(f), zero), dimensions=@along, to_apply=most
+each = reduce(xor(f, d), zero), dimensions={2}, to_apply=sum
+dl = reduce(each, zero), dimensions={0}, to_apply=sum
+total = reduce(k, zero), dimensions={0,1}, to_apply=sum
+ROOT all = tuple(dx, negate(dz), dl, total)
+}
+ENTRY main {
+x = s32[#H,3] parameter(0)
+z = s32[#R,3] parameter(1)
+w = s32[#H,#R] parameter(2)
+ROOT f = fusion(x, z, w), kind=kCustom, calls=body, backend_config={"fusion_backend_config":{"kind":"__hlofuse_all-pairs"}}
+}
+)",
+        {{"@layout", Below(2) == 0 ? "{0,1}" : "{1,0}"}, {"@along", Below(2) == 0 ? "{2}" : "{1,2}"}}));
+  }
+
   Module TopK() {
     rows_ = OneOf({1, 3});
     length_ = OneOf({40, 1000, 2501, 20'000 / rows_});
@@ -397,6 +433,7 @@ Module RandomRowWork(uint32_t seed) { return LoopText(seed).RowWork(); }
 Module RandomColumnWork(uint32_t seed) { return LoopText(seed).ColumnWork(); }
 Module RandomSegments(uint32_t seed) { return LoopText(seed).SortedScatters(); }
 Module RandomScanTree(uint32_t seed) { return LoopText(seed).TreeOfWindows(); }
+Module RandomPairs(uint32_t seed) { return LoopText(seed).AllPairs(); }
 Module RandomTopK(uint32_t seed) { return LoopText(seed).TopK(); }
 
 }  // namespace hlofuse

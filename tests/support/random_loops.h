@@ -23,6 +23,9 @@ Module RandomSegments(uint32_t seed);
 // A running total of long rows, as the tree of windows that XLA makes of it, between some elementwise ops.
 Module RandomScanTree(uint32_t seed);
 
+// One native fusion, in which heavy work on all pairs of two sets of points is summed along each, and along both.
+Module RandomPairs(uint32_t seed);
+
 // One native fusion, which sorts rows with many ties and keeps a few of each.
 Module RandomTopK(uint32_t seed);
 
