@@ -20,6 +20,10 @@ inline int64_t ToPicoseconds(double ns) {
 
 inline double PeakBytesPerNs(const Device& device) { return static_cast<double>(device.bandwidth_bytes_per_s) * 1e-9; }
 
+inline double PeakFlopsPerNs(const Device& device) {
+  return 2 * static_cast<double>(device.fpus_per_core * device.core_count) * device.clock_ghz;
+}
+
 // A launch that moves these bytes at the memory's full speed.
 inline int64_t StreamingTimePs(double bytes, const Device& device) {
   return kLaunchPs + ToPicoseconds(bytes / PeakBytesPerNs(device));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "hlofuse/fusion/facts/streaming.h"
 #include "hlofuse/fusion/native/registers.h"
 #include "hlofuse/fusion/native/scan_tree.h"
 
@@ -116,9 +117,8 @@ Verdict MatchLongScan(const Body& body, const Device& device, Matched& matched) 
   for (int64_t count = scan->tiles_of_row; count > 1; count = CeilDiv(count, device.warp_size))
     scan->levels.push_back({std::exchange(scan->word_count, scan->word_count + scan->rows * count), count});
 
-  const double flops_per_ns = 2 * static_cast<double>(device.fpus_per_core * device.core_count) * device.clock_ghz;
   matched.price = StreamingPrice(cost.bytes(), device);
-  matched.price.throughput_ns = std::max(matched.price.throughput_ns, cost.flops / flops_per_ns);
+  matched.price.throughput_ns = std::max(matched.price.throughput_ns, cost.flops / PeakFlopsPerNs(device));
   matched.price.latency_ns += static_cast<double>(scan->levels.size() + 1) * kTuning.arrival_ns;
   cost.time_ps = matched.price.time_ps();
   matched.cost = cost;

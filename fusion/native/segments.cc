@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "hlofuse/fusion/facts/streaming.h"
+#include "hlofuse/fusion/facts/update_window.h"
 #include "hlofuse/fusion/native/bins.h"
 #include "hlofuse/fusion/native/registers.h"
 
@@ -86,9 +88,8 @@ Price PriceSegments(const Segments& segments, const Cost& cost, const Device& de
       std::log2(static_cast<double>(segments.updates)) * (kTuning.memory_latency_ns + kTuning.cache_latency_ns) / 2 +
       static_cast<double>(CeilDiv(segments.of_block, warps)) *
           (static_cast<double>(turns) * kTuning.memory_latency_ns + kTuning.fold_ns);
-  const double flops_per_ns = 2 * static_cast<double>(device.fpus_per_core * device.core_count) * device.clock_ghz;
   Price price = StreamingPrice(cost.bytes(), device);
-  price.throughput_ns = std::max(price.throughput_ns, cost.flops / flops_per_ns);
+  price.throughput_ns = std::max(price.throughput_ns, cost.flops / PeakFlopsPerNs(device));
   price.latency_ns +=
       static_cast<double>(CeilDiv(segments.blocks(), kTuning.blocks_per_core * device.core_count)) * block_ns;
   return price;

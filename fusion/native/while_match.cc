@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "hlofuse/fusion/facts/streaming.h"
+
 namespace hlofuse::native {
 namespace {
 
@@ -37,8 +39,7 @@ double LeastTripNsApart(const Body& body, const WhileFacts& facts, const Device&
     if (facts.is_live[id] != 0 && body[id].opcode != Opcode::kDot)
       flops += double{body[id].flops} * static_cast<double>(body[id].size);
   }
-  const double flops_per_ns = 2 * static_cast<double>(device.fpus_per_core * device.core_count) * device.clock_ghz;
-  return std::max(flops / flops_per_ns, StreamingPrice(bytes, device).throughput_ns);
+  return std::max(flops / PeakFlopsPerNs(device), StreamingPrice(bytes, device).throughput_ns);
 }
 
 void Publish(const Body& body, const WhileFacts& facts, const Device& device, WhileDraft& draft, Matched& matched) {

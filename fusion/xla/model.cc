@@ -40,9 +40,8 @@ Verdict CheckStaysInPlace(const Graph& graph, const OpenGroup& consumer, const O
 Verdict CheckRepeatsLittle(const Graph& graph, const OpenGroup& producer, const OpenGroup& consumer,
                            const OpenGroup& merged) {
   const Device& device = graph.device();
-  const double flops_per_ns = 2 * static_cast<double>(device.fpus_per_core * device.core_count) * device.clock_ghz;
   const double repeated = merged.summary.flops - 2 * producer.summary.flops - consumer.summary.flops;
-  if (repeated <= kTuning.little_repeated_ns * flops_per_ns) return Allow();
+  if (repeated <= kTuning.little_repeated_ns * PeakFlopsPerNs(device)) return Allow();
   return RefuseRepeatedWork(merged.summary.flops, producer.summary.flops + consumer.summary.flops);
 }
 
