@@ -50,8 +50,10 @@ hlofuse_add_library(emitters
   kernel/scan.cc
   kernel/scatter.cc
   kernel/segments.cc
+  kernel/selection.cc
   kernel/spread.cc
   kernel/top_k.cc
+  kernel/top_k_teams.cc
   kernel/while.cc
   layout_check.cc
   libdevice.cc

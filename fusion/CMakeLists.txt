@@ -49,6 +49,7 @@ hlofuse_add_library(fusion
   native/geometry.cc
   native/group_matcher.cc
   native/halo_tiles.cc
+  native/kept_ends.cc
   native/kernel_matcher.cc
   native/links.cc
   native/lower_group.cc

@@ -29,6 +29,7 @@ class Block {
   Builder& builder() { return code_.builder(); }
   IndexAlgebra& algebra() { return code_.algebra(); }
   Evaluator& evaluator() { return evaluator_; }
+  const Lowering& lowering() const { return lowering_; }
   const Body& body() const { return lowering_.body; }
   const native::Buffer& buffer(BufferId id) const { return lowering_.blueprint.buffers[id]; }
   int64_t thread_count() const { return thread_count_; }

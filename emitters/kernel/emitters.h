@@ -25,6 +25,7 @@ void EmitScan(Block& block, const native::Stage& stage);
 // These are whole kernels. `number` is the block's.
 void EmitWhile(Block& block, const native::Part& part, const native::Recurrence& loop, Index number);
 void EmitTopK(Block& block, const native::TopK& top, Index number);
+void EmitTopKInTeams(Block& block, const native::TopK& top, Index number);
 void EmitSegments(Block& block, const native::Segments& segments, Index number);
 void EmitLongScan(Block& block, const native::LongScan& scan, Index number);
 void EmitPairs(Block& block, const native::Pairs& pairs, Index number);

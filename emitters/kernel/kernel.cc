@@ -63,7 +63,7 @@ class KernelEmitter {
   void Run() {
     Value* number = BlockNumber(block_.builder());
     if (const std::optional<native::TopK>& top = blueprint_.top_k) {
-      EmitTopK(block_, *top, block_.code().Variable(number, top->rows * top->blocks_per_row - 1));
+      (top->team_size > 0 ? EmitTopKInTeams : EmitTopK)(block_, *top, block_.code().Variable(number, top->blocks - 1));
     } else if (const std::optional<native::Segments>& segments = blueprint_.segments) {
       EmitSegments(block_, *segments, block_.code().Variable(number, segments->blocks() - 1));
     } else if (const std::optional<native::LongScan>& scan = blueprint_.long_scan) {

@@ -6,11 +6,11 @@
 #include "hlofuse/emitters/ir/gpu.h"
 #include "hlofuse/emitters/ir/types.h"
 #include "hlofuse/emitters/kernel/emitters.h"
+#include "hlofuse/emitters/kernel/selection.h"
 
 namespace hlofuse::emit {
 namespace {
 
-// An entry has an element of each sorted array, and then its position.
 class TopKEmitter {
  public:
   TopKEmitter(Block& block, const native::TopK& top)
@@ -19,11 +19,12 @@ class TopKEmitter {
         b_(block.builder()),
         algebra_(block.algebra()),
         top_(top),
+        selection_(block, top),
         in_use_(block.Shared(native::kVectorBytes, ElementType::kS32, 32)),
-        turn_(block.thread_count() * top.vector_width * top.vectors_per_turn) {
+        turn_(block.thread_count() * top.vector_width * top.vectors_per_turn),
+        slots_(selection_.slots()) {
     for (const native::TopK::Array& each : top.arrays) {
       const ElementType type = block.body()[each.leaf].type();
-      slots_.push_back(block.Shared(each.shared_at, type, native::SlotBits(type)));
       if (top.blocks_per_row > 1) scratch_.push_back(block.Scratch(each.scratch_at, type, native::SlotBits(type)));
     }
     slots_.push_back(block.Shared(top.positions_at, ElementType::kS32, 32));
@@ -33,12 +34,7 @@ class TopKEmitter {
     const Indices place = algebra_.Delinearize(number, DimensionList{top_.rows, top_.blocks_per_row});
     const Index row = place[0];
     Select(algebra_.Times(place[1], top_.run), std::min(top_.run, top_.length), top_.length, top_.vector_width,
-           [&](size_t array, Offsets positions) {
-             Indices offsets;
-             for (const Index each : positions)
-               offsets.push_back(code_.OffsetOf(Indices{row, each}, DimensionList{top_.rows, top_.length}));
-             return block_.evaluator().Evaluate(block_.body().operand(top_.sort, array), offsets);
-           });
+           [&](size_t array, Offsets positions) { return selection_.Read(array, row, positions); });
     if (top_.blocks_per_row == 1) return WriteResults(row);
 
     ForEachKept([&](Index rank, const Values& entry) {
@@ -70,12 +66,6 @@ class TopKEmitter {
 
   Index SlotAt(Value* number) { return code_.Variable(number, top_.most_unsorted + turn_ - 1); }
 
-  Value* Compare(const Values& a, const Values& b) {
-    Values arguments;
-    for (size_t at = 0; at < top_.arrays.size(); ++at) arguments.insert(arguments.end(), {a[at], b[at]});
-    return block_.evaluator().Call(top_.sort, arguments).front();
-  }
-
   void SetInUse(int64_t count) {
     code_.If(code_.Below(block_.thread(), 1),
              [&] { Store(code_, in_use_, Indices(1), Values{b_.getInt32(static_cast<uint32_t>(count))}); });
@@ -85,8 +75,9 @@ class TopKEmitter {
   void Order(Index low, Index high) {
     const Values first = Get(low);
     const Values second = Get(high);
-    Value* wins_tie = b_.CreateAnd(b_.CreateNot(Compare(first, second)), b_.CreateICmpULT(second.back(), first.back()));
-    code_.If(b_.CreateOr(Compare(second, first), wins_tie), [&] {
+    Value* wins_tie =
+        b_.CreateAnd(b_.CreateNot(selection_.Precedes(first, second)), b_.CreateICmpULT(second.back(), first.back()));
+    code_.If(b_.CreateOr(selection_.Precedes(second, first), wins_tie), [&] {
       Put(low, second);
       Put(high, first);
     });
@@ -130,7 +121,7 @@ class TopKEmitter {
       for (size_t lane = 0; lane < entries.size(); ++lane) entries[lane].push_back(values[lane]);
     }
     for (size_t lane = 0; lane < entries.size(); ++lane) {
-      code_.If(b_.CreateOr(b_.CreateNot(bar.back()), Compare(entries[lane], bar)), [&] {
+      code_.If(b_.CreateOr(b_.CreateNot(bar.back()), selection_.Precedes(entries[lane], bar)), [&] {
         entries[lane].push_back(code_.Materialize(positions[lane]));
         Put(SlotAt(b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, in_use_.start, b_.getInt32(1), {},
                                       llvm::AtomicOrdering::Monotonic)),
@@ -173,29 +164,14 @@ class TopKEmitter {
     });
   }
 
-  void WriteResults(Index row) {
-    const Body& body = block_.body();
-    const auto along = static_cast<size_t>(body[top_.sort].instruction->dimensions().front());
-    Indices coordinates = CoordinatesIn(code_, body[top_.sort].shape->first_array(), algebra_.Times(row, top_.length));
-    ForEachKept([&](Index rank, const Values& entry) {
-      for (size_t number = 0; number < body.results().size(); ++number) {
-        const OpId slice = body.results()[number];
-        const auto array = static_cast<size_t>(
-            std::ranges::find(top_.arrays, body.operand(slice, 0), &native::TopK::Array::leaf) - top_.arrays.begin());
-        coordinates[along] = rank - body[slice].instruction->attributes().SliceAt(along).start;
-        code_.If(code_.Below(coordinates[along], body[slice].shape->dimensions[along]), [&] {
-          Store(code_, block_.Result(static_cast<int64_t>(number)),
-                Indices{OffsetIn(code_, *body[slice].shape, coordinates)}, {&entry[array], 1});
-        });
-      }
-    });
-  }
+  void WriteResults(Index row) { selection_.WriteResults(row, {}, block_.thread(), block_.thread_count()); }
 
   Block& block_;
   Code& code_;
   Builder& b_;
   IndexAlgebra& algebra_;
   const native::TopK& top_;
+  Selection selection_;
   MemRef in_use_;
   int64_t turn_;  // The elements that the block looks at between two barriers.
   std::vector<MemRef> slots_;

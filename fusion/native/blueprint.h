@@ -189,6 +189,7 @@ struct Recurrence {
 
 // Each block goes through a run of one row. It gathers in shared memory the elements that come before the last one that
 // it keeps, and sorts them when there are many. The row's last block to arrive does the same with what all have kept.
+// Short rows go to teams of threads instead, which hold them in registers.
 struct TopK {
   struct Array {
     OpId leaf;
@@ -200,6 +201,9 @@ struct TopK {
   int64_t rows = 1;
   int64_t length = 0;
   int64_t count = 0;  // That are kept.
+  bool keeps_end = false;
+  int64_t blocks = 0;
+  int64_t team_size = 0;  // Zero for long rows.
   int64_t vector_width = 1;
   int64_t vectors_per_turn = 1;
   int64_t run = 0;

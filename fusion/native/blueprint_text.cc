@@ -26,8 +26,10 @@ class BlueprintPrinter {
       each.stages.empty() ? AddThreadsOfLoop(*blueprint_.recurrence) : AddStages(each);
     }
     if (const std::optional<TopK>& top = blueprint_.top_k) {
-      text_ += Concat("top-k: first=", top->count, " rows=", top->rows, "x", top->length,
-                      " blocks_per_row=", top->blocks_per_row, " vector=", top->vector_width, "\n");
+      text_ += Concat(
+          "top-k: ", top->keeps_end ? "last=" : "first=", top->count, " rows=", top->rows, "x", top->length,
+          top->team_size > 0 ? Concat(" team=", top->team_size) : Concat(" blocks_per_row=", top->blocks_per_row),
+          " vector=", top->vector_width, "\n");
     }
     if (const std::optional<Segments>& segments = blueprint_.segments) {
       text_ += Concat("segments: blocks=", segments->blocks(), " [", segments->of_block, "/", segments->count,

@@ -20,6 +20,7 @@ inline constexpr double kSmallGroupExponent = 0.55;  // A group of n reaches (1 
 // Our choices, held to no measurement.
 inline constexpr double kAttentionShareOfPeak = 0.6;  // Its softmax runs between the products.
 inline constexpr int kSortTileBits = 11;              // A block sorts 2^this elements in shared memory.
+inline constexpr double kOpsOfExchange = 24;          // A pair's addresses, loads, comparison and stores.
 inline constexpr int kRadixBitsPerPass = 8;
 
 }  // namespace hlofuse::step_tuning

@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 
 #include "hlofuse/fusion/facts/op_traits.h"
+#include "hlofuse/fusion/facts/streaming.h"
 #include "hlofuse/fusion/step/collectives.h"
 #include "hlofuse/fusion/step/products.h"
 #include "hlofuse/fusion/step/tuning.h"
@@ -95,6 +96,24 @@ Work AsProductWork(Work work, const MatrixProduct& product, double peak_flops_pe
   return work;
 }
 
+int BitonicStages(InstructionView sort) {
+  if (sort->opcode() != Opcode::kSort || sort->operands().empty()) return 0;
+  const Shape& keys = sort.operand_shape(0);
+  const bool has_dimension = !sort->dimensions().empty() && static_cast<size_t>(sort->dimensions()[0]) < keys.rank();
+  const int64_t length = has_dimension ? keys.size_of(sort->dimensions()[0]) : 1;
+  return static_cast<int>(std::bit_width(static_cast<uint64_t>(std::max<int64_t>(length, 1) - 1)));
+}
+
+// Of a bitonic sort, whose steps each wait for the one before. Short rows spend more on them than on memory.
+double ExchangesUs(InstructionView sort, const Device& device) {
+  const int stages = BitonicStages(sort);
+  if (stages == 0) return 0;
+  const double pairs = static_cast<double>(sort.operand_shape(0).element_count) / 2;
+  const double step_ns = std::max(kTuning.barrier_ns + step_tuning::kOpsOfExchange / device.clock_ghz,
+                                  2 * pairs * step_tuning::kOpsOfExchange / PeakFlopsPerNs(device));
+  return 1e-3 * step_ns * stages * (stages + 1) / 2;
+}
+
 // The passes that a sort makes over its arrays; zero if it is none.
 int SortPasses(InstructionView sort) {
   if (sort->operands().empty()) return 0;
@@ -104,18 +123,16 @@ int SortPasses(InstructionView sort) {
   if (absl::StartsWith(target, "__cub$") || absl::StrContains(target, "cub_sort"))
     return std::max(1, BitWidth(keys.type) / step_tuning::kRadixBitsPerPass);
   if (sort->opcode() != Opcode::kSort) return 0;
-  const bool has_dimension = !sort->dimensions().empty() && static_cast<size_t>(sort->dimensions()[0]) < keys.rank();
-  const int64_t length = has_dimension ? keys.size_of(sort->dimensions()[0]) : 1;
   // XLA's is bitonic. Each stage past a tile's length has a pass for each stride that is as long, and one for the rest.
-  const int stages =
-      std::max(0, static_cast<int>(std::bit_width(static_cast<uint64_t>(std::max<int64_t>(length, 1) - 1))) -
-                      step_tuning::kSortTileBits);
+  const int stages = std::max(0, BitonicStages(sort) - step_tuning::kSortTileBits);
   return 1 + stages * (stages + 3) / 2;
 }
 
-Work AsSortWork(Work work, int passes, const Device& device) {
+Work AsSortWork(Work work, int passes, double exchanges_us, const Device& device) {
   work.kind = CallKind::kSort;
-  return InPasses(work, passes, device);
+  work = InPasses(work, passes, device);
+  work.time_us = std::max(work.time_us, passes * work.launch_us + exchanges_us);
+  return work;
 }
 
 // Why a pass over its operands and results would be no fair estimate; empty if it is one.
@@ -150,7 +167,8 @@ Work PriceLibraryCall(InstructionView call, const Device& device) {
   Work work = TrafficOfCall(call);
   if (const std::optional<MatrixProduct> product = AsProduct(call))
     return AsProductWork(work, *product, PeakFlopsPerSecondOf(call, device), device);
-  if (const int passes = SortPasses(call); passes > 0) return AsSortWork(work, passes, device);
+  if (const int passes = SortPasses(call); passes > 0)
+    return AsSortWork(work, passes, ExchangesUs(call, device), device);
   if (CustomCallTarget(*call) == "AllocateBuffer") return {};
   work.unpriced = WhyUnpriced(*call);
   if (!work.is_priced()) return work;
@@ -163,10 +181,12 @@ std::optional<Work> PriceCustomFusion(InstructionView fusion, const Device& devi
   std::optional<MatrixProduct> products;
   double least_seconds = 0;
   int sort_passes = 0;
+  double exchanges_us = 0;
   for (const InstructionId id : fusion.body().ids()) {
     const InstructionView each = fusion.fused_root().sibling(id);
     if (Category(each->opcode()) == OpCategory::kCollective) return PriceCollective(each, device);
     sort_passes += SortPasses(each);
+    exchanges_us += ExchangesUs(each, device);
     const std::optional<MatrixProduct> product = AsProduct(each);
     if (!product) continue;
     products = MatrixProduct{product->kind, product->flops + (products ? products->flops : 0)};
@@ -177,7 +197,7 @@ std::optional<Work> PriceCustomFusion(InstructionView fusion, const Device& devi
     return AsProductWork(TrafficOfFusion(fusion), *products, least_seconds > 0 ? products->flops / least_seconds : 0,
                          device);
   }
-  if (sort_passes > 0) return AsSortWork(TrafficOfFusion(fusion), sort_passes, device);
+  if (sort_passes > 0) return AsSortWork(TrafficOfFusion(fusion), sort_passes, exchanges_us, device);
   const std::string_view kind = FusionBackendKind(*fusion);
   if (kind == "__custom_fusion" || kind == "__dynamic_memcpy") return InPasses(TrafficOfFusion(fusion), 1, device);
   return std::nullopt;

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -69,6 +70,8 @@ class Finder {
   Verdict WriteLoop(Takeover& takeover, bool absorbs_stacks);
   // sorts.cc
   Verdict TrySort(Takeover& takeover);
+  // In order, as far as the first that hold less than whole rows. Nothing if the kernel cannot compute them all.
+  std::optional<std::vector<InstructionId>> ReadersOfSort(InstructionView sort);
   // products.cc
   Verdict TryProduct(Takeover& takeover);
 

@@ -23,6 +23,7 @@ using scheduled::ValueId;
 constexpr uint32_t kScheduleShards = 4;
 constexpr uint32_t kSchedulesOfShard = 40;
 constexpr uint32_t kLoopsOfShard = 10;
+constexpr uint32_t kSortsOfShard = 12;
 
 // One piece of memory for each buffer. Our kernels run on the host, and XLA's in the interpreter.
 class ScheduleRunner {
@@ -140,36 +141,34 @@ Device DeviceOfSchedule(uint32_t seed) {
 
 class RandomSchedules : public testing::TestWithParam<uint32_t> {};
 
+scheduled::Replanned ExpectSameValues(const Module& module, uint32_t seed) {
+  SCOPED_TRACE(seed);
+  const Arrays arguments = RandomArguments(module, seed);
+  emit::XlaModule emitted = emit::EmitXlaModule(module, DeviceOfSchedule(seed), {.format = CodeFormat::kLlvm}).value();
+  const Arrays expected = Interpret(module, module.entry(), arguments).value();
+  EXPECT_EQ(FirstDifference(expected, ScheduleRunner(emitted, seed % 2 == 1).Run(arguments)), "");
+  EXPECT_EQ(scheduled::CheckBuffers(ParseOrThrow(Print(emitted.replanned.module))).status(), absl::OkStatus());
+  return std::move(emitted.replanned);
+}
+
 TEST_P(RandomSchedules, GiveTheSameValuesInSharedBuffers) {
-  for (uint32_t seed = GetParam() * kSchedulesOfShard; seed < (GetParam() + 1) * kSchedulesOfShard; ++seed) {
-    SCOPED_TRACE(seed);
-    const Module module = RandomSchedule(seed);
-    const Arrays arguments = RandomArguments(module, seed);
-    const absl::StatusOr<emit::XlaModule> emitted =
-        emit::EmitXlaModule(module, DeviceOfSchedule(seed), {.format = CodeFormat::kLlvm});
-    ASSERT_EQ(emitted.status(), absl::OkStatus());
-    const Arrays expected = Interpret(module, module.entry(), arguments).value();
-    EXPECT_EQ(FirstDifference(expected, ScheduleRunner(*emitted, seed % 2 == 1).Run(arguments)), "");
-    EXPECT_EQ(scheduled::CheckBuffers(ParseOrThrow(Print(emitted->replanned.module))).status(), absl::OkStatus());
-  }
+  for (uint32_t seed = GetParam() * kSchedulesOfShard; seed < (GetParam() + 1) * kSchedulesOfShard; ++seed)
+    ExpectSameValues(RandomSchedule(seed), seed);
 }
 
 TEST_P(RandomSchedules, GiveTheSameValuesWithLoopsInOneKernel) {
   int whole = 0;
-  for (uint32_t seed = GetParam() * kLoopsOfShard; seed < (GetParam() + 1) * kLoopsOfShard; ++seed) {
-    SCOPED_TRACE(seed);
-    const Module module = RandomScheduledLoop(seed);
-    const Arrays arguments = RandomArguments(module, seed);
-    const absl::StatusOr<emit::XlaModule> emitted =
-        emit::EmitXlaModule(module, DeviceOfSchedule(seed), {.format = CodeFormat::kLlvm});
-    ASSERT_EQ(emitted.status(), absl::OkStatus());
-    whole += emitted->replanned.kept_loops.empty() ? 1 : 0;
-    EXPECT_EQ(FirstDifference(Interpret(module, module.entry(), arguments).value(),
-                              ScheduleRunner(*emitted, seed % 2 == 1).Run(arguments)),
-              "");
-    EXPECT_EQ(scheduled::CheckBuffers(ParseOrThrow(Print(emitted->replanned.module))).status(), absl::OkStatus());
-  }
+  for (uint32_t seed = GetParam() * kLoopsOfShard; seed < (GetParam() + 1) * kLoopsOfShard; ++seed)
+    whole += ExpectSameValues(RandomScheduledLoop(seed), seed).kept_loops.empty() ? 1 : 0;
   EXPECT_GE(whole, kLoopsOfShard / 2);
+}
+
+TEST_P(RandomSchedules, GiveTheSameValuesWithSelectionsForSorts) {
+  const auto is_selection = [](const scheduled::Call& each) { return each.launch.plan.emitter() == Emitter::kTopK; };
+  int64_t selections = 0;
+  for (uint32_t seed = GetParam() * kSortsOfShard; seed < (GetParam() + 1) * kSortsOfShard; ++seed)
+    selections += std::ranges::count_if(ExpectSameValues(RandomScheduledTopK(seed), seed).calls, is_selection);
+  EXPECT_GE(selections, kSortsOfShard / 3);
 }
 
 INSTANTIATE_TEST_SUITE_P(Emitters, RandomSchedules, testing::Range(0U, kScheduleShards));

@@ -57,7 +57,7 @@ TEST_P(RandomTakeovers, ColumnWorkMatchesTheInterpreter) { Compare(RandomColumnW
 TEST_P(RandomTakeovers, SegmentsMatchTheInterpreter) { Compare(RandomSegments, 4); }
 TEST_P(RandomTakeovers, LongScansMatchTheInterpreter) { Compare(RandomScanTree, 2); }
 TEST_P(RandomTakeovers, PairsMatchTheInterpreter) { Compare(RandomPairs, 2); }
-TEST_P(RandomTakeovers, TopKMatchesAStableSort) { Compare(RandomTopK, 4); }
+TEST_P(RandomTakeovers, TopKMatchesAStableSort) { Compare(RandomTopK, kTakeoversOfShard); }
 
 INSTANTIATE_TEST_SUITE_P(Emitters, RandomTakeovers, testing::Range(0U, kTakeoverShards));
 
@@ -159,7 +159,8 @@ TEST(RandomTakeovers, ReachEveryKindOfStage) {
         "a thread to a row: rows=[0-9]+ while=more", "each trip: rows=[0-9]+ trips",
         "each trip: rows=[0-9]+ while=active", "each trip: rows=[0-9]+ while=more", "each trip: rows=1 ",
         "window of result 3, over", "  scan ", "  bins at", "segments: ", "scan across blocks: .* tiles_of_row=33 ",
-        "blocks_per_row=1 ", "blocks_per_row=2 ", "tiles=2x[0-9]+\n"}) {
+        "first=[0-9]+ rows=[0-9x]+ blocks_per_row=1 ", "last=[0-9]+ rows=[0-9x]+ blocks_per_row=2 ",
+        "first=[0-9]+ rows=[0-9x]+ team=32 ", "last=[0-9]+ rows=[0-9x]+ team=2 ", "tiles=2x[0-9]+\n"}) {
     EXPECT_TRUE(testing::Value(blueprints, testing::ContainsRegex(each))) << each;
   }
 }

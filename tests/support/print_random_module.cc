@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
       {"schedule", hlofuse::RandomSchedule},
       {"loop", hlofuse::RandomLoop},
       {"scheduled-loop", hlofuse::RandomScheduledLoop},
+      {"scheduled-top-k", hlofuse::RandomScheduledTopK},
       {"rows", hlofuse::RandomRowWork},
       {"columns", hlofuse::RandomColumnWork},
       {"segments", hlofuse::RandomSegments},
@@ -37,7 +38,8 @@ int main(int argc, char** argv) {
   const bool with_fusions = words.erase("fusions") > 0;
   if (argc < 3 || !words.empty() || !absl::SimpleAtoi(argv[1], &seed) || !absl::SimpleAtoi(argv[2], &operations)) {
     std::cerr << "usage: random-module SEED OPERATIONS [runnable|stencils] [fusions]\n"
-                 "       random-module SEED schedule|loop|scheduled-loop|rows|columns|segments|scan|pairs|top-k\n";
+                 "       random-module SEED schedule|loop|scheduled-loop|rows|columns|segments|scan|pairs|top-k|"
+                 "scheduled-top-k\n";
     return 2;
   }
   const auto generate = stencils   ? hlofuse::RandomStencils

@@ -262,37 +262,45 @@ ROOT f = fusion(x, z, w), kind=kCustom, calls=body, backend_config={"fusion_back
         {{"@layout", Below(2) == 0 ? "{0,1}" : "{1,0}"}, {"@along", Below(2) == 0 ? "{2}" : "{1,2}"}}));
   }
 
-  Module TopK() {
-    rows_ = OneOf({1, 3});
-    length_ = OneOf({40, 1000, 2501, 20'000 / rows_});
-    const int64_t count = OneOf({1, 7, 40});
-    return Parse(absl::StrReplaceAll(R"(before {
-a = s32[] parameter(0)
-b = s32[] parameter(1)
-i = s32[] parameter(2)
-j = s32[] parameter(3)
-ROOT r = compare(a, b), direction=@direction
-}
-body {
+  Module TopK(bool as_fusion) {
+    length_ = OneOf({3, 9, 40, 250, 1000, 2501, 17'000});
+    rows_ = length_ < 1000 ? OneOf({1, 37}) : OneOf({1, 2});
+    const int64_t count = std::min(OneOf({1, 2, 7, 40}), length_ - 1);
+    const int64_t start = Below(2) == 0 ? 0 : length_ - count;
+    constexpr const char* kKeys[] = {"negate(x)", "add(x, n)", "reverse(x), dimensions={1}"};
+    constexpr const char* kOrders[] = {"not(places)", "reverse(places), dimensions={1}", "add(places, values)"};
+    const std::string order = kOrders[Below(std::size(kOrders))];
+    const int64_t order_start = order.starts_with("reverse") ? length_ - count - start : start;
+    const std::string body = absl::StrReplaceAll(R"({
 x = s32[#R,#H] parameter(0)
 n = s32[#R,#H] iota(), iota_dimension=1
 keys = @keys
 sorted = (s32[#R,#H], s32[#R,#H]) sort(keys, n), dimensions={1}, is_stable=true, to_apply=before
 values = get-tuple-element(sorted), index=0
 places = get-tuple-element(sorted), index=1
-head = slice(places), slice={[0:#R], [0:@count]}
-last = slice(values), slice={[0:#R], [@last:@count]}
-ROOT both = tuple(head, last)
-}
-ENTRY main {
-p = s32[#R,#H] parameter(0)
-ROOT f = (s32[#R,@count], s32[#R,1]) fusion(p), kind=kCustom, calls=body, backend_config={"fusion_backend_config":{"kind":"__hlofuse_top-k"}}
+order = @order
+chosen = slice(order), slice={[0:#R], [@chosen]}
+kept = slice(values), slice={[0:#R], [@kept]}
+zero = s32[] constant(0)
+total = reduce(kept, zero), dimensions={1}, to_apply=sum
+ROOT both = tuple(chosen, total)
 }
 )",
-                                     {{"@direction", Below(2) == 0 ? "LT" : "GT"},
-                                      {"@keys", Below(2) == 0 ? "negate(x)" : "add(x, n)"},
-                                      {"@count", Concat(count)},
-                                      {"@last", Concat(count - 1)}}));
+                                                 {{"@keys", kKeys[Below(std::size(kKeys))]},
+                                                  {"@order", order},
+                                                  {"@chosen", Concat(order_start, ":", order_start + count)},
+                                                  {"@kept", Concat(start, ":", start + count)}});
+    const std::string comparator = Concat(R"(before {
+a = s32[] parameter(0)
+b = s32[] parameter(1)
+i = s32[] parameter(2)
+j = s32[] parameter(3)
+ROOT r = compare(a, b), direction=)",
+                                          Below(2) == 0 ? "LT" : "GT", "\n}\n");
+    if (!as_fusion) return Parse(Concat(comparator, "ENTRY main ", body));
+    return Parse(Concat(comparator, "body ", body, "ENTRY main {\np = s32[#R,#H] parameter(0)\nROOT f = (s32[#R,",
+                        count, R"(], s32[#R]) fusion(p), kind=kCustom, calls=body, )",
+                        R"(backend_config={"fusion_backend_config":{"kind":"__hlofuse_top-k"}})", "\n}\n"));
   }
 
  private:
@@ -434,6 +442,8 @@ Module RandomColumnWork(uint32_t seed) { return LoopText(seed).ColumnWork(); }
 Module RandomSegments(uint32_t seed) { return LoopText(seed).SortedScatters(); }
 Module RandomScanTree(uint32_t seed) { return LoopText(seed).TreeOfWindows(); }
 Module RandomPairs(uint32_t seed) { return LoopText(seed).AllPairs(); }
-Module RandomTopK(uint32_t seed) { return LoopText(seed).TopK(); }
+Module RandomTopK(uint32_t seed) { return LoopText(seed).TopK(/*as_fusion=*/true); }
+
+Module RandomUnfusedTopK(uint32_t seed) { return LoopText(seed).TopK(/*as_fusion=*/false); }
 
 }  // namespace hlofuse

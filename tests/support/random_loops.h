@@ -26,7 +26,8 @@ Module RandomScanTree(uint32_t seed);
 // One native fusion, in which heavy work on all pairs of two sets of points is summed along each, and along both.
 Module RandomPairs(uint32_t seed);
 
-// One native fusion, which sorts rows with many ties and keeps a few of each.
+// One native fusion, which sorts rows with many ties and keeps a few at one end of each.
 Module RandomTopK(uint32_t seed);
+Module RandomUnfusedTopK(uint32_t seed);
 
 }  // namespace hlofuse

@@ -204,4 +204,9 @@ Module RandomScheduledLoop(uint32_t seed) {
                   seed % 3 != 0);
 }
 
+Module RandomScheduledTopK(uint32_t seed) {
+  std::string text = Print(RandomUnfusedTopK(seed));
+  return Schedule(ParseOrThrow(text.insert(text.find_first_of(",\n"), ", is_scheduled=true")), seed % 3 != 0);
+}
+
 }  // namespace hlofuse

@@ -11,7 +11,8 @@ namespace hlofuse {
 // most arguments are donated. It is fused for XLA's emitters, and has a copy wherever one might be needed.
 Module RandomSchedule(uint32_t seed);
 
-// RandomLoop, likewise scheduled.
+// RandomLoop and RandomUnfusedTopK, likewise scheduled.
 Module RandomScheduledLoop(uint32_t seed);
+Module RandomScheduledTopK(uint32_t seed);
 
 }  // namespace hlofuse
