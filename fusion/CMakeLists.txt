@@ -77,6 +77,7 @@ hlofuse_add_library(fusion
   native/while_counters.cc
   native/while_facts.cc
   native/while_match.cc
+  native/while_strides.cc
   native/while_threads.cc
   pipeline.cc
   plan.cc

@@ -169,13 +169,12 @@ Values Block::Held(OpId id, Offsets offsets) {
 
 // Registers have no addresses, so an offset that is not known yet is compared with that of each.
 Values Block::HeldState(OpId id, Offsets offsets) {
-  const auto& [first, held] = states_.at(id);
+  const auto& [places, held] = states_.at(id);
   Values values;
   for (const Index offset : offsets) {
-    const Index place = algebra().Add(offset, first, -1);
     Value*& value = values.emplace_back(held.front());
     for (size_t at = 1; at < held.size(); ++at) {
-      const Condition is_there = code_.Below(place - static_cast<int64_t>(at), 1);
+      const Condition is_there = code_.Below(algebra().Add(offset, places[at], -1), 1);
       if (!is_there.is_never)
         value = is_there.is_always() ? held[at] : builder().CreateSelect(code_.Holds(is_there), held[at], value);
     }

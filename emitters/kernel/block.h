@@ -41,9 +41,9 @@ class Block {
 
   // Whether an odd number of a loop's trips have gone by.
   void set_parity(Index parity) { parity_ = parity; }
-  // From now on these are a loop's state, from that offset on, in this thread's registers.
-  void Hold(OpId state, Index first, std::span<Value* const> values) {
-    states_[state] = {first, {values.begin(), values.end()}};
+  // From now on these elements of a loop's state, whose offsets are constants apart, are in this thread's registers.
+  void Hold(OpId state, const Indices& offsets, std::span<Value* const> values) {
+    states_[state] = {offsets, {values.begin(), values.end()}};
   }
 
   // From now on, the ops of these buffers are read from them wherever the buffers allow any index.
@@ -100,7 +100,7 @@ class Block {
   // Stand-ins until all branches are known, by buffer and by the part of an offset that all threads share.
   absl::flat_hash_map<std::pair<const native::Buffer*, int64_t>, llvm::AllocaInst*> registers_;
   std::vector<llvm::AllocaInst*> registers_in_order_;
-  absl::flat_hash_map<OpId, std::pair<Index, Values>> states_;
+  absl::flat_hash_map<OpId, std::pair<Indices, Values>> states_;
   Index parity_;
   Indices tile_;
   std::span<const BufferId> reads_;

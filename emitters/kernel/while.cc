@@ -20,8 +20,8 @@ class ThreadOfLoop {
     if (loop_.test) {
       const auto goes_on = [&](const Values& now) {
         Hold(now);
-        return AnyOf(block_.builder(), block_.evaluator().Evaluate(
-                                           loop_.test, OffsetsOf(loop_.test, block_.body()[loop_.test].size > 1)));
+        const Indices flags = OffsetsOf(loop_.test, block_.body()[loop_.test].size > 1, loop_.test_run);
+        return AnyOf(block_.builder(), block_.evaluator().Evaluate(loop_.test, flags));
       };
       states = code_.While(states, goes_on, [&](const Values&) { return RunTrip(); });
     } else {
@@ -41,27 +41,28 @@ class ThreadOfLoop {
   }
 
  private:
-  Indices OffsetsOf(OpId id, bool is_split) {
+  Indices OffsetsOf(OpId id, bool is_split, int64_t run) {
     const int64_t length = block_.body()[id].size / (is_split ? loop_.rows : 1);
-    const Index first = is_split ? block_.algebra().Times(row_, length) : Index();
+    const Index first = is_split ? block_.algebra().Times(row_, run) : Index();
     Indices offsets;
-    for (int64_t at = 0; at < length; ++at) offsets.push_back(first + at);
+    for (int64_t at = 0; at < length; ++at)
+      offsets.push_back(first + (is_split ? at / run * run * loop_.rows + at % run : at));
     return offsets;
   }
 
   Values Compute(OpId native::Carried::* which) {
     Values all;
-    for (const auto& [carried, is_split] : loop_.states) {
-      for (Value* each : block_.evaluator().Evaluate(carried.*which, OffsetsOf(carried.state, is_split)))
+    for (const auto& [carried, is_split, run] : loop_.states) {
+      for (Value* each : block_.evaluator().Evaluate(carried.*which, OffsetsOf(carried.state, is_split, run)))
         all.push_back(each);
     }
     return all;
   }
 
   void Hold(std::span<Value* const> all) {
-    for (const auto& [carried, is_split] : loop_.states) {
-      const Indices offsets = OffsetsOf(carried.state, is_split);
-      block_.Hold(carried.state, offsets.front(), all.first(offsets.size()));
+    for (const auto& [carried, is_split, run] : loop_.states) {
+      const Indices offsets = OffsetsOf(carried.state, is_split, run);
+      block_.Hold(carried.state, offsets, all.first(offsets.size()));
       all = all.subspan(offsets.size());
     }
   }
@@ -74,15 +75,16 @@ class ThreadOfLoop {
   Values RunTrip() {
     Values next = Compute(&native::Carried::next);
     for (const native::Recurrence::Window& each : loop_.stacks)
-      AsOwner(each.is_split,
-              [&] { block_.Write({&each.buffer, 1}, OffsetsOf(block_.buffer(each.buffer).op, each.is_split)); });
+      AsOwner(each.is_split, [&] {
+        block_.Write({&each.buffer, 1}, OffsetsOf(block_.buffer(each.buffer).op, each.is_split, each.run));
+      });
     return next;
   }
 
   void WriteResults() {
     const std::span<const OpId> results = block_.body().results();
     for (const native::Recurrence::State& each : loop_.states) {
-      const Indices offsets = OffsetsOf(each.carried.state, each.is_split);
+      const Indices offsets = OffsetsOf(each.carried.state, each.is_split, each.run);
       for (size_t number = 0; number < results.size(); ++number) {
         if (results[number] != each.carried.state) continue;
         AsOwner(each.is_split, [&] {

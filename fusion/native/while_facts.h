@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "hlofuse/fusion/native/body.h"
@@ -32,15 +33,23 @@ struct RowSplit {
   IdVector<OpId, uint8_t> is_split;
   // Whether a row needs other elements of it than those of its own run.
   IdVector<OpId, uint8_t> is_read_anywhere;
+  // If not empty, rows take turns in memory, with runs of this many elements of each op.
+  IdVector<OpId, int64_t> runs = {};
 
   // How many of an op's elements one row needs at most.
   int64_t Length(const Body& body, OpId id) const { return body[id].size / (is_read_anywhere[id] != 0 ? 1 : rows); }
+  int64_t Run(const Body& body, OpId id) const {
+    return runs.size() == 0 || is_read_anywhere[id] != 0 ? Length(body, id) : runs[id];
+  }
 };
 
 Verdict FindWhileFacts(const Body& body, WhileFacts& facts);
 
 // One for each choice of small states that every block repeats, unless it gives no more rows.
 std::vector<RowSplit> FindRowSplits(const Body& body, const WhileFacts& facts, const Device& device);
+
+// while_strides.cc: only for threads. The one with the most rows.
+std::optional<RowSplit> FindStridedSplit(const Body& body, const WhileFacts& facts, int64_t least_rows);
 
 // while_counters.cc: whether the trips replace every slice of the array, so that its initial value does not matter.
 bool FillsWholeArray(const Body& body, OpId update);

@@ -79,15 +79,22 @@ Verdict MatchWhile(const Body& body, const Device& device, Matched& matched) {
   if (Verdict found = FindWhileFacts(body, facts); !found) return found;
   std::optional<WhileDraft> best;
   Verdict verdict;
-  for (const RowSplit& split : FindRowSplits(body, facts, device)) {
-    for (const auto make : {DraftWhileInThreads, DraftWhileInBlocks}) {
-      WhileDraft draft;
-      Recurrence& loop = draft.blueprint.recurrence.emplace(Recurrence{.rows = split.rows, .test = facts.test});
-      for (const Carried& each : facts.states) loop.states.push_back({each, split.is_split[each.state] != 0});
-      verdict = make(body, facts, split, device, draft);
-      if (verdict && (!best || draft.core_ns < best->core_ns)) best = std::move(draft);
-    }
+  const auto offer = [&](const RowSplit& split, decltype(DraftWhileInThreads)* make) {
+    WhileDraft draft;
+    Recurrence& loop = draft.blueprint.recurrence.emplace(Recurrence{.rows = split.rows, .test = facts.test});
+    if (facts.test) loop.test_run = split.Run(body, facts.test);
+    for (const Carried& each : facts.states)
+      loop.states.push_back({each, split.is_split[each.state] != 0, split.Run(body, each.state)});
+    const Verdict made = make(body, facts, split, device, draft);
+    if (made && (!best || draft.core_ns < best->core_ns)) best = std::move(draft);
+    return made;
+  };
+  const std::vector<RowSplit> splits = FindRowSplits(body, facts, device);
+  for (const RowSplit& split : splits) {
+    for (const auto make : {DraftWhileInThreads, DraftWhileInBlocks}) verdict = offer(split, make);
   }
+  if (const std::optional<RowSplit> strided = FindStridedSplit(body, facts, splits.back().rows + 1))
+    static_cast<void>(offer(*strided, DraftWhileInThreads));
   if (!best) return verdict;
   Publish(body, facts, device, *best, matched);
   return Allow();

@@ -1,6 +1,5 @@
 // Loops, small dots, scans, scatters and top-k, in random modules of integers, so that every bit must agree with the
-// interpreter. `build/bin/random-module SEED loop`, `rows`, `columns`, `segments`, `scan`, `pairs` or `top-k` prints
-// one.
+// interpreter. `build/bin/random-module SEED KIND` prints one.
 #include <set>
 #include <string>
 
@@ -52,6 +51,7 @@ class RandomTakeovers : public testing::TestWithParam<uint32_t> {
 };
 
 TEST_P(RandomTakeovers, LoopsMatchTheInterpreter) { Compare(RandomLoop, kTakeoversOfShard); }
+TEST_P(RandomTakeovers, StridedLoopsMatchTheInterpreter) { Compare(RandomStridedLoop, kTakeoversOfShard); }
 TEST_P(RandomTakeovers, RowWorkMatchesTheInterpreter) { Compare(RandomRowWork, kTakeoversOfShard); }
 TEST_P(RandomTakeovers, ColumnWorkMatchesTheInterpreter) { Compare(RandomColumnWork, 2); }
 TEST_P(RandomTakeovers, SegmentsMatchTheInterpreter) { Compare(RandomSegments, 4); }
@@ -147,7 +147,7 @@ TEST(RandomTakeovers, PairsAreVisitedOnceWhereCoresAreFew) {
 TEST(RandomTakeovers, ReachEveryKindOfStage) {
   std::string blueprints;
   for (uint32_t seed = 0; seed < kTakeoverShards * kTakeoversOfShard; ++seed) {
-    for (const auto make : {RandomLoop, RandomRowWork, RandomSegments, RandomTopK})
+    for (const auto make : {RandomLoop, RandomStridedLoop, RandomRowWork, RandomSegments, RandomTopK})
       blueprints += native::PrintBlueprints(FusedThroughText(make(seed), seed), DeviceOfTakeover(seed)).value();
   }
   for (uint32_t seed = 0; seed < kTakeoverShards * 2; ++seed) {
@@ -158,9 +158,10 @@ TEST(RandomTakeovers, ReachEveryKindOfStage) {
        {"a thread to a row: rows=[0-9]+ trips", "a thread to a row: rows=[0-9]+ while=active",
         "a thread to a row: rows=[0-9]+ while=more", "each trip: rows=[0-9]+ trips",
         "each trip: rows=[0-9]+ while=active", "each trip: rows=[0-9]+ while=more", "each trip: rows=1 ",
-        "window of result 3, over", "  scan ", "  bins at", "segments: ", "scan across blocks: .* tiles_of_row=33 ",
-        "first=[0-9]+ rows=[0-9x]+ blocks_per_row=1 ", "last=[0-9]+ rows=[0-9x]+ blocks_per_row=2 ",
-        "first=[0-9]+ rows=[0-9x]+ team=32 ", "last=[0-9]+ rows=[0-9x]+ team=2 ", "tiles=2x[0-9]+\n"}) {
+        "registers, runs of 1", "registers, runs of 2", "window of result 3, over", "  scan ", "  bins at",
+        "segments: ", "scan across blocks: .* tiles_of_row=33 ", "first=[0-9]+ rows=[0-9x]+ blocks_per_row=1 ",
+        "last=[0-9]+ rows=[0-9x]+ blocks_per_row=2 ", "first=[0-9]+ rows=[0-9x]+ team=32 ",
+        "last=[0-9]+ rows=[0-9x]+ team=2 ", "tiles=2x[0-9]+\n"}) {
     EXPECT_TRUE(testing::Value(blueprints, testing::ContainsRegex(each))) << each;
   }
 }

@@ -22,6 +22,7 @@ int main(int argc, char** argv) {
       {"loop", hlofuse::RandomLoop},
       {"scheduled-loop", hlofuse::RandomScheduledLoop},
       {"scheduled-top-k", hlofuse::RandomScheduledTopK},
+      {"strided-loop", hlofuse::RandomStridedLoop},
       {"rows", hlofuse::RandomRowWork},
       {"columns", hlofuse::RandomColumnWork},
       {"segments", hlofuse::RandomSegments},
@@ -39,7 +40,7 @@ int main(int argc, char** argv) {
   if (argc < 3 || !words.empty() || !absl::SimpleAtoi(argv[1], &seed) || !absl::SimpleAtoi(argv[2], &operations)) {
     std::cerr << "usage: random-module SEED OPERATIONS [runnable|stencils] [fusions]\n"
                  "       random-module SEED schedule|loop|scheduled-loop|rows|columns|segments|scan|pairs|top-k|"
-                 "scheduled-top-k\n";
+                 "scheduled-top-k|strided-loop\n";
     return 2;
   }
   const auto generate = stencils   ? hlofuse::RandomStencils

@@ -84,6 +84,26 @@ $b = s32[#R,#H] broadcast($s), dimensions={1}
 $r = xor(@b, $b))",
 };
 
+// Here the arrays are `#H` by `#R` by `#I`, and all but the last two keep each index of `#R` to itself.
+constexpr const char* kStridedRecipes[] = {
+    "$r = xor(@a, @b)",
+    "$r = reverse(@a), dimensions={0,2}",
+    "$p = pad(@a, zero), padding=1_-1x0_0x0_0\n$r = subtract($p, @b)",
+    R"($s = reduce(@a, zero), dimensions={0,2}, to_apply=sum
+$b = s32[#H,#R,#I] broadcast($s), dimensions={1}
+$r = xor(@b, $b))",
+    R"($t = s32[#R,#I,#H] transpose(@a), dimensions={1,2,0}
+$s = reduce($t, zero), dimensions={2}, to_apply=most
+$b = s32[#H,#R,#I] broadcast($s), dimensions={1,2}
+$r = add(@b, $b))",
+    "$c = concatenate(@a, @b), dimensions={0}\n$r = dynamic-slice($c, i, zero, zero), dynamic_slice_sizes={#H,#R,#I}",
+    R"($x = dynamic-slice(xs, i, zero, zero, zero), dynamic_slice_sizes={1,#H,#R,#I}
+$b = s32[#H,#R,#I] bitcast($x)
+$r = add(@a, $b))",
+    "$p = pad(@a, zero), padding=0_0x1_-1x0_0\n$r = add($p, @b)",
+    "$m = s32[#R,#H,#I] bitcast(@a)\n$t = s32[#H,#R,#I] transpose($m), dimensions={1,0,2}\n$r = add($t, @b)",
+};
+
 // For an even number of rows. The first few reduce columns.
 constexpr size_t kColumnRecipes = 2;
 constexpr const char* kWholeArrayRecipes[] = {
@@ -260,6 +280,43 @@ ROOT f = fusion(x, z, w), kind=kCustom, calls=body, backend_config={"fusion_back
 }
 )",
         {{"@layout", Below(2) == 0 ? "{0,1}" : "{1,0}"}, {"@along", Below(2) == 0 ? "{2}" : "{1,2}"}}));
+  }
+
+  // The state `u` never reads the others, and is stacked as it is.
+  Module StridedLoop() {
+    rows_ = OneOf({37, 150});
+    length_ = OneOf({2, 3});
+    const std::string start = Unpack({"i", "a", "b", "u", "ys", "us", "xs"}) + "end = s32[] constant(5)\n";
+    const std::string work = AddWork(kStridedRecipes);
+    const std::string other = Recent();
+    const std::string text = absl::StrReplaceAll(
+        Concat("test {\n", start, "ROOT more = compare(i, end), direction=LT\n}\ntrip {\n", start, work,
+               R"(y = s32[1,#H,#R,#I] bitcast(@last)
+more_ys = dynamic-update-slice(ys, y, i, zero, zero, zero)
+more_us = dynamic-update-slice(us, u, i, zero)
+ROOT all = tuple(add(i, one), @last, @other, not(u), more_ys, more_us, xs)
+}
+ENTRY main {
+a = s32[#H,#R,#I] parameter(0)
+u = s32[1,#R] parameter(1)
+xs = s32[5,#H,#R,#I] parameter(2)
+zero = s32[] constant(0)
+b = s32[#H,#R,#I] iota(), iota_dimension=1
+ys = s32[5,#H,#R,#I] broadcast(zero), dimensions={}
+us = s32[5,#R] broadcast(zero), dimensions={}
+loop = while(tuple(zero, a, b, u, ys, us, xs)), condition=test, body=trip@config
+last = get-tuple-element(loop), index=1
+shared = get-tuple-element(loop), index=3
+all_ys = get-tuple-element(loop), index=4
+all_us = get-tuple-element(loop), index=5
+ROOT results = tuple(last, shared, all_ys, all_us)
+}
+)"),
+        {{"@state", "(s32[], s32[#H,#R,#I], s32[#H,#R,#I], s32[1,#R], s32[5,#H,#R,#I], s32[5,#R], s32[5,#H,#R,#I])"},
+         {"@last", arrays_.back()},
+         {"@other", other},
+         {"@config", Below(3) == 0 ? "" : R"(, backend_config={"known_trip_count":{"n":"5"}})"}});
+    return Parse(absl::StrReplaceAll(text, {{"#I", Below(2) == 0 ? "1" : "2"}}));
   }
 
   Module TopK(bool as_fusion) {
@@ -442,6 +499,8 @@ Module RandomColumnWork(uint32_t seed) { return LoopText(seed).ColumnWork(); }
 Module RandomSegments(uint32_t seed) { return LoopText(seed).SortedScatters(); }
 Module RandomScanTree(uint32_t seed) { return LoopText(seed).TreeOfWindows(); }
 Module RandomPairs(uint32_t seed) { return LoopText(seed).AllPairs(); }
+Module RandomStridedLoop(uint32_t seed) { return LoopText(seed).StridedLoop(); }
+
 Module RandomTopK(uint32_t seed) { return LoopText(seed).TopK(/*as_fusion=*/true); }
 
 Module RandomUnfusedTopK(uint32_t seed) { return LoopText(seed).TopK(/*as_fusion=*/false); }

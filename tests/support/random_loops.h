@@ -11,6 +11,9 @@ namespace hlofuse {
 // alone.
 Module RandomLoop(uint32_t seed);
 
+// One whose rows lie along a dimension in the middle.
+Module RandomStridedLoop(uint32_t seed);
+
 // A chain of small dots, running totals, scatters of each kind, and reductions along columns and squares.
 Module RandomRowWork(uint32_t seed);
 
