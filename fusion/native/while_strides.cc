@@ -152,7 +152,7 @@ std::optional<RowSplit> FindStridedSplit(const Body& body, const WhileFacts& fac
   const OpId largest =
       std::ranges::max(facts.states, {}, [&](const Carried& each) { return body[each.state].size; }).state;
   std::vector<RowAxis> axes = RowAxesOf(*body[largest].shape);
-  std::ranges::stable_sort(axes, std::greater(), &RowAxis::rows);
+  std::ranges::sort(axes, std::greater(), [](const RowAxis& each) { return std::pair(each.rows, each.run); });
   for (const RowAxis& each : axes) {
     if (each.rows < least_rows || body[largest].size / each.rows > kTuning.most_resident_words) break;
     if (std::optional<RowSplit> split = StridedSplitter(body, facts, each.rows).Run(largest, each.run)) return split;
