@@ -25,6 +25,11 @@ OpId BufferToOverwrite(const Body& body, OpId update) {
       body[body.operand(update, 0)].shape != body[update].shape) {
     return {};
   }
+  // The usual case needs no walk, which a body with many updates would take for each.
+  if (body.operand(update, 0) == buffer && body[buffer].user_count == 1 && body[update].user_count == 1 &&
+      std::ranges::count(body.results(), update) == 1) {
+    return buffer;
+  }
   const bool is_one_thread = body[body.operand(update, 1)].size == 1;
   enum Holds : uint8_t { kNothing, kBuffer, kOldWindow, kNewBuffer };
   IdVector<OpId, Holds> holds(body.size(), kNothing);
