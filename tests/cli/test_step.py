@@ -146,14 +146,15 @@ class OtherCalls(StepTest):
         start = "x = f32[64] parameter(0) s = ((f32[64]), f32[64]) async-start(x), calls=op"
         self.assertEqual(self.call(entry(start, "d = f32[64] async-done(s)", before=started))["name"], "r")
 
-    def test_a_long_sort_makes_more_passes(self) -> None:
+    def test_a_long_sort_makes_more_passes_and_exchanges(self) -> None:
         less = "less { l = s32[] parameter(0) r = s32[] parameter(1) ROOT c = compare(l, r), direction=LT }"
         short, long = (
             self.call(entry(f"x = s32[{sizes}] parameter(0) y = sort(x), dimensions={{1}}, to_apply=less", before=less))
             for sizes in ("4096,1024", "1024,4096")
         )
         self.assertEqual(short["kind"], "sort")
-        self.assertAlmostEqual(long["time_us"] / short["time_us"], 3)
+        # Three launches of 2 us and 1 + ... + 12 rounds of exchanges, against one launch and 1 + ... + 10.
+        self.assertAlmostEqual((long["time_us"] - 6) / (short["time_us"] - 2), 78 / 55)
 
     def test_what_has_no_price_is_said_to_have_none(self) -> None:
         unknown = entry('x = f32[8] parameter(0) y = f32[8] custom-call(x), custom_call_target="mine"')
