@@ -60,9 +60,9 @@ absl::StatusOr<std::string> ReadCompressed(const std::string& path) {
 // Takes each event as it is parsed, so that the host's many events are never all in memory.
 class EventCollector {
  public:
-  using Json = nlohmann::json;
+  using TraceJson = nlohmann::json;
 
-  void Take(const Json& event) {
+  void Take(const TraceJson& event) {
     const auto arguments = event.find("args");
     if (arguments == event.end()) return;
     const std::pair stream(static_cast<int64_t>(Number(event, "pid")), static_cast<int64_t>(Number(event, "tid")));
@@ -89,13 +89,13 @@ class EventCollector {
   }
 
  private:
-  static std::string Text(const Json& object, const char* key) {
+  static std::string Text(const TraceJson& object, const char* key) {
     const auto found = object.find(key);
     if (found == object.end()) return "";
     return found->is_string() ? found->get<std::string>() : found->is_number() ? found->dump() : "";
   }
 
-  static double Number(const Json& object, const char* key) {
+  static double Number(const TraceJson& object, const char* key) {
     constexpr double kLargest = 1e18;
     const auto found = object.find(key);
     double number = 0;
@@ -112,7 +112,7 @@ class EventCollector {
 }  // namespace
 
 absl::StatusOr<Trace> ReadTrace(const std::string& path) {
-  using Json = nlohmann::json;
+  using TraceJson = nlohmann::json;
   std::error_code unknown;
   const absl::StatusOr<std::string> file = std::filesystem::is_directory(path, unknown) ? LatestTraceUnder(path) : path;
   if (!file.ok()) return file.status();
@@ -120,13 +120,13 @@ absl::StatusOr<Trace> ReadTrace(const std::string& path) {
   if (!text.ok()) return text.status();
   EventCollector collector;
   constexpr int kEventDepth = 2;  // In a list, in the whole.
-  const auto keep = [&](int depth, Json::parse_event_t what, const Json& value) {
-    if (what != Json::parse_event_t::object_end || depth == 0 || depth > kEventDepth || !value.contains("ph"))
+  const auto keep = [&](int depth, TraceJson::parse_event_t what, const TraceJson& value) {
+    if (what != TraceJson::parse_event_t::object_end || depth == 0 || depth > kEventDepth || !value.contains("ph"))
       return true;
     collector.Take(value);
     return false;
   };
-  if (Json::parse(*text, keep, /*allow_exceptions=*/false).is_discarded())
+  if (TraceJson::parse(*text, keep, /*allow_exceptions=*/false).is_discarded())
     return InvalidInput("'", Printable(*file), "' is not whole JSON in UTF-8; ", kWantedTrace);
   Trace trace{*file, std::move(collector).Finish()};
   if (trace.events.empty())
