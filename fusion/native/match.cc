@@ -68,6 +68,8 @@ Verdict Complete(Draft& draft, Cost& cost, Price& price) {
     if (!TileWithBoxes(draft)) return Refuse(Reason::kNoEmitter);
   } else if (draft.residency != Residency::kHalos) {
     FormParts(draft);
+    if (draft.parts.size() > 1 && draft.live_words > kTuning.few_live_words)
+      draft.live_words = std::min(draft.live_words, CountLiveWordsByPart(draft));
   } else if (!TileWithHalos(draft)) {
     return Refuse(Reason::kNoEmitter);
   }

@@ -7,8 +7,12 @@
 
 namespace hlofuse::native {
 
+struct Draft;
+
 // The most 32-bit values that one element keeps at once.
 int CountLiveWords(const Body& body, WorkingMemory& memory);
+// Likewise for a draft with parts, which hold nothing for each other however their results are ordered.
+int CountLiveWordsByPart(const Draft& draft);
 
 // For each thread, and not capped at what it can have.
 constexpr int64_t RegistersFor(int live_words, int64_t vector_width) {

@@ -118,5 +118,25 @@ TEST(NativePlans, HundredsOfUpdatesTakeAFewLaunchesWithinTheLimitOnArguments) {
   }
 }
 
+// An optimizer updates all first moments and then all second ones, so each gradient's two uses lie far apart.
+TEST(NativePlans, PartsSideBySideHoldNoRegistersForEachOther) {
+  const auto registers = [](int tensors) {
+    std::string text;
+    std::string results;
+    for (int i = 0; i < tensors; ++i) text += Concat("g", i, " = f32[", 1024 * (i + 1), "] parameter(", i, ")\n");
+    for (const char* op : {"negate", "abs"}) {
+      for (int i = 0; i < tensors; ++i) {
+        text += Concat(op, i, " = ", op, "(g", i, ")\n");
+        results += Concat(results.empty() ? "" : ", ", op, i);
+      }
+    }
+    const Module fused = Fuse(ParseOrThrow(Concat(text, "ROOT t = tuple(", results, ")")), NativeH100()).value();
+    const std::vector<Kernel> kernels = ListKernels(fused, NativeH100()).kernels;
+    EXPECT_EQ(kernels.size(), 1);
+    return kernels.front().registers_per_thread;
+  };
+  EXPECT_LE(registers(100), 2 * registers(1));
+}
+
 }  // namespace
 }  // namespace hlofuse
