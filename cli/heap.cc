@@ -28,7 +28,12 @@ void TuneHeap([[maybe_unused]] const std::string& input_path) {
   void* volatile const block = std::malloc(reserve);
   std::free(block);
   char* const new_end = static_cast<char*>(sbrk(0));
-  if (new_end > old_end) madvise(old_end, static_cast<size_t>(new_end - old_end), MADV_HUGEPAGE);
+  if (new_end <= old_end) return;
+  madvise(old_end, static_cast<size_t>(new_end - old_end), MADV_HUGEPAGE);
+  // The heap starts at a random place, and what lies before the first huge page would be faulted in page by page.
+  constexpr uintptr_t kHugePageBytes = 2 << 20;
+  [[maybe_unused]] static void* volatile const skipped =
+      std::malloc(kHugePageBytes - reinterpret_cast<uintptr_t>(block) % kHugePageBytes);
 #endif
 }
 
