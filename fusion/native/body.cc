@@ -80,9 +80,14 @@ OpId Body::Add(InstructionView instruction, std::span<const OpId> operands, floa
   const bool is_elementwise = Category(op.opcode) == OpCategory::kElementwise;
   for (size_t position = 0; position < operands.size(); ++position) {
     Op& operand = ops_[operands[position]];
-    Link& link = links_.emplace_back(is_elementwise && operand.shape == &array
-                                         ? Link{.in_step = true, .partitions = std::max<int64_t>(1, op.size)}
-                                         : DescribeLink(source, position, *operand.shape));
+    Link& link = links_.emplace_back();
+    if (is_elementwise && operand.shape->element_count == op.size &&
+        (operand.shape == &array || (operand.shape->has_default_layout && array.has_default_layout && op.size > 0))) {
+      link.in_step = true;
+      link.partitions = std::max<int64_t>(1, op.size);
+    } else if (op.opcode != Opcode::kBroadcast || operand.size != 1 || op.size == 1) {
+      link = DescribeLink(source, position, *operand.shape);
+    }
     link.operand = operands[position];
     ++operand.user_count;
     operand.users_in_step += link.in_step ? 1 : 0;

@@ -7,6 +7,7 @@
 #include "absl/hash/hash.h"
 
 #include "hlofuse/fusion/facts/update_window.h"
+#include "hlofuse/fusion/native/bins.h"
 #include "hlofuse/fusion/native/scan_tree.h"
 #include "hlofuse/fusion/tuning.h"
 
@@ -17,6 +18,12 @@ constexpr uint32_t kNoPlace = ~uint32_t{0};
 // Keys may take this many words, and one more for each node of the graph.
 constexpr size_t kLeastKnownWords = 1 << 17;
 constexpr size_t kWordsOfOutcome = sizeof(Outcome) / sizeof(uint64_t);
+
+bool CanFuseScatters(const Body& body) {
+  return body.has_scatters() && std::ranges::any_of(body.ids(), [&](OpId id) {
+           return body[id].opcode == Opcode::kScatter && (body[id].stays_in_rows || AddsUpRuns(body, id));
+         });
+}
 
 bool CopiesUpdatedInput(const Body& body, const Blueprint& blueprint) {
   const auto behind_any_bitcasts = [&](OpId id) {
@@ -92,11 +99,18 @@ void GroupMatcher::WriteKey(const Subgraph& subgraph) {
   bool reads_values = false;  // Of constants and iotas.
   for (const NodeId each : subgraph.members) {
     const Node& node = graph_[each];
+    const std::span<const Edge> edges = graph_.edges(each);
     key.push_back(shape_of(each));
     key.push_back(uint64_t{std::bit_cast<uint32_t>(node.flops)} << 32 | uint64_t{node.operand_count} << 8 |
                   static_cast<uint8_t>(node.opcode));
-    for (const Edge& edge : graph_.edges(each)) key.push_back(places_[edge.operand]);
-    if (node.opcode == Opcode::kConstant || Category(node.opcode) == OpCategory::kElementwise) continue;
+    for (size_t at = 0; at < edges.size(); at += 2)
+      key.push_back(uint64_t{places_[edges[at].operand]} << 32 |
+                    places_[edges[std::min(at + 1, edges.size() - 1)].operand]);
+    if (node.opcode == Opcode::kConstant || node.opcode == Opcode::kBitcast ||
+        Category(node.opcode) == OpCategory::kElementwise ||
+        (node.opcode == Opcode::kBroadcast && graph_[edges.front().operand].elements == 1)) {
+      continue;
+    }
     WriteAttributes(*node.instruction);
     reads_values |=
         node.opcode == Opcode::kScatter || (node.opcode == Opcode::kReduceWindow && StartsLongScan(*node.instruction));
@@ -159,6 +173,7 @@ Outcome GroupMatcher::MatchAnew(const Subgraph& subgraph) {
       .keeps_values = std::ranges::any_of(matched_.blueprint.buffers.ids(),
                                           [&](BufferId each) { return matched_.blueprint.buffers[each].any_index; }),
       .copies_updated_input = CopiesUpdatedInput(body_, matched_.blueprint),
+      .can_fuse_scatters = CanFuseScatters(body_),
       .plan = std::move(matched_.plan)};
   // The results of a variadic op count as the op itself.
   places_of_ops_.assign(body_.size(), kNoPlace);

@@ -25,6 +25,8 @@ struct Outcome {
   bool keeps_values = false;
   // Whether it writes a whole array where a root only updates an input.
   bool copies_updated_input = false;
+  // Whether some scatter stays in its rows or has sorted indices. Any other must be a root, and update an input.
+  bool can_fuse_scatters = false;
   // Its plan names no instructions. These do, by their place among the inputs and then the members.
   KernelPlan plan;
   absl::InlinedVector<uint32_t, 2> heroes;

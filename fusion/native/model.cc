@@ -56,6 +56,30 @@ void UniteSummaries(const Summary& producer, const Summary& consumer, std::span<
   merged.totals += consumer.totals;
 }
 
+// Only a scatter that stays in its rows, or has sorted indices, can share a kernel with what reads its result or
+// computes its array. The matcher would refuse the others too, but only once the whole body had been written.
+Verdict CheckScatters(const Graph& graph, const OpenGroup& producer, const OpenGroup& consumer) {
+  const auto scatters_anywhere = [](const OpenGroup& group) {
+    const native::Outcome* outcome = NotesOf(group).outcome.get();
+    return group.scatters() && outcome != nullptr && outcome->verdict && !outcome->can_fuse_scatters;
+  };
+  if (!scatters_anywhere(producer) && !scatters_anywhere(consumer)) return Allow();
+  absl::InlinedVector<NodeId, 4> passed;
+  for (const Root& each : producer.summary.roots) {
+    if (consumer.summary.Reads(each.node)) passed.push_back(each.node);
+  }
+  const auto is_scatter = [&](NodeId each) { return graph[each].opcode == Opcode::kScatter; };
+  const auto scatters_into_passed = [&](NodeId each) {
+    return is_scatter(each) && graph.edges(each).front().operand == passed.front();
+  };
+  // A second value may be the indices, which can show that the scatter stays in its rows after all.
+  if (scatters_anywhere(consumer) && passed.size() == 1 &&
+      std::ranges::any_of(consumer.summary.roots, scatters_into_passed, &Root::node)) {
+    return Refuse(Reason::kComputesUpdatedBuffer);
+  }
+  return AllowIf(!scatters_anywhere(producer) || std::ranges::none_of(passed, is_scatter), Reason::kScatterAsProducer);
+}
+
 int64_t PricePs(const native::Price& price, double bytes, const Device& device) {
   return price.time_ps() + kTuning.launch_gap_ps + TrafficSurchargePs(bytes, device);
 }
@@ -66,7 +90,10 @@ int64_t NativeModel::LaunchPricePs() { return native::Price().time_ps() + kTunin
 
 std::span<const NodeId> NativeModel::Members(OpenGroup& group) {
   std::vector<NodeId>& members = NotesOf(group).members;
-  if (members.empty()) groups_.CollectMembersAndViews(group.summary, members);
+  if (members.empty()) {
+    groups_.CollectMembersAndViews(group.summary, members_);
+    members = members_;
+  }
   return members;
 }
 
@@ -128,9 +155,11 @@ Verdict NativeModel::TryMerge(OpenGroup& producer, OpenGroup& consumer, std::spa
   const int64_t limit = allowance_.limit();
   if (producer.summary.totals.members + consumer.summary.totals.members > limit)
     return Refuse(Reason::kSearchLimit, limit);
+  if (Verdict scatters = CheckScatters(graph_, producer, consumer); !scatters) return scatters;
 
   std::vector<NodeId>& members = StartNotes(merged).members;
-  std::ranges::set_union(Members(producer), Members(consumer), std::back_inserter(members));
+  members.resize(Members(producer).size() + Members(consumer).size());
+  members.erase(std::ranges::set_union(Members(producer), Members(consumer), members.begin()).out, members.end());
   UniteInputs(producer.summary, consumer.summary, merged.summary.accesses);
   // A scatter's array stays an input if the body only happens to compute it as a view.
   const auto stays = [&](NodeId input) {

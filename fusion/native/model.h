@@ -52,6 +52,7 @@ class NativeModel final : public KernelModel {
   XlaModel& xla_;
   native::GroupMatcher matcher_;
   Allowance allowance_{kTuning.body_search};
+  std::vector<NodeId> members_;
   std::vector<NodeId> inputs_;
   std::vector<NodeId> roots_;
 };
