@@ -83,6 +83,7 @@ hlofuse_add_library(fusion
   plan.cc
   planner/cheapest_merge.cc
   planner/constraints.cc
+  planner/elementwise_trees.cc
   planner/forced.cc
   planner/group_graph.cc
   planner/horizontal.cc
@@ -93,7 +94,6 @@ hlofuse_add_library(fusion
   planner/order.cc
   planner/overwrites.cc
   planner/plan_writer.cc
-  planner/retry.cc
   planner/schedule_guard.cc
   planner/seed.cc
   planner/spills.cc

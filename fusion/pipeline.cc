@@ -9,7 +9,6 @@
 #include "hlofuse/fusion/planner/horizontal.h"
 #include "hlofuse/fusion/planner/multi_output.h"
 #include "hlofuse/fusion/planner/neighbours.h"
-#include "hlofuse/fusion/planner/retry.h"
 #include "hlofuse/fusion/planner/spills.h"
 #include "hlofuse/fusion/planner/vertical.h"
 #include "hlofuse/fusion/xla/model.h"
@@ -25,10 +24,6 @@ void AsPhase(Moves& moves, const Seeded& /*seeded*/) {
 template <Partners kPartners>
 void HorizontalPhase(Moves& moves, const Seeded& seeded) {
   FuseHorizontally(moves, seeded, kPartners);
-}
-
-void RetryAndFuseAgain(Moves& moves) {
-  if (RetryCopies(moves)) FuseVertically(moves);
 }
 
 template <typename Model, typename... Arguments>
@@ -60,7 +55,7 @@ std::vector<KernelModel*> Pipeline::MakeModels() {
 void Pipeline::ListPhases(const PlanOptions& options) {
   KernelModel* const first = moves_.models().front();
   KernelModel* const last = moves_.models().back();
-  phases_ = {{AsPhase<FuseVertically>, first}, {AsPhase<RetryAndFuseAgain>, first}};
+  phases_ = {{AsPhase<FuseVertically>, first}};
   if (last != first) phases_.push_back({AsPhase<SplitSpillingGroups>, first});
   // What stood between a forced pair may join one of them, so the pairs are tried after each phase that joins.
   phases_.insert(
@@ -79,7 +74,11 @@ void Pipeline::Seed(ComputationId computation) {
 }
 
 Seeded Pipeline::Run(ComputationId computation) {
-  Seeded seeded = SeedGroups(computation, shard_, moves_, FindClaims(shard_.graph, computation));
+  // A backend's own matchers and times may favour any part of a tree.
+  const Backend* backend = shard_.graph.backend();
+  const bool joins_trees =
+      (backend == nullptr || (backend->matchers.empty() && !backend->time_us)) && !moves_.deadline().HasPassed();
+  Seeded seeded = SeedGroups(computation, shard_, moves_, {FindClaims(shard_.graph, computation), joins_trees});
   moves_.StartComputation();
   for (const Phase& each : phases_) {
     moves_.Use(*each.model);

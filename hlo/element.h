@@ -1,7 +1,7 @@
 // One element of an array on the host, in its type's own encoding.
 #pragma once
 
-#include <bit>
+#include <algorithm>
 #include <complex>
 #include <cstdint>
 #include <vector>
@@ -24,8 +24,9 @@ constexpr ElementType PartType(ElementType type) {
 
 // Whether kernels can keep an element in so many bits of memory.
 constexpr bool HoldsElement(int stored_bits, ElementType type) {
-  return stored_bits >= (type == ElementType::kPred ? 1 : BitWidth(type)) &&
-         std::has_single_bit(static_cast<unsigned>(stored_bits));
+  // GCC makes a library call of std::has_single_bit.
+  return stored_bits >= (type == ElementType::kPred ? 1 : std::max(1, BitWidth(type))) &&
+         (stored_bits & (stored_bits - 1)) == 0;
 }
 
 // For integers and pred. Values wrap.

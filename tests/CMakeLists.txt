@@ -17,6 +17,7 @@ add_executable(hlofuse-tests
   fusion/backend_test.cc
   fusion/blueprint_test.cc
   fusion/calls_test.cc
+  fusion/descending_queue_test.cc
   fusion/device_test.cc
   fusion/existing_fusions_test.cc
   fusion/explain_test.cc

@@ -94,7 +94,6 @@ class Inspector {
   }
 
   std::optional<std::string> Recomputation(const Kernel& kernel, const Summary& summary) {
-    members_.clear();
     judge_.groups().CollectMembers(summary, members_);
     double once = 0;
     for (const NodeId each : members_) once += graph_[each].flops;

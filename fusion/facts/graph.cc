@@ -44,6 +44,7 @@ void Graph::Reserve(size_t node_count) {
 NodeId Graph::AddOpaque(InstructionView instruction, std::span<const NodeId> operands) {
   const Shape& shape = instruction->shape();
   const NodeId id = nodes_.Add({.instruction = &*instruction,
+                                .result = &shape,
                                 .ref = instruction.ref(),
                                 .first_edge = static_cast<uint32_t>(edges_.size()),
                                 .operand_count = static_cast<uint32_t>(operands.size()),

@@ -38,6 +38,7 @@ struct Edge {
 
 struct Node {
   const Instruction* instruction = nullptr;
+  const Shape* result = nullptr;  // The instruction's shape, without a trip to the instruction.
   const Hero* hero = nullptr;
   InstructionRef ref = {};
   uint32_t first_edge = 0;
@@ -61,7 +62,7 @@ struct Node {
   // No summary describes it: it is a dot, changes the width of its elements, or takes one result of a variadic op.
   bool needs_whole_body : 1 = false;
 
-  const Shape& shape() const { return instruction->shape(); }
+  const Shape& shape() const { return *result; }
 };
 
 // The nodes of one kernel. Each list is sorted.

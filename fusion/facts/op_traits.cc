@@ -150,8 +150,10 @@ bool IsEmittable(InstructionView instruction) {
   const Computation& computation = instruction.computation();
   bool has_one_type = !MayHaveCallees(opcode);
   for (const InstructionId each : instruction->operands()) {
-    if (!IsPlainArray(computation[each].shape())) return false;
-    has_one_type &= computation[each].shape().type == shape.type;
+    const Shape& operand = computation[each].shape();
+    if (&operand == &shape && !is_variadic) continue;
+    if (!IsPlainArray(operand)) return false;
+    has_one_type &= operand.type == shape.type;
   }
   if (!has_one_type && MixesPrecisions(instruction)) return false;
   switch (opcode) {

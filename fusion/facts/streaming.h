@@ -34,8 +34,4 @@ inline int64_t TrafficSurchargePs(double bytes, const Device& device) {
   return (StreamingTimePs(bytes, device) - kLaunchPs) / kTuning.traffic_surcharge_divisor;
 }
 
-inline int64_t StreamingPricePs(double bytes, const Device& device) {
-  return StreamingTimePs(bytes, device) + TrafficSurchargePs(bytes, device);
-}
-
 }  // namespace hlofuse

@@ -1,5 +1,6 @@
 #include "hlofuse/fusion/facts/summary.h"
 
+#include <functional>
 #include <limits>
 #include <ranges>
 
@@ -13,14 +14,6 @@ constexpr float kSaturated = 1e18F;
 constexpr auto kByKey = [](const Access& a, const Access& b) { return a.key() < b.key(); };
 
 // An origin's figures are its own, so equal keys differ at most in their paths.
-void AppendOrJoin(const Access& access, std::vector<Access>& sorted) {
-  if (!sorted.empty() && sorted.back().key() == access.key()) {
-    sorted.back().paths |= access.paths;
-  } else {
-    sorted.push_back(access);
-  }
-}
-
 void SortAndJoin(std::vector<Access>& accesses) {
   if (accesses.size() < 2) return;
   if (accesses.size() > 2) {
@@ -168,7 +161,9 @@ int64_t Summarizer::SummarizeOne(NodeId member, Summary& result) const {
   result.totals = Totals::Of(node);
   result.flops = node.flops;
   result.emissions = 1;
-  result.roots.assign(1, AsRoot(node, member, kPathsOfRoot));
+  result.roots.clear();
+  result.roots.push_back(AsRoot(node, member, kPathsOfRoot));
+  result.accesses.clear();
   result.accesses.reserve(edges.size());
   for (size_t position = 0; position < edges.size(); ++position) {
     const Edge& edge = edges[position];
@@ -180,28 +175,23 @@ int64_t Summarizer::SummarizeOne(NodeId member, Summary& result) const {
   return std::ssize(edges);
 }
 
-int64_t Summarizer::Summarize(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result) {
-  result.accesses.clear();
+[[gnu::flatten]] int64_t Summarizer::Summarize(std::span<const NodeId> members, std::span<const NodeId> roots,
+                                               Summary& result) {
+  if (members.size() == 1) return SummarizeOne(members.front(), result);
   result.totals = {};
   result.flops = result.emissions = 0;
-  if (members.size() == 1) return SummarizeOne(members.front(), result);
   if (positions_.size() < graph_.size()) positions_.resize(graph_.size() + graph_.size() / 2);
   for (uint32_t at = 0; at < members.size(); ++at) positions_[members[at]] = at;
-  pending_.clear();
-  first_pending_.assign(members.size(), kEndOfList);
+  first_pending_.assign(members.size(), {{}, kEndOfList});
+  more_pending_.clear();
+  of_inputs_.clear();
   member_paths_.resize(members.size());
+  for (const NodeId each : roots) first_pending_[positions_[each]].access = {.input = each, .paths = kPathsOfRoot};
 
   // Users come first, so that each member's accesses are complete when its turn comes.
-  for (size_t at = members.size(); at-- > 0;) {
-    gathered_.clear();
-    for (uint32_t next = first_pending_[at]; next != kEndOfList; next = pending_[next].next)
-      gathered_.push_back(pending_[next].access);
-    if (std::ranges::binary_search(roots, members[at])) gathered_.emplace_back(kRootAccess).input = members[at];
-    SortAndJoin(gathered_);
-    ResolveBroadcasts(gathered_);
-    VisitMember(members, at, roots.size() > 1, result);
-  }
-  const int64_t steps = std::ssize(members) + std::ssize(pending_) + std::ssize(result.accesses);
+  int64_t steps = std::ssize(members);
+  for (size_t at = members.size(); at-- > 0;) steps += VisitMember(members, at, roots.size() > 1, result);
+  result.accesses.assign(of_inputs_.rbegin(), of_inputs_.rend());  // They are then nearly sorted.
   SortAndJoin(result.accesses);
   FindHeroes(members, roots, result);
   return steps;
@@ -213,17 +203,47 @@ std::optional<uint32_t> Summarizer::PositionOf(NodeId node, std::span<const Node
   return at < members.size() && members[at] == node ? std::optional(at) : std::nullopt;
 }
 
-void Summarizer::VisitMember(std::span<const NodeId> members, size_t at, bool several_roots, Summary& result) {
+inline void Summarizer::AddPending(uint32_t at, const Access& access) {
+  Pending& first = first_pending_[at];
+  if (!first.access.input) {
+    first.access = access;
+  } else if (first.access.key() == access.key()) {
+    first.access.paths |= access.paths;
+  } else {
+    more_pending_.push_back({access, first.next});
+    first.next = static_cast<uint32_t>(more_pending_.size() - 1);
+  }
+}
+
+inline std::span<const Access> Summarizer::OriginsOf(size_t at) {
+  const Pending& first = first_pending_[at];
+  if (first.next == kEndOfList && !first.access.broadcast) return {&first.access, first.access.input ? 1U : 0U};
+  gathered_.assign(1, first.access);
+  for (uint32_t next = first.next; next != kEndOfList; next = more_pending_[next].next)
+    gathered_.push_back(more_pending_[next].access);
+  SortAndJoin(gathered_);
+  ResolveBroadcasts(gathered_);
+  return origins_;
+}
+
+inline int64_t Summarizer::VisitMember(std::span<const NodeId> members, size_t at, bool several_roots,
+                                       Summary& result) {
   const Node& node = graph_[members[at]];
-  const Demand demand = Total(origins_);
+  const std::span<const Access> origins = OriginsOf(at);
+  const Demand demand = Total(origins);
   member_paths_[at] = demand.paths;
-  result.totals += Totals::Of(node);
+  if (node.keeps_index && !node.has_control_edge && !node.is_claimed) {
+    ++result.totals.members;
+  } else {
+    result.totals += Totals::Of(node);
+  }
   result.flops += double{demand.utilization} * node.flops;
   result.emissions += demand.emissions;
 
   // In a kernel with several outputs, a hero reads its operands at the index at which the others are computed.
   const size_t operands_in_step = several_roots ? TiledHeroOperands(node, demand.paths) : 0;
   const std::span<const Edge> edges = graph_.edges(members[at]);
+  int64_t count = 0;
   for (size_t position = 0; position < edges.size(); ++position) {
     const Edge& edge = edges[position];
     if (!edge.source) continue;
@@ -231,15 +251,11 @@ void Summarizer::VisitMember(std::span<const NodeId> members, size_t at, bool se
     const Paths paths = Chain(PathsAlong(node, edge), demand.paths);
     const auto read = [&](Origin origin, float utilization, float emissions) {
       const Access access{edge.source, edge.broadcast, origin, utilization, emissions, paths};
-      if (!source_at) {
-        result.accesses.push_back(access);
-        return;
-      }
-      pending_.push_back({access, first_pending_[*source_at]});
-      first_pending_[*source_at] = static_cast<uint32_t>(pending_.size() - 1);
+      source_at ? AddPending(*source_at, access) : of_inputs_.push_back(access);
+      ++count;
     };
     if (node.keeps_index) {
-      for (const Access& each : origins_) read(each.origin, each.utilization, each.emissions);
+      for (const Access& each : origins) read(each.origin, each.utilization, each.emissions);
     } else if (position < operands_in_step) {
       read(Origin::Roots(), 1, 1);
     } else {
@@ -247,25 +263,28 @@ void Summarizer::VisitMember(std::span<const NodeId> members, size_t at, bool se
            std::min(demand.utilization * edge.utilization, kSaturated), demand.emissions);
     }
   }
+  return count;
 }
 
 void Summarizer::FindHeroes(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result) {
+  // Nothing before the first would-be hero can reach one.
+  const auto may_be_hero = [&](NodeId each) {
+    return graph_[each].hero != nullptr || graph_[each].opcode == Opcode::kConcatenate;
+  };
+  const auto first = static_cast<size_t>(std::ranges::find_if(members, may_be_hero) - members.begin());
   reached_.clear();
-  bool any_candidate = false;
-  for (size_t at = 0; at < members.size(); ++at) {
+  for (size_t at = first; at < members.size(); ++at) {
     const Node& node = graph_[members[at]];
     Root reached = AsRoot(node, members[at], member_paths_[at]);
-    if (node.intermediate && any_candidate) {
-      for (const Edge& edge : graph_.edges(members[at])) {
-        if (const std::optional<uint32_t> source = PositionOf(edge.source, members))
-          Inherit(reached_[*source], PathsAlong(node, edge), reached);
-      }
+    for (const Edge& edge : node.intermediate ? graph_.edges(members[at]) : std::span<const Edge>()) {
+      if (const std::optional<uint32_t> source = PositionOf(edge.source, members); source && *source >= first)
+        Inherit(reached_[*source - first], PathsAlong(node, edge), reached);
     }
-    any_candidate |= node.hero != nullptr || node.opcode == Opcode::kConcatenate;
     reached_.push_back(reached);
   }
   result.roots.clear();
-  for (const NodeId each : roots) result.roots.push_back(reached_[positions_[each]]);
+  for (const NodeId each : roots)
+    result.roots.push_back(positions_[each] < first ? Root{each} : reached_[positions_[each] - first]);
   ForgetConcatenatesIfSeveralRoots(result);
 }
 
@@ -284,7 +303,7 @@ void Summarizer::SubstituteOrigins(const Summary& producer, Paths paths, float u
       gathered_.push_back({each.input, each.broadcast, outer.origin, outer.utilization, outer.emissions, chained});
     }
   }
-  if (!std::ranges::is_sorted(gathered_, kByKey)) std::ranges::sort(gathered_, kByKey);
+  if (std::ranges::adjacent_find(gathered_, std::not_fn(kByKey)) != gathered_.end()) SortAndJoin(gathered_);
 }
 
 // A lone hero's operand changes its origin when the hero gains company. For a plain reduce that is a mere renaming,
@@ -300,7 +319,8 @@ const Summary* Summarizer::AsOneOfSeveral(const Summary& summary, Summary& copy)
   return &copy;
 }
 
-bool Summarizer::Merge(const Summary& producer, const Summary& consumer, bool keep_roots, Summary& result) {
+[[gnu::flatten]] bool Summarizer::Merge(const Summary& producer, const Summary& consumer, bool keep_roots,
+                                        Summary& result) {
   const bool feeds =
       producer.roots.size() == 1
           ? !keep_roots || consumer.Reads(producer.roots.front().node)
@@ -326,26 +346,35 @@ void Summarizer::MergeDisjoint(const Summary& producer, const Summary& consumer,
   const Demand demand = Total(origins_);
   SubstituteOrigins(producer, demand.paths, demand.utilization, demand.emissions);
 
-  result.accesses.clear();
-  result.accesses.reserve(consumer.accesses.size() + gathered_.size());
+  const Access* const first_use = uses.data();
+  result.accesses.resize(consumer.accesses.size() - uses.size() + gathered_.size());
+  Access* out = result.accesses.data();
   auto next = gathered_.begin();
-  for (const Access& each : consumer.accesses) {
-    if (each.input == root.node) continue;
-    for (; next != gathered_.end() && kByKey(*next, each); ++next) AppendOrJoin(*next, result.accesses);
-    AppendOrJoin(each, result.accesses);
+  for (const std::span<const Access> others :
+       {std::span(consumer.accesses.data(), first_use),
+        std::span(first_use + uses.size(), consumer.accesses.data() + consumer.accesses.size())}) {
+    for (const Access& each : others) {
+      for (; next != gathered_.end() && kByKey(*next, each); ++next) *out++ = *next;
+      *out = each;
+      if (next != gathered_.end() && next->key() == each.key()) out->paths |= next++->paths;
+      ++out;
+    }
   }
-  for (; next != gathered_.end(); ++next) AppendOrJoin(*next, result.accesses);
+  result.accesses.resize(static_cast<size_t>(std::copy(next, gathered_.end(), out) - result.accesses.data()));
 
   result.totals = consumer.totals;
   result.totals += producer.totals;
   result.flops = consumer.flops + demand.utilization * producer.flops;
   result.emissions = consumer.emissions + demand.emissions * producer.emissions;
-  result.roots = consumer.roots;
-  if (!keep_roots && consumer.roots.size() == 1) Inherit(root, demand.paths, result.roots.front());
   if (keep_roots) {
     result.roots.resize(consumer.roots.size() + producer.roots.size());
     std::ranges::merge(consumer.roots, producer.roots, result.roots.begin(), {}, &Root::node, &Root::node);
     ForgetConcatenatesIfSeveralRoots(result);
+  } else if (consumer.roots.size() == 1) {
+    if (result.roots.size() != 1) result.roots.resize(1);
+    Inherit(root, demand.paths, result.roots.front() = consumer.roots.front());
+  } else {
+    result.roots = consumer.roots;
   }
 }
 

@@ -158,6 +158,7 @@ class Summarizer {
   bool Merge(const Summary& producer, const Summary& consumer, bool keep_roots, Summary& result);
 
  private:
+  // One in a list of the accesses of a member. The first is unset until some user has been visited.
   struct Pending {
     Access access;
     uint32_t next;
@@ -169,7 +170,11 @@ class Summarizer {
   // Turns the accesses of a value into the origins of its own index.
   void ResolveBroadcasts(std::span<const Access> accesses);
   std::optional<uint32_t> PositionOf(NodeId node, std::span<const NodeId> members) const;
-  void VisitMember(std::span<const NodeId> members, size_t at, bool several_roots, Summary& result);
+  void AddPending(uint32_t at, const Access& access);
+  // The list holds until the next call.
+  std::span<const Access> OriginsOf(size_t at);
+  // Returns the number of accesses that it makes.
+  int64_t VisitMember(std::span<const NodeId> members, size_t at, bool several_roots, Summary& result);
   void FindHeroes(std::span<const NodeId> members, std::span<const NodeId> roots, Summary& result);
   void SubstituteOrigins(const Summary& producer, Paths paths, float utilization, float emissions);
 
@@ -178,9 +183,10 @@ class Summarizer {
   Summary renamed_consumer_;
   std::vector<Access> origins_;
   std::vector<Access> gathered_;
-  std::vector<Pending> pending_;
+  std::vector<Access> of_inputs_;
   IdVector<NodeId, uint32_t> positions_;  // Among the members. The rest are indexed by these.
-  std::vector<uint32_t> first_pending_;
+  std::vector<Pending> first_pending_;
+  std::vector<Pending> more_pending_;
   std::vector<Paths> member_paths_;
   std::vector<Root> reached_;
 };

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "hlofuse/hlo/distinct.h"
-
 namespace hlofuse {
 
 void GroupGraph::StartComputation(size_t expected_nodes) {
@@ -35,7 +33,7 @@ void GroupGraph::AddInstruction(NodeId node) {
   }
 }
 
-void GroupGraph::AddGroup(OpenGroup&& group) {
+[[gnu::flatten]] void GroupGraph::AddGroup(OpenGroup&& group) {
   groups_.push_back(std::move(group));
   Grow();
   const Summary& summary = groups_.back().summary;
@@ -92,17 +90,6 @@ bool GroupGraph::AllEarlierAccessors(NodeId unit, absl::FunctionRef<bool(NodeId)
                         : visit_accessors(unit);
 }
 
-uint32_t GroupGraph::NewStamp() {
-  if (stamps_.size() < units_.size()) stamps_.resize(units_.size());
-  return ++stamp_;
-}
-
-bool GroupGraph::IsInMemory(NodeId value) {
-  const NodeId unit = UnitOf(value);
-  if (!is_group(unit)) return is_unit(value);
-  return std::ranges::binary_search(group(unit).summary.roots, value, {}, &Root::node);
-}
-
 void GroupGraph::CollectUsers(NodeId value, std::vector<NodeId>& users) {
   users.clear();
   const uint32_t stamp = NewStamp();
@@ -132,43 +119,39 @@ void GroupGraph::CollectUnitsInOrder(std::vector<NodeId>& units) {
   std::erase(units, NodeId());
 }
 
-void GroupGraph::CloseOverOperands(const Summary& summary, NodeId stop, size_t first, std::vector<NodeId>& members) {
+template <GroupGraph::Views kViews, typename Roots>
+void GroupGraph::CloseOverOperands(const Summary& summary, const Roots& roots, NodeId stop,
+                                   std::vector<NodeId>& members) {
   const uint32_t stamp = NewStamp();
   if (stop) stamps_[index(stop)] = stamp;
   for (const Access& each : summary.accesses) stamps_[index(each.input)] = stamp;
-  for (const NodeId each : std::span(members).subspan(first)) stamps_[index(each)] = stamp;
-  for (size_t next = first; next < members.size(); ++next) {
-    for (const Edge& each : graph_.edges(members[next])) {
-      if (each.source && std::exchange(stamps_[index(each.source)], stamp) != stamp) members.push_back(each.source);
+  unvisited_.Reserve(units_.size());
+  for (const NodeId each : roots) unvisited_.Push(index(each));
+  members.clear();
+  unvisited_.Drain(index(roots.back()), [&](size_t at) {
+    for (const Edge& each : graph_.edges(members.emplace_back(first_node_ + at))) {
+      if (kViews == Views::kWith && each.operand != each.source) {
+        unvisited_.Push(index(each.operand));
+      } else if (each.source && stamps_[index(each.source)] != stamp) {
+        unvisited_.Push(index(each.source));
+      }
     }
-  }
+  });
+  std::ranges::reverse(members);
 }
 
 void GroupGraph::CollectMembers(const Summary& summary, std::vector<NodeId>& members) {
-  const size_t first = members.size();
-  for (const Root& each : summary.roots) members.push_back(each.node);
-  CloseOverOperands(summary, {}, first, members);
+  CloseOverOperands<Views::kWithout>(summary, summary.roots | std::views::transform(&Root::node), {}, members);
 }
 
 void GroupGraph::CollectMembersAndViews(const Summary& summary, std::vector<NodeId>& members) {
   Grow();
-  members.clear();
-  CollectMembers(summary, members);
-  for (size_t at = 0, count = members.size(); at < count; ++at) {
-    for (const Edge& edge : graph_.edges(members[at])) {
-      for (NodeId view = edge.operand; view != edge.source;) {
-        members.push_back(view);
-        view = graph_[view].operand_count == 0 ? NodeId() : graph_.edges(view).front().operand;
-      }
-    }
-  }
-  SortDistinct(members);
+  CloseOverOperands<Views::kWith>(summary, summary.roots | std::views::transform(&Root::node), {}, members);
 }
 
 void GroupGraph::CollectMembers(const Summary& summary, std::span<const NodeId> roots, NodeId stop,
                                 std::vector<NodeId>& members) {
-  members.assign(roots.begin(), roots.end());
-  CloseOverOperands(summary, stop, 0, members);
+  CloseOverOperands<Views::kWithout>(summary, roots, stop, members);
 }
 
 void GroupGraph::Revive(NodeId value, OpenGroup& group) {
@@ -218,7 +201,7 @@ void GroupGraph::CopyInto(NodeId producer, NodeId consumer, OpenGroup& merged) {
   std::swap(group(consumer), merged);
 }
 
-void GroupGraph::MoveInto(NodeId producer, NodeId consumer, OpenGroup& merged) {
+[[gnu::flatten]] void GroupGraph::MoveInto(NodeId producer, NodeId consumer, OpenGroup& merged) {
   Unit& gone = at(producer);
   gone.alive = false;
   gone.merged_into = consumer;
@@ -227,7 +210,8 @@ void GroupGraph::MoveInto(NodeId producer, NodeId consumer, OpenGroup& merged) {
     at(consumer).control_edges = std::exchange(link, next);
   }
   std::swap(group(consumer), merged);
-  group(producer) = {};
+  group(producer).summary.accesses = std::vector<Access>();
+  group(producer).notes = nullptr;
 }
 
 }  // namespace hlofuse

@@ -5,6 +5,7 @@
 // inputs, so copying a group into another costs no more than merging their summaries.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <ranges>
 #include <span>
@@ -15,6 +16,7 @@
 
 #include "hlofuse/fusion/facts/graph.h"
 #include "hlofuse/fusion/facts/summary.h"
+#include "hlofuse/fusion/planner/descending_queue.h"
 #include "hlofuse/fusion/planner/open_group.h"
 
 namespace hlofuse {
@@ -71,14 +73,18 @@ class GroupGraph {
   // Positions are distinct, and each unit's is larger than its predecessors'.
   uint32_t& position(NodeId unit) { return at(unit).position; }
 
-  bool IsInMemory(NodeId value);
+  bool IsInMemory(NodeId value) {
+    const NodeId unit = UnitOf(value);
+    if (!is_group(unit)) return is_unit(value);
+    const auto& roots = group(unit).summary.roots;
+    return roots.size() == 1 ? roots.front().node == value : std::ranges::binary_search(roots, value, {}, &Root::node);
+  }
   // The distinct units that read a value from memory.
   void CollectUsers(NodeId value, std::vector<NodeId>& users);
   bool HasUserOtherThan(NodeId value, NodeId unit);
   void CollectUnitsInOrder(std::vector<NodeId>& units);
-  // A group's members without their views, unsorted, after whatever `members` already holds.
+  // Each of these replaces what `members` holds with a sorted list. The first leaves out the views.
   void CollectMembers(const Summary& summary, std::vector<NodeId>& members);
-  // With their views, and sorted, in place of what it holds.
   void CollectMembersAndViews(const Summary& summary, std::vector<NodeId>& members);
   // Those members that `roots` need, if `stop` is taken as given.
   void CollectMembers(const Summary& summary, std::span<const NodeId> roots, NodeId stop, std::vector<NodeId>& members);
@@ -107,7 +113,7 @@ class GroupGraph {
   void MoveInto(NodeId producer, NodeId consumer, OpenGroup& merged);
   // Records that `holder` computes `value`, and that another group does too.
   void MarkCopy(NodeId value, OpenGroup& holder);
-  // Makes a value that was copied away a group again. Users are then stale until RebuildUsers.
+  // Makes a value that was merged away a group again. Users are then stale until RebuildUsers.
   void Revive(NodeId value, OpenGroup& group);
   void RebuildUsers();
   // Removes the unit if it is a group whose every user has come to compute its values for itself.
@@ -117,6 +123,7 @@ class GroupGraph {
  private:
   static constexpr uint32_t kNone = ~uint32_t{0};
 
+  enum class Views : uint8_t { kWith, kWithout };
   struct Unit {
     uint32_t group = kNone;
     NodeId merged_into;
@@ -152,8 +159,12 @@ class GroupGraph {
   bool AllLaterWriters(NodeId unit, absl::FunctionRef<bool(NodeId)> visit);
   bool AllEarlierAccessors(NodeId unit, absl::FunctionRef<bool(NodeId)> visit);
 
-  uint32_t NewStamp();
-  void CloseOverOperands(const Summary& summary, NodeId stop, size_t first, std::vector<NodeId>& members);
+  uint32_t NewStamp() {
+    if (stamps_.size() < units_.size()) stamps_.resize(units_.size());
+    return ++stamp_;
+  }
+  template <Views kViews, typename Roots>
+  void CloseOverOperands(const Summary& summary, const Roots& roots, NodeId stop, std::vector<NodeId>& members);
 
   Graph& graph_;
   Summarizer summarizer_;
@@ -166,6 +177,7 @@ class GroupGraph {
   absl::flat_hash_map<NodeId, std::vector<NodeId>> overwritten_;
   std::vector<uint32_t> stamps_;
   uint32_t stamp_ = 0;
+  DescendingQueue unvisited_;
   bool pins_scattered_ = true;
 };
 

@@ -35,7 +35,6 @@ void Moves::StartComputation() {
   if (constraints_.empty()) return;
   for (const NodeId unit : groups_.nodes()) {
     if (!groups_.is_group(unit)) continue;
-    members_.clear();
     groups_.CollectMembers(groups_.group(unit).summary, members_);
     groups_.group(unit).marks = constraints_.Of(groups_.graph(), members_);
   }
@@ -59,8 +58,9 @@ Verdict Moves::CanBeInlined(NodeId producer) {
 Verdict Moves::UniteMarks(const OpenGroup& a, const OpenGroup& b, OpenGroup& merged) const {
   if (constraints_.Forbids(a.marks, b.marks)) return Refuse(Reason::kForbidden);
   merged.marks = a.marks | b.marks;
-  merged.copied.clear();
-  std::ranges::set_union(a.copied, b.copied, std::back_inserter(merged.copied));
+  if (!merged.copied.empty()) merged.copied.erase(merged.copied.begin(), merged.copied.end());  // Keeps its memory.
+  if (!a.copied.empty() || !b.copied.empty())
+    std::ranges::set_union(a.copied, b.copied, std::back_inserter(merged.copied));
   return Allow();
 }
 
@@ -106,24 +106,19 @@ Verdict Moves::TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, P
   return model_->Match(piece.group);
 }
 
-void Moves::Store(NodeId value, Piece& own, std::span<const NodeId> holders, std::span<Piece> rests) {
-  const auto inherit_copies = [&](NodeId holder, Piece& piece) {
-    piece.group.copied.clear();
-    std::ranges::set_intersection(groups_.group(holder).copied, piece.members, std::back_inserter(piece.group.copied));
-  };
-  inherit_copies(holders.front(), own);
-  if (groups_.was_copied(value)) own.group.copied.pop_back();  // The value itself.
-  for (size_t at = 0; at < holders.size(); ++at) {
-    inherit_copies(holders[at], rests[at]);
-    members_.clear();
-    std::ranges::set_intersection(own.members, rests[at].members, std::back_inserter(members_));
-    for (const NodeId shared : members_) {
-      groups_.MarkCopy(shared, own.group);
-      groups_.MarkCopy(shared, rests[at].group);
-    }
-    std::swap(groups_.group(holders[at]), rests[at].group);
+void Moves::Store(NodeId unit, NodeId value, Piece& before, Piece& after) {
+  for (Piece* piece : {&before, &after}) {
+    piece->group.copied.clear();
+    std::ranges::set_intersection(groups_.group(unit).copied, piece->members, std::back_inserter(piece->group.copied));
   }
-  groups_.Revive(value, own.group);
+  members_.clear();
+  std::ranges::set_intersection(before.members, after.members, std::back_inserter(members_));
+  for (const NodeId shared : members_) {
+    groups_.MarkCopy(shared, before.group);
+    groups_.MarkCopy(shared, after.group);
+  }
+  std::swap(groups_.group(unit), after.group);
+  groups_.Revive(value, before.group);
 }
 
 Verdict Moves::TryInline(NodeId producer, NodeId consumer, OpenGroup& merged) {

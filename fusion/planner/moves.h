@@ -64,9 +64,9 @@ class Moves {
 
   // The part of a group that `roots` need if `stop` is read from memory.
   Verdict TryCut(NodeId unit, std::span<const NodeId> roots, NodeId stop, Piece& piece);
-  // Carries out such cuts: `own` writes the value, and each holder becomes its rest. Users are then stale until
-  // GroupGraph::RebuildUsers.
-  void Store(NodeId value, Piece& own, std::span<const NodeId> holders, std::span<Piece> rests);
+  // Carries out two such cuts, at a value of which there is no copy: `before` writes it, and the unit becomes `after`.
+  // Users are then stale until GroupGraph::RebuildUsers.
+  void Store(NodeId unit, NodeId value, Piece& before, Piece& after);
 
  private:
   // `kept` are the producer's roots that stay roots.

@@ -70,6 +70,7 @@ class MultiOutputFusion {
   struct Choice {
     NodeId consumer;
     int64_t saving_ps = -1;
+    bool is_last_trial = false;  // So that it can be carried out as it is.
   };
 
   // Later readers mostly depend on earlier ones, so the earliest are tried.
@@ -81,7 +82,9 @@ class MultiOutputFusion {
     for (const Reader& each : readers_) {
       if (each.loop_size != loop_size && readers_.size() > 1) continue;
       if (++tries > kTuning.multi_output_partners) break;
-      if (const int64_t saving = Saving(producer, each.unit); saving > best.saving_ps) best = {each.unit, saving};
+      const int64_t saving = Saving(producer, each.unit);
+      if (saving > best.saving_ps) best = {each.unit, saving};
+      best.is_last_trial = best.consumer == each.unit;
     }
     return best;
   }
@@ -95,7 +98,7 @@ class MultiOutputFusion {
   // A value that stays in memory can be one user's extra output, and others can recompute it from smaller inputs.
   void StoreOrCopy(NodeId value) {
     const NodeId producer = groups_.UnitOf(value);
-    const Choice join = BestConsumer(producer);
+    Choice join = BestConsumer(producer);
     if (!groups_.group(producer).shrinks_data && moves_.CanBeInlined(producer)) {
       groups_.CollectUsers(value, users_);
       for (const NodeId user : users_) {
@@ -104,10 +107,12 @@ class MultiOutputFusion {
         groups_.MarkCopy(value, copy_);
         groups_.MarkCopy(value, groups_.group(producer));
         groups_.CopyInto(producer, user, copy_);
+        join.is_last_trial = false;
       }
       groups_.RemoveIfUnusedCopy(producer);
     }
-    if (join.consumer && Saving(producer, join.consumer) >= 0) moves_.Join(producer, join.consumer, merged_);
+    if (join.consumer && (join.is_last_trial || Saving(producer, join.consumer) >= 0))
+      moves_.Join(producer, join.consumer, merged_);
   }
 
   Moves& moves_;

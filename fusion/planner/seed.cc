@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 
 #include "hlofuse/fusion/facts/op_traits.h"
+#include "hlofuse/fusion/planner/elementwise_trees.h"
 #include "hlofuse/hlo/aliasing.h"
 #include "hlofuse/hlo/distinct.h"
 
@@ -16,23 +17,29 @@ namespace {
 
 class Seeder {
  public:
-  Seeder(ComputationId id, PlanShard& plan, Moves& moves, const Claims& claims)
+  Seeder(ComputationId id, PlanShard& plan, Moves& moves, const SeedOptions& options)
       : id_(id),
         computation_(plan.graph.module()[id]),
         plan_(plan),
         graph_(plan.graph),
         groups_(moves.groups()),
         models_(moves.models()),
-        claims_(claims),
+        constraints_(moves.constraints()),
+        claims_(options.claims),
         nodes_(computation_.size()),
-        has_control_edge_(computation_.size()) {}
+        has_control_edge_(computation_.size()) {
+    for (const InstructionId each : computation_.ids()) {
+      for (const InstructionId earlier : computation_[each].control_predecessors())
+        has_control_edge_[earlier] = has_control_edge_[each] = 1;
+    }
+    // Settled buffers can forbid any merge, which only a trial finds out.
+    if (options.joins_trees && plan.constraints.stored.empty() && plan.constraints.overwrites.empty())
+      trees_.emplace(groups_, computation_,
+                     [&](InstructionId each) { return has_control_edge_[each] == 0 && !IsClaimed(each); });
+  }
 
   Seeded Run() {
     groups_.StartComputation(computation_.size());
-    for (const InstructionId id : computation_.ids()) {
-      for (const InstructionId each : computation_[id].control_predecessors())
-        has_control_edge_[each] = has_control_edge_[id] = 1;
-    }
     for (const InstructionId id : computation_.ids()) Add({graph_.module(), {id_, id}});
     const NodeId root = NodeOf(computation_.root);
     Materialize(root);
@@ -48,6 +55,8 @@ class Seeder {
   }
 
  private:
+  bool IsClaimed(InstructionId id) const { return claims_.size() > 0 && claims_[id]; }
+
   void Add(InstructionView instruction) {
     const bool controlled = has_control_edge_[instruction.id()] != 0;
     if (instruction->opcode() == Opcode::kGetTupleElement && !controlled && !tuple_results_.empty()) {
@@ -66,8 +75,9 @@ class Seeder {
     nodes_[instruction.id()] = node;
     groups_.Grow();
     if (graph_[node].role == Role::kView) return;
-    if (claims_.size() > 0 && claims_[instruction.id()]) return AddClaimed(instruction.id(), node);
-    AddAlone(node);
+    if (IsClaimed(instruction.id())) return AddClaimed(instruction.id(), node);
+    trees_&& Category(instruction->opcode()) == OpCategory::kElementwise ? AddToTree(instruction.id(), node)
+                                                                         : AddAlone(node);
     for (const InstructionId each : instruction->control_predecessors()) {
       groups_.AddControlEdge(nodes_[each], node);
       plan_.control_predecessors[node].push_back(nodes_[each]);
@@ -76,6 +86,13 @@ class Seeder {
 
   void AddAlone(NodeId node) {
     if (graph_[node].role == Role::kOpaque || !AddGroup({{&node, 1}, {&node, 1}})) AddOpaque(node);
+  }
+
+  void AddToTree(InstructionId id, NodeId node) {
+    const bool is_plain = graph_[node].role == Role::kOp && !graph_[node].needs_whole_body;
+    const std::span<const NodeId> tree = trees_->Add(id, node, is_plain && constraints_.Of(graph_, {&node, 1}) == 0);
+    if (tree.size() > 1 && is_plain && Offer({tree, {&node, 1}}, models_.first(1))) return;
+    for (const NodeId each : tree) AddAlone(each);
   }
 
   // Nothing else reads a pattern's inner values, so they can wait for its last.
@@ -188,19 +205,21 @@ class Seeder {
   Graph& graph_;
   GroupGraph& groups_;
   std::span<KernelModel* const> models_;
+  const Constraints& constraints_;
   const Claims& claims_;
   absl::flat_hash_map<InstructionId, std::vector<NodeId>> claimed_;  // Until the last of each pattern comes.
   IdVector<InstructionId, NodeId> nodes_;
   IdVector<InstructionId, uint8_t> has_control_edge_;
   absl::flat_hash_map<InstructionId, std::vector<NodeId>> tuple_results_;
+  std::optional<ElementwiseTrees> trees_;
   std::vector<NodeId> operands_;
   NodeId first_own_;  // Of the nodes that the instruction at hand adds.
 };
 
 }  // namespace
 
-Seeded SeedGroups(ComputationId computation, PlanShard& plan, Moves& moves, const Claims& claims) {
-  return Seeder(computation, plan, moves, claims).Run();
+Seeded SeedGroups(ComputationId computation, PlanShard& plan, Moves& moves, const SeedOptions& options) {
+  return Seeder(computation, plan, moves, options).Run();
 }
 
 }  // namespace hlofuse

@@ -14,6 +14,12 @@ namespace hlofuse {
 // last of a pattern is read outside it.
 using Claims = IdVector<InstructionId, InstructionId>;
 
+// What may start as one group besides an existing fusion.
+struct SeedOptions {
+  Claims claims = {};
+  bool joins_trees = false;  // Those of elementwise_trees.h.
+};
+
 struct Seeded {
   NodeId root;
   std::span<const NodeId> nodes;  // As in ComputationSteps.
@@ -22,6 +28,6 @@ struct Seeded {
 };
 
 // Adds the computation to the plan's graph, and makes it the one that `moves` is about.
-Seeded SeedGroups(ComputationId computation, PlanShard& plan, Moves& moves, const Claims& claims = {});
+Seeded SeedGroups(ComputationId computation, PlanShard& plan, Moves& moves, const SeedOptions& options = {});
 
 }  // namespace hlofuse

@@ -26,7 +26,7 @@ class SpillSplitter {
       work.pop_back();
       std::optional<Cut> cut = MightSpill(unit) ? BestCut(unit) : std::nullopt;
       if (!cut) continue;
-      moves_.Store(cut->value, cut->before, {&unit, 1}, {&cut->after, 1});
+      moves_.Store(unit, cut->value, cut->before, cut->after);
       work.insert(work.end(), {unit, cut->value});
       pieces.insert(pieces.end(), {unit, cut->value});
     }
@@ -63,7 +63,6 @@ class SpillSplitter {
   std::vector<NodeId> Spine(const Summary& summary) {
     std::vector<NodeId> members;
     groups_.CollectMembers(summary, members);
-    std::ranges::sort(members);
     std::vector<size_t> depths(members.size());
     std::vector<size_t> deepest_operand(members.size());
     for (size_t at = 0; at < members.size(); ++at) {
@@ -109,7 +108,7 @@ class SpillSplitter {
 }  // namespace
 
 void SplitSpillingGroups(Moves& moves) {
-  // As in the retry of copies, a stored value needs its old position back.
+  // A control edge can make vertical fusion reorder units, and then a stored value's old position may be taken.
   if (!moves.groups().has_control_edges()) SpillSplitter(moves).Run();
 }
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "hlofuse/hlo/distinct.h"
-
 namespace hlofuse {
 namespace {
 
@@ -45,9 +43,10 @@ Verdict SummaryMerger::Merge(const OpenGroup& producer, const OpenGroup& consume
 Verdict SummaryMerger::MergeFromMembers(const OpenGroup& producer, const OpenGroup& consumer,
                                         std::span<const NodeId> kept, OpenGroup& merged) {
   if (Verdict affordable = Afford(EmissionsOf(producer) + EmissionsOf(consumer)); !affordable) return affordable;
-  members_.clear();
-  groups_.CollectMembers(producer.summary, members_);
-  groups_.CollectMembers(consumer.summary, members_);
+  groups_.CollectMembers(producer.summary, producer_members_);
+  groups_.CollectMembers(consumer.summary, consumer_members_);
+  members_.resize(producer_members_.size() + consumer_members_.size());
+  members_.erase(std::ranges::set_union(producer_members_, consumer_members_, members_.begin()).out, members_.end());
   if ((producer.notes != nullptr || consumer.notes != nullptr) && groups_.graph().AnyNeedsWholeBody(members_)) {
     allowance_.Spend(std::ssize(members_));
     return Refuse(Reason::kNoEmitter);
@@ -55,7 +54,6 @@ Verdict SummaryMerger::MergeFromMembers(const OpenGroup& producer, const OpenGro
   roots_.assign(kept.begin(), kept.end());
   for (const Root& each : consumer.summary.roots) roots_.push_back(each.node);
   std::ranges::sort(roots_);
-  SortDistinct(members_);
   Summarize(members_, roots_, merged.summary);
   return Allow();
 }
@@ -63,7 +61,6 @@ Verdict SummaryMerger::MergeFromMembers(const OpenGroup& producer, const OpenGro
 Verdict SummaryMerger::Cut(const Summary& whole, std::span<const NodeId> roots, NodeId stop, Piece& piece) {
   if (Verdict affordable = Afford(whole.emissions); !affordable) return affordable;
   groups_.CollectMembers(whole, roots, stop, piece.members);
-  SortDistinct(piece.members);
   Summarize(piece.members, roots, piece.group.summary);
   return Allow();
 }

@@ -31,6 +31,8 @@ class SummaryMerger {
 
   GroupGraph& groups_;
   Allowance allowance_{kTuning.summary_search};
+  std::vector<NodeId> producer_members_;
+  std::vector<NodeId> consumer_members_;
   std::vector<NodeId> members_;
   std::vector<NodeId> roots_;
 };

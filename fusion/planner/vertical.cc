@@ -27,6 +27,7 @@ class VerticalFusion {
   explicit VerticalFusion(Moves& moves) : moves_(moves), groups_(moves.groups()), states_(groups_.node_count()) {}
 
   void Run() {
+    woken_.reserve(groups_.node_count());
     for (const NodeId node : groups_.nodes()) {
       if (groups_.is_group(node)) woken_.push_back(node);
     }
@@ -45,10 +46,10 @@ class VerticalFusion {
     int64_t saving_ps;
     NodeId unit;  // Ties go to the later one, so that consumers grow by small producers.
 
+    // One wide integer compares without a branch.
+    __uint128_t key() const { return __uint128_t{static_cast<uint64_t>(saving_ps)} << 64 | unit.index(); }
     friend bool operator==(const Entry&, const Entry&) = default;
-    friend bool operator<(const Entry& a, const Entry& b) {
-      return a.saving_ps != b.saving_ps ? a.saving_ps < b.saving_ps : a.unit < b.unit;
-    }
+    friend bool operator<(const Entry& a, const Entry& b) { return a.key() < b.key(); }
   };
   struct State {
     uint8_t pricings = 0;
@@ -73,6 +74,7 @@ class VerticalFusion {
 
   // The guess is a launch, a write and a read.
   void StartRound() {
+    guessed_.reserve(woken_.size());
     for (const NodeId unit : woken_) {
       if (!groups_.is_group(unit) || groups_.is_pinned(ValueOf(unit))) continue;
       guessed_.push_back({StreamingTimePs(2 * groups_.graph()[ValueOf(unit)].bytes, groups_.graph().device()), unit});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "hlofuse/fusion/backend/rules.h"
 #include "hlofuse/fusion/facts/streaming.h"
@@ -36,29 +37,37 @@ Cost EstimateCost(const Graph& graph, const Summary& summary, const KernelPlan& 
     for (const Root& each : summary.roots) cost.bytes_written += graph[each.node].bytes;
   }
 
+  // What an update in place does not read, or a scatter reads only where it writes.
+  const std::optional<Origin> updated =
+      in_place ? std::optional(Origin::Operand(graph.edge_id(first_root, 0))) : std::nullopt;
+  const Paths uncoalesced = plan.emitter() == Emitter::kTranspose ? 0 : kUncoalescedPath;
   double memory_ns = cost.bytes_written / dram;
-  summary.ForEachInput([&](std::span<const Access> accesses) {
-    const Node& input = graph[accesses.front().input];
-    double total = 0;
-    bool coalesced = true;
-    for (const Access& each : accesses) {
-      coalesced &= (each.paths & kUncoalescedPath) == 0 || plan.emitter() == Emitter::kTranspose;
-      if (in_place && each.origin == Origin::Operand(graph.edge_id(first_root, 0))) {
-        total += is_scatter ? cost.bytes_written : 0;  // A scatter combines with what was there.
-      } else {
-        total += double{input.bytes} * InputUtilization(graph, each);
-      }
-    }
+  double streamed_bytes = 0;  // Coalesced, and read once.
+  double total = 0;
+  Paths paths = 0;
+  // This loop is the planner's hottest, so it is kept flat.
+  for (const Access *each = summary.accesses.data(), *end = each + summary.accesses.size(); each != end; ++each) {
+    const Node& input = graph[each->input];
+    paths |= each->paths;
+    total += each->origin != updated ? double{input.bytes} * InputUtilization(graph, *each)
+             : is_scatter            ? cost.bytes_written
+                                     : 0;
+    if (each + 1 != end && each[1].input == each->input) continue;
     const double needed = std::min<double>(total, input.bytes);
-    const double first_read = coalesced ? dram : dram * std::max<double>(8, input.element_bits) / kCacheLineBits;
     cost.bytes_read += needed;
-    memory_ns += needed / std::min(first_read, most);
-    if (total <= needed) return;
-    const double read_again = needed < kL1BytesPerCore * cores                      ? first_read * kL1Speedup
-                              : needed < static_cast<double>(device.l2_cache_bytes) ? first_read * kL2Speedup
-                                                                                    : first_read;
-    memory_ns += (total - needed) / std::min(read_again, most);
-  });
+    if (const bool coalesced = (paths & uncoalesced) == 0; coalesced && total <= needed) {
+      streamed_bytes += needed;
+    } else {
+      const double first_read = coalesced ? dram : dram * std::max<double>(8, input.element_bits) / kCacheLineBits;
+      const double speedup = needed < kL1BytesPerCore * cores                      ? kL1Speedup
+                             : needed < static_cast<double>(device.l2_cache_bytes) ? kL2Speedup
+                                                                                   : 1;
+      memory_ns += needed / std::min(first_read, most) + (total - needed) / std::min(first_read * speedup, most);
+    }
+    total = 0;
+    paths = 0;
+  }
+  memory_ns += streamed_bytes / std::min(dram, most);
 
   const double lanes =
       static_cast<double>(std::min(plan.threads_per_block, device.fpus_per_core)) * std::min(blocks, cores);

@@ -15,13 +15,13 @@ namespace {
 Verdict CheckSize(const Graph& graph, const Summary& summary) {
   const Totals& totals = summary.totals;
   int64_t buffers = 0;
+  for (const Root& each : summary.roots) buffers += std::max<int64_t>(1, std::ssize(graph[each.node].shape().elements));
   double code_size = summary.emissions;
   NodeId previous;
   for (const Access& each : summary.accesses) {
     buffers += std::exchange(previous, each.input) != each.input ? 1 : 0;
     code_size += each.emissions;
   }
-  for (const Root& each : summary.roots) buffers += std::max<int64_t>(1, std::ssize(graph[each.node].shape().elements));
   // A wide concatenate cannot be narrowed by leaving it unfused.
   const int64_t limit =
       std::max<int64_t>(kMaxBuffers, 1 + std::min<int64_t>(totals.widest_concatenate, kMaxConcatenateOperands));
@@ -78,6 +78,16 @@ Verdict MatchXlaEmitter(const Graph& graph, const Summary& summary, KernelPlan& 
     return Refuse(Reason::kScatterAsProducer);
   }
 
+  plan.parts.resize(1);
+  plan.shared_memory_bytes = 0;
+  if (!plan.updated_inputs.empty()) plan.updated_inputs.clear();
+  // Most groups have one root and no hero, which leaves nothing to choose or to check.
+  if (summary.roots.size() == 1 && !HeroOf(graph, summary.roots.front()) && !IsUpdate(graph[first_root].opcode)) {
+    const Output only{graph[first_root].instruction};
+    plan.parts.front() = {.emitter = Emitter::kLoop, .hero = graph[first_root].ref};
+    return MatchLoop({graph, summary, {&only, 1}, first_root}, plan);
+  }
+
   absl::InlinedVector<Output, 8> outputs;
   for (const Root& each : summary.roots) {
     const NodeId hero = HeroOf(graph, each);
@@ -95,10 +105,7 @@ Verdict MatchXlaEmitter(const Graph& graph, const Summary& summary, KernelPlan& 
   Emitter emitter = ChooseEmitter(outputs);
   if (emitter == Emitter::kLoop && UpdatedInput(graph, summary, first_root)) emitter = Emitter::kInPlaceUpdate;
   const NodeId lead_node = outputs[lead].has(emitter) ? HeroOf(graph, summary.roots[lead]) : first_root;
-  plan.parts.resize(1);
   plan.parts.front() = {.emitter = emitter, .hero = graph[lead_node].ref};
-  plan.shared_memory_bytes = 0;
-  plan.updated_inputs.clear();
   return MatchEmitter({graph, summary, outputs, lead_node}, plan);
 }
 

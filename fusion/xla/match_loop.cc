@@ -1,6 +1,6 @@
 // The loop emitter: a thread computes a few adjacent elements of every root.
 #include <algorithm>
-#include <numeric>
+#include <bit>
 
 #include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/xla/match.h"
@@ -17,8 +17,9 @@ constexpr int64_t kMaxUnroll = 4;
 int64_t ChooseUnroll(const Candidate& candidate, int64_t elements) {
   const Device& device = candidate.device();
   const bool fills_device = elements >= device.core_count * device.threads_per_core;
-  const int64_t unroll =
-      fills_device && candidate.summary.totals.unrolling_hazards == 0 ? std::gcd(elements, kMaxUnroll) : 1;
+  const int64_t unroll = fills_device && candidate.summary.totals.unrolling_hazards == 0
+                             ? int64_t{1} << std::countr_zero(static_cast<uint64_t>(elements | kMaxUnroll))
+                             : 1;
   // Two threads must not write parts of one byte.
   const int bits = candidate.NarrowestOutput();
   return bits >= 8 ? unroll : std::max(unroll, CeilDiv(8, bits));
@@ -32,7 +33,7 @@ void LaunchFlat(int64_t elements, int64_t unroll, KernelPlan& plan) {
 }
 
 Verdict MatchLoop(const Candidate& candidate, KernelPlan& plan) {
-  const int64_t elements = candidate.outputs.front().root->shape().first_array().element_count;
+  const int64_t elements = candidate.graph[candidate.summary.roots.front().node].shape().first_array().element_count;
   LaunchFlat(elements, ChooseUnroll(candidate, elements), plan);
   return Allow();
 }

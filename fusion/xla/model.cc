@@ -8,7 +8,6 @@
 #include "hlofuse/fusion/xla/cost.h"
 #include "hlofuse/fusion/xla/match.h"
 #include "hlofuse/hlo/config_text.h"
-#include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse {
 namespace {
@@ -59,7 +58,7 @@ Verdict XlaModel::Seed(const Seedling& seedling, OpenGroup& group) {
   return Match(group);
 }
 
-Verdict XlaModel::Match(OpenGroup& group) {
+[[gnu::flatten]] Verdict XlaModel::Match(OpenGroup& group) {
   const Verdict verdict = hlofuse::Match(graph_, group.summary, plan_);
   if (!verdict) return verdict;
   const Cost cost = EstimateCost(graph_, group.summary, plan_);
@@ -104,9 +103,7 @@ FusionKind XlaModel::KindOf(const OpenGroup& /*group*/, const Subgraph& /*nodes*
 
 std::optional<Emitter> XlaModel::EmitterFor(const OpenGroup& group, const Subgraph& nodes) {
   if (graph_.AnyNeedsWholeBody(nodes.members)) return std::nullopt;
-  members_.clear();
   groups_.CollectMembers(group.summary, members_);
-  SortDistinct(members_);
   groups_.summarizer().Summarize(members_, nodes.roots, summary_);
   return hlofuse::Match(graph_, summary_, plan_) ? std::optional(plan_.emitter()) : std::nullopt;
 }

@@ -8,7 +8,6 @@
 #include "hlofuse/fusion/pipeline.h"
 #include "hlofuse/fusion/planner/moves.h"
 #include "hlofuse/fusion/planner/multi_output.h"
-#include "hlofuse/fusion/planner/retry.h"
 #include "hlofuse/fusion/planner/vertical.h"
 #include "tests/support/modules.h"
 #include "tests/support/random_module.h"
@@ -25,7 +24,11 @@ class Planning {
   // The members come from the groups that were merged, so that a fault in the merged summary cannot hide any.
   void ExpectEqualsReference(const Summary& merged, std::initializer_list<const Summary*> parts) {
     std::vector<NodeId> members;
-    for (const Summary* each : parts) groups.CollectMembers(*each, members);
+    for (const Summary* each : parts) {
+      std::vector<NodeId> own;
+      groups.CollectMembers(*each, own);
+      members.insert(members.end(), own.begin(), own.end());
+    }
     std::ranges::sort(members);
     members.erase(std::unique(members.begin(), members.end()), members.end());
     std::vector<NodeId> roots;
@@ -72,8 +75,7 @@ TEST(Summary, EqualsTheReferenceAfterEachPhase) {
   for (uint32_t seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
     Planning seeded(seed);
-    for (const auto phase :
-         {FuseVertically, +[](Moves& moves) { RetryCopies(moves); }, FuseVertically, FuseMultiOutput}) {
+    for (const auto phase : {FuseVertically, FuseMultiOutput}) {
       phase(seeded.moves);
       for (const NodeId each : seeded.Groups()) {
         const Summary& summary = seeded.groups.group(each).summary;
