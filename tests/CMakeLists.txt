@@ -3,7 +3,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # The benchmarks use these too.
 add_library(hlofuse_test_modules STATIC support/random_fusions.cc support/random_loops.cc support/random_module.cc
-                                       support/random_schedule.cc support/random_stencils.cc)
+                                       support/random_patterns.cc support/random_schedule.cc support/random_stencils.cc)
 hlofuse_configure(hlofuse_test_modules)
 target_include_directories(hlofuse_test_modules PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(hlofuse_test_modules PUBLIC HLOFUSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

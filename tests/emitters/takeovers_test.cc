@@ -12,6 +12,7 @@
 #include "tests/support/execution.h"
 #include "tests/support/modules.h"
 #include "tests/support/random_loops.h"
+#include "tests/support/random_patterns.h"
 
 namespace hlofuse {
 namespace {

@@ -12,6 +12,7 @@
 #include "tests/support/random_fusions.h"
 #include "tests/support/random_loops.h"
 #include "tests/support/random_module.h"
+#include "tests/support/random_patterns.h"
 #include "tests/support/random_schedule.h"
 
 int main(int argc, char** argv) {

@@ -16,6 +16,7 @@
 #include "hlofuse/hlo/text/concat.h"
 #include "tests/support/modules.h"
 #include "tests/support/random_loops.h"
+#include "tests/support/random_patterns.h"
 
 namespace hlofuse {
 namespace {
