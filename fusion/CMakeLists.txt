@@ -27,8 +27,10 @@ hlofuse_add_library(fusion
   facts/graph.cc
   facts/hero.cc
   facts/index_algebra.cc
+  facts/live_bytes.cc
   facts/op_cost.cc
   facts/op_traits.cc
+  facts/operand_access.cc
   facts/operand_index.cc
   facts/reduction.cc
   facts/summary.cc
@@ -87,7 +89,6 @@ hlofuse_add_library(fusion
   planner/forced.cc
   planner/group_graph.cc
   planner/horizontal.cc
-  planner/live_bytes.cc
   planner/moves.cc
   planner/multi_output.cc
   planner/neighbours.cc

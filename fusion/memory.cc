@@ -4,8 +4,8 @@
 #include <ranges>
 #include <vector>
 
+#include "hlofuse/fusion/facts/lifetimes.h"
 #include "hlofuse/fusion/facts/op_traits.h"
-#include "hlofuse/fusion/planner/live_bytes.h"
 #include "hlofuse/fusion/xla/predicates/in_place.h"
 #include "hlofuse/hlo/aliasing.h"
 #include "hlofuse/hlo/call_graph.h"
@@ -19,38 +19,39 @@ double PeakOf(const Module& module, ComputationId id, const IdVector<Computation
   IdVector<InstructionId, uint8_t> donated(computation.size());
   for (const Donation& each : FindDonations(module, id)) donated[BehindBitcasts({module, {id, each.output}}).id()] = 1;
 
-  LiveBytes live(computation.size());
-  IdVector<InstructionId, size_t> last_uses(computation.size());
+  Lifetimes lifetimes(computation.size(), computation.size());
   IdVector<InstructionId, double> unpacked_bytes(computation.size());
-  last_uses[computation.root] = computation.size() - 1;
+  lifetimes.Use(computation.root.index(), computation.size() - 1);
   for (const InstructionId at : computation.ids() | std::views::reverse) {
     const InstructionView each(module, {id, at});
-    const size_t last_use = std::max<size_t>(last_uses[at], at.index());
+    const size_t step = at.index();
     const double bytes = donated[at] != 0 ? 0 : static_cast<double>(each->shape().padded_byte_size);
-    each->ForEachCallee([&](ComputationId callee) { live.Add(at.index(), at.index(), callee_peaks[callee]); });
+    each->ForEachCallee([&](ComputationId callee) { lifetimes.live().Add(step, step, callee_peaks[callee]); });
+
     // Each output of a fusion is freed on its own.
     if (each->opcode() == Opcode::kGetTupleElement && each.operand(0).is_fusion()) {
-      if (const std::optional<size_t> updated = InPlaceOperandOf(each.operand(0), each->tuple_index())) {
-        size_t& buffer_use = last_uses[each.operand(0)->operand(*updated)];
-        buffer_use = std::max(buffer_use, last_use);
-        continue;
+      const InstructionView fusion = each.operand(0);
+      lifetimes.Use(step, step);
+      if (const std::optional<size_t> updated = InPlaceOperandOf(fusion, each->tuple_index())) {
+        lifetimes.LiesIn(step, fusion->operand(*updated).index());
+      } else {
+        lifetimes.Define(step, fusion.id().index(), bytes);
+        unpacked_bytes[fusion.id()] += static_cast<double>(each->shape().padded_byte_size);
       }
-      live.Add(each->operand(0).index(), last_use, bytes);
-      unpacked_bytes[each->operand(0)] += static_cast<double>(each->shape().padded_byte_size);
       continue;
     }
+
     const bool renames = ReusesOperandBuffers(each->opcode());
-    for (const InstructionId operand : each->operands()) {
-      last_uses[operand] = std::max<size_t>(last_uses[operand], renames ? last_use : at.index());
-    }
+    const std::vector<size_t> in_place = InPlaceOperands(each);
     double own_bytes = renames || each->opcode() == Opcode::kParameter ? 0 : bytes - unpacked_bytes[at];
-    for (const size_t position : InPlaceOperands(each)) {
+    for (const size_t position : in_place)
       own_bytes -= static_cast<double>(each.operand_shape(position).padded_byte_size);
-      last_uses[each->operand(position)] = std::max(last_uses[each->operand(position)], last_use);
-    }
-    live.Add(at.index(), last_use, std::max(0.0, own_bytes));
+    lifetimes.Define(step, step, std::max(0.0, own_bytes));
+    for (const InstructionId operand : each->operands())
+      renames ? lifetimes.LiesIn(step, operand.index()) : lifetimes.Use(operand.index(), step);
+    for (const size_t position : in_place) lifetimes.LiesIn(step, each->operand(position).index());
   }
-  return live.Peak(0, computation.size() - 1);
+  return lifetimes.live().Peak(0, computation.size() - 1);
 }
 
 }  // namespace

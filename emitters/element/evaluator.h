@@ -69,6 +69,7 @@ class Evaluator {
   Value* ToState(OpId leaf, Value* element);
   Value* FromState(OpId leaf, Value* state);
   Values Combine(OpId reduce, std::span<Value* const> state, std::span<Value* const> other);
+  Value* Combine(OpId reduce, Value* state, Value* other) { return Combine(reduce, {&state, 1}, {&other, 1}).front(); }
 
  private:
   Values Compute(OpId id, Offsets offsets);

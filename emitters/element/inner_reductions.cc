@@ -7,7 +7,7 @@
 #include "hlofuse/emitters/element/evaluator.h"
 #include "hlofuse/emitters/element/scalar_ops.h"
 #include "hlofuse/emitters/ir/types.h"
-#include "hlofuse/fusion/native/links.h"
+#include "hlofuse/fusion/facts/operand_access.h"
 
 namespace hlofuse::emit {
 namespace {
@@ -56,7 +56,7 @@ Index ReducedOffset(Code& code, const Body& body, OpId reduce, Index position) {
   absl::InlinedVector<size_t, 4> order;
   for (const int64_t each : operand.minor_to_major | std::views::reverse) {
     for (size_t d = 0; d < result.rank(); ++d) {
-      if (native::SourceOf(*op.instruction, 0, operand, d)->dimension != static_cast<size_t>(each)) continue;
+      if (SourceOf(*op.instruction, 0, operand, d)->dimension != static_cast<size_t>(each)) continue;
       order.push_back(d);
       sizes.push_back(result.dimensions[d]);
     }

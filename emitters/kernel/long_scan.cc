@@ -57,9 +57,7 @@ class TileScanner {
   }
 
  private:
-  Value* Join(Value* earlier, Value* later) {
-    return evaluator_.Combine(scan_.window, {&earlier, 1}, {&later, 1}).front();
-  }
+  Value* Join(Value* earlier, Value* later) { return evaluator_.Combine(scan_.window, earlier, later); }
   Value* FoldWarp(Value* own) { return ScanWarp(block_, scan_.window, lane_, kWarpSize, own).all; }
 
   Index VectorAt(Index tile, Index warp, Index turn) {

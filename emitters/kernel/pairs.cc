@@ -56,9 +56,7 @@ class PairSummer {
   }
 
   Value* Initial(const Pairs::Sum& sum) { return evaluator_.InitialState(sum.reduce).front(); }
-  Value* Join(const Pairs::Sum& sum, Value* a, Value* b) {
-    return evaluator_.Combine(sum.reduce, {&a, 1}, {&b, 1}).front();
-  }
+  Value* Join(const Pairs::Sum& sum, Value* a, Value* b) { return evaluator_.Combine(sum.reduce, a, b); }
 
   Value* FoldWarp(const Pairs::Sum& sum, Value* value) {
     for (int64_t distance = kWarpSize / 2; distance > 0; distance /= 2)

@@ -43,9 +43,7 @@ class RowScanner {
   }
 
  private:
-  Value* Join(Value* earlier, Value* later) {
-    return block_.evaluator().Combine(stage_.hero, {&earlier, 1}, {&later, 1}).front();
-  }
+  Value* Join(Value* earlier, Value* later) { return block_.evaluator().Combine(stage_.hero, earlier, later); }
 
   // In the order of the scan.
   Indices OffsetsOf(Index row, Index vector) {
@@ -121,9 +119,7 @@ class RowScanner {
 ScanTotals ScanWarp(Block& block, OpId window, Index lane, int64_t lanes, Value* own) {
   Builder& b = block.builder();
   Code& code = block.code();
-  const auto join = [&](Value* earlier, Value* later) {
-    return block.evaluator().Combine(window, {&earlier, 1}, {&later, 1}).front();
-  };
+  const auto join = [&](Value* earlier, Value* later) { return block.evaluator().Combine(window, earlier, later); };
   ScanTotals totals{block.evaluator().InitialState(window).front(), own};
   for (int64_t distance = 1; distance < std::min(lanes, kWarpSize); distance *= 2) {
     Value* other = Shuffle(b, totals.all, distance);

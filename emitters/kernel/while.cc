@@ -20,7 +20,7 @@ class ThreadOfLoop {
     if (loop_.test) {
       const auto goes_on = [&](const Values& now) {
         Hold(now);
-        const Indices flags = OffsetsOf(loop_.test, block_.body()[loop_.test].size > 1, loop_.test_run);
+        const Indices flags = OffsetsOf(loop_.test, loop_.test_row);
         return AnyOf(block_.builder(), block_.evaluator().Evaluate(loop_.test, flags));
       };
       states = code_.While(states, goes_on, [&](const Values&) { return RunTrip(); });
@@ -41,7 +41,8 @@ class ThreadOfLoop {
   }
 
  private:
-  Indices OffsetsOf(OpId id, bool is_split, int64_t run) {
+  Indices OffsetsOf(OpId id, native::Recurrence::Row row) {
+    const auto [is_split, run] = row;
     const int64_t length = block_.body()[id].size / (is_split ? loop_.rows : 1);
     const Index first = is_split ? block_.algebra().Times(row_, run) : Index();
     Indices offsets;
@@ -52,16 +53,16 @@ class ThreadOfLoop {
 
   Values Compute(OpId native::Carried::* which) {
     Values all;
-    for (const auto& [carried, is_split, run] : loop_.states) {
-      for (Value* each : block_.evaluator().Evaluate(carried.*which, OffsetsOf(carried.state, is_split, run)))
+    for (const auto& [carried, row] : loop_.states) {
+      for (Value* each : block_.evaluator().Evaluate(carried.*which, OffsetsOf(carried.state, row)))
         all.push_back(each);
     }
     return all;
   }
 
   void Hold(std::span<Value* const> all) {
-    for (const auto& [carried, is_split, run] : loop_.states) {
-      const Indices offsets = OffsetsOf(carried.state, is_split, run);
+    for (const auto& [carried, row] : loop_.states) {
+      const Indices offsets = OffsetsOf(carried.state, row);
       block_.Hold(carried.state, offsets, all.first(offsets.size()));
       all = all.subspan(offsets.size());
     }
@@ -75,19 +76,18 @@ class ThreadOfLoop {
   Values RunTrip() {
     Values next = Compute(&native::Carried::next);
     for (const native::Recurrence::Window& each : loop_.stacks)
-      AsOwner(each.is_split, [&] {
-        block_.Write({&each.buffer, 1}, OffsetsOf(block_.buffer(each.buffer).op, each.is_split, each.run));
-      });
+      AsOwner(each.row.is_split,
+              [&] { block_.Write({&each.buffer, 1}, OffsetsOf(block_.buffer(each.buffer).op, each.row)); });
     return next;
   }
 
   void WriteResults() {
     const std::span<const OpId> results = block_.body().results();
     for (const native::Recurrence::State& each : loop_.states) {
-      const Indices offsets = OffsetsOf(each.carried.state, each.is_split, each.run);
+      const Indices offsets = OffsetsOf(each.carried.state, each.row);
       for (size_t number = 0; number < results.size(); ++number) {
         if (results[number] != each.carried.state) continue;
-        AsOwner(each.is_split, [&] {
+        AsOwner(each.row.is_split, [&] {
           Store(code_, block_.Result(static_cast<int64_t>(number)), offsets,
                 block_.evaluator().Evaluate(results[number], offsets));
         });

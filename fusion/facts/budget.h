@@ -1,7 +1,6 @@
 // The most that one kernel may hold.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 #include "hlofuse/fusion/device.h"
@@ -30,11 +29,6 @@ inline Verdict FitsCodeSize(double code_size) {
   if (code_size <= kMaxCodeSize) return Allow();
   return Refuse(Reason::kCodeTooLarge, static_cast<int64_t>(code_size < kLargestShown ? code_size : kLargestShown),
                 kMaxCodeSize);
-}
-
-inline Verdict RefuseRepeatedWork(double merged_operations, double operations_apart) {
-  const auto whole = [](double count) { return static_cast<int64_t>(std::min(count, 1e18)); };
-  return Refuse(Reason::kRepeatsWork, whole(merged_operations), whole(operations_apart));
 }
 
 }  // namespace hlofuse

@@ -6,6 +6,7 @@
 
 #include "hlofuse/fusion/backend/rules.h"
 #include "hlofuse/fusion/facts/op_traits.h"
+#include "hlofuse/fusion/facts/operand_access.h"
 #include "hlofuse/hlo/config_text.h"
 
 namespace hlofuse {

@@ -6,6 +6,8 @@
 
 #include "hlofuse/fusion/facts/dot.h"
 #include "hlofuse/fusion/facts/op_traits.h"
+#include "hlofuse/fusion/facts/operand_access.h"
+#include "hlofuse/fusion/facts/update_window.h"
 #include "hlofuse/hlo/float_format.h"
 
 namespace hlofuse {
@@ -14,7 +16,6 @@ namespace {
 constexpr float kNotYetKnown = -1;
 constexpr float kNotEmittable = -2;
 constexpr int kMaxCalleeDepth = 8;  // Of calls inside a combiner.
-constexpr int kMaxGeneratedChain = 16;
 
 // XLA parity: clock cycles for one element, by the result's type. A zero stands for the default.
 constexpr float kDefaultCycles = 3;
@@ -94,26 +95,6 @@ constexpr size_t kMaxUnrolledConcatenate = 10;
 
 float Elements(const Shape& shape) { return static_cast<float>(shape.first_array().element_count); }
 
-// The most minor dimension that is longer than 1, or the rank if there is none.
-size_t MostMinorDimension(const Shape& shape) {
-  for (size_t at = 0; at < shape.rank(); ++at) {
-    if (shape.dimensions[shape.dimension_at(at)] > 1) return shape.dimension_at(at);
-  }
-  return shape.rank();
-}
-
-// Whether the value comes from a broadcast or an iota, so that reading it in another order costs nothing.
-bool IsGenerated(InstructionView value) {
-  for (int step = 0; step < kMaxGeneratedChain; ++step) {
-    if (value->opcode() == Opcode::kBroadcast || value->opcode() == Opcode::kIota) return true;
-    if (value->operands().size() != 1 || value.is_fusion() ||
-        (value->opcode() != Opcode::kBitcast && !IsElementwise(value)))
-      break;
-    value = value.operand(0);
-  }
-  return false;
-}
-
 }  // namespace
 
 OpCosts::OpCosts(const Module& module, const Device& device, Emitters emitters)
@@ -169,7 +150,8 @@ std::optional<float> OpCosts::Flops(InstructionView instruction, int depth) {
     if (!each) return std::nullopt;
     if (opcode == Opcode::kReduce) return *each * std::max(0.0F, Elements(instruction.operand_shape(0)) - results);
     if (opcode == Opcode::kReduceWindow) return *each * (WindowElements(*instruction) - 1) * results;
-    return *each * (opcode == Opcode::kScatter ? Elements(instruction.operand_shape(2)) : results);
+    return *each *
+           (opcode == Opcode::kScatter ? Elements(instruction.operand_shape(PositionOfUpdates(opcode))) : results);
   }
   if (opcode == Opcode::kDot) {
     const auto terms = static_cast<float>(ContractedSize(*instruction, 0, instruction.operand_shape(0)));
@@ -183,45 +165,6 @@ std::optional<float> OpCosts::Flops(InstructionView instruction, int depth) {
   }
   if (Category(opcode) != OpCategory::kElementwise || opcode == Opcode::kCopy) return 0;
   return results * FlopsPerElement(opcode, instruction->shape().type);
-}
-
-float WindowElements(const Instruction& instruction) {
-  constexpr float kLargest = 1e18F;
-  float count = 1;
-  for (size_t d = 0; d < instruction.attributes().WindowRank(); ++d) {
-    count = std::min(kLargest, count * static_cast<float>(instruction.attributes().WindowAt(d).size));
-  }
-  return count;
-}
-
-float OperandUtilization(InstructionView instruction, size_t position) {
-  const float results = Elements(instruction->shape());
-  const auto share = [&](float read) { return read / std::max(1.0F, Elements(instruction.operand_shape(position))); };
-  const bool is_initial_value = position >= instruction->operands().size() / 2;
-  switch (instruction->opcode()) {
-    case Opcode::kBroadcast:
-    case Opcode::kDynamicSlice:
-    case Opcode::kGather:
-    case Opcode::kSlice:
-      return position == 0 ? share(results) : 1;
-    case Opcode::kDynamicUpdateSlice:
-      return position == 0 ? share(results - Elements(instruction.operand_shape(1))) : 1;
-    case Opcode::kReduce:
-      return is_initial_value ? results : 1;
-    case Opcode::kReduceWindow:
-      return is_initial_value ? 1 : share(results * WindowElements(*instruction));
-    default:
-      return 1;
-  }
-}
-
-bool BreaksCoalescing(InstructionView instruction) {
-  const Opcode opcode = instruction->opcode();
-  if (opcode != Opcode::kTranspose && opcode != Opcode::kCopy) return false;
-  size_t minor = MostMinorDimension(instruction->shape());
-  if (minor == instruction->shape().rank()) return false;
-  if (opcode == Opcode::kTranspose) minor = static_cast<size_t>(instruction->dimensions()[minor]);
-  return minor != MostMinorDimension(instruction.operand_shape(0)) && !IsGenerated(instruction.operand(0));
 }
 
 bool PreventsUnrolling(InstructionView instruction) {

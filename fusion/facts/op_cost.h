@@ -1,4 +1,4 @@
-// What one instruction computes and reads, as XLA's cost model counts it or, for our emitters, as the hardware does.
+// What one instruction computes, as XLA's cost model counts it or, for our emitters, as the hardware does.
 #pragma once
 
 #include <cstddef>
@@ -33,15 +33,6 @@ class OpCosts {
   Emitters emitters_;
   IdVector<ComputationId, Callee> callees_;
 };
-
-// The size of a reduce-window's window.
-float WindowElements(const Instruction& instruction);
-
-// The operand elements that computing the whole result reads, over the operand's size.
-float OperandUtilization(InstructionView instruction, size_t position);
-
-// Whether it is a transpose or a copy after which a warp no longer reads adjacent elements.
-bool BreaksCoalescing(InstructionView instruction);
 
 // Whether its code is so large that a thread should not handle several elements.
 bool PreventsUnrolling(InstructionView instruction);

@@ -8,8 +8,6 @@ namespace hlofuse {
 namespace {
 
 constexpr uint32_t kEndOfList = std::numeric_limits<uint32_t>::max();
-// Far past every limit, and far from overflow.
-constexpr float kSaturated = 1e18F;
 
 constexpr auto kByKey = [](const Access& a, const Access& b) { return a.key() < b.key(); };
 
@@ -97,7 +95,7 @@ Demand Total(std::span<const Access> origins) {
     total.emissions += each.emissions;
     total.paths |= each.paths;
   }
-  return {std::min(total.utilization, kSaturated), std::min(total.emissions, kSaturated), total.paths};
+  return {Saturated(total.utilization), Saturated(total.emissions), total.paths};
 }
 
 const Access kRootAccess{.input = {}, .broadcast = {}, .paths = kPathsOfRoot};
@@ -146,7 +144,7 @@ void Summarizer::ResolveBroadcasts(std::span<const Access> accesses) {
       origins_.push_back(each);
       continue;
     }
-    const Origin origin = Origin::Broadcast(each.broadcast);
+    const Origin origin = Origin::SharedAt(each.broadcast.index());
     if (origins_.empty() || origins_.back().origin != origin) origins_.push_back({{}, {}, origin, 0, 0, kOtherPath});
     origins_.back().utilization += InputUtilization(graph_, each);
     origins_.back().emissions += each.emissions;
@@ -168,7 +166,7 @@ int64_t Summarizer::SummarizeOne(NodeId member, Summary& result) const {
   for (size_t position = 0; position < edges.size(); ++position) {
     const Edge& edge = edges[position];
     if (!edge.source) continue;
-    const Origin origin = node.keeps_index ? Origin::Roots() : Origin::Operand(graph_.edge_id(member, position));
+    const Origin origin = node.keeps_index ? Origin::Roots() : OriginOfOperand(graph_, member, position);
     result.accesses.push_back({edge.source, edge.broadcast, origin, edge.utilization, 1, PathsAlong(node, edge)});
   }
   SortAndJoin(result.accesses);
@@ -259,8 +257,8 @@ inline int64_t Summarizer::VisitMember(std::span<const NodeId> members, size_t a
     } else if (position < operands_in_step) {
       read(Origin::Roots(), 1, 1);
     } else {
-      read(Origin::Operand(graph_.edge_id(members[at], position)),
-           std::min(demand.utilization * edge.utilization, kSaturated), demand.emissions);
+      read(OriginOfOperand(graph_, members[at], position), Saturated(demand.utilization * edge.utilization),
+           demand.emissions);
     }
   }
   return count;
@@ -294,9 +292,8 @@ void Summarizer::SubstituteOrigins(const Summary& producer, Paths paths, float u
   for (const Access& each : producer.accesses) {
     const Paths chained = Chain(each.paths, paths);
     if (each.origin != Origin::Roots()) {
-      gathered_.push_back({each.input, each.broadcast, each.origin,
-                           std::min(each.utilization * utilization, kSaturated),
-                           std::min(each.emissions * emissions, kSaturated), chained});
+      gathered_.push_back({each.input, each.broadcast, each.origin, Saturated(each.utilization * utilization),
+                           Saturated(each.emissions * emissions), chained});
       continue;
     }
     for (const Access& outer : origins_) {
@@ -313,7 +310,7 @@ const Summary* Summarizer::AsOneOfSeveral(const Summary& summary, Summary& copy)
   if (summary.roots.size() > 1 || !MayHaveTiledHero(root)) return &summary;
   if (!root.reduce || graph_[root.reduce].operand_count != 2 || graph_.edges(root.reduce).back().source) return nullptr;
   copy = summary;
-  const Origin renamed = Origin::Operand(graph_.edge_id(root.reduce, 0));
+  const Origin renamed = OriginOfOperand(graph_, root.reduce, 0);
   for (Access& each : copy.accesses) each.origin = each.origin == renamed ? Origin::Roots() : each.origin;
   SortAndJoin(copy.accesses);
   return &copy;

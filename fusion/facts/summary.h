@@ -1,9 +1,5 @@
 // All that matching and pricing need to know of a group of instructions, in a size that follows its inputs and not
 // its members.
-//
-// Recomputation is counted by origins. An origin is an index that the kernel computes: the roots share one, and each
-// operand of an op that changes the index starts another. An instruction is emitted once for each origin that
-// reaches it through elementwise ops, so an elementwise diamond costs nothing and two slices of a value cost double.
 #pragma once
 
 #include <algorithm>
@@ -16,25 +12,10 @@
 
 #include "hlofuse/fusion/facts/graph.h"
 #include "hlofuse/fusion/facts/hero.h"
+#include "hlofuse/fusion/facts/recomputation.h"
 #include "hlofuse/fusion/facts/update_window.h"
 
 namespace hlofuse {
-
-class Origin {
- public:
-  static Origin Roots() { return Origin(0); }
-  static Origin Operand(EdgeId edge) { return Origin(2 * edge.index() + 2); }
-  static Origin Broadcast(NodeId view) { return Origin(2 * view.index() + 1); }
-
-  // None unless it is an operand's.
-  EdgeId edge() const { return code_ == 0 || code_ % 2 != 0 ? EdgeId() : EdgeId(code_ / 2 - 1); }
-  uint32_t code() const { return code_; }
-  friend auto operator<=>(Origin, Origin) = default;
-
- private:
-  explicit Origin(uint32_t code) : code_(code) {}
-  uint32_t code_;
-};
 
 // The kinds of path that lead from a value to the roots. They decide whether the value could be a hero.
 using Paths = uint8_t;
@@ -127,6 +108,10 @@ struct Summary {
     for (const Root& each : roots) nodes.push_back(each.node);
   }
 };
+
+inline Origin OriginOfOperand(const Graph& graph, NodeId user, size_t position) {
+  return Origin::Operand(graph.edge_id(user, position).index());
+}
 
 // How many times over an access reads its input.
 inline float InputUtilization(const Graph& graph, const Access& access) {

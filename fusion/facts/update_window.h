@@ -12,6 +12,9 @@ namespace hlofuse {
 
 constexpr bool IsUpdate(Opcode opcode) { return opcode == Opcode::kDynamicUpdateSlice || opcode == Opcode::kScatter; }
 
+// The operand whose elements such an op writes, and that its threads run over. The array is operand 0.
+constexpr size_t PositionOfUpdates(Opcode update) { return update == Opcode::kScatter ? 2 : 1; }
+
 // The instruction that gives the operand at a position, wherever that is defined.
 using OperandLookup = absl::FunctionRef<const Instruction*(size_t position)>;
 

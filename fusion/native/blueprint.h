@@ -164,20 +164,22 @@ struct Part {
 struct Recurrence {
   // Unless an array is split into the rows, every thread or block has all of it. A thread's row may be several runs of
   // memory, between which lie those of all the other rows.
-  struct State {
-    Carried carried;
+  struct Row {
     bool is_split = false;
     int64_t run = 0;
   };
+  struct State {
+    Carried carried;
+    Row row;
+  };
   struct Window {
     BufferId buffer;
-    bool is_split = false;
-    int64_t run = 0;
+    Row row;
   };
 
   int64_t rows = 1;
   OpId test;  // The loop goes on while one of these elements is true. None if the trips are known.
-  int64_t test_run = 0;
+  Row test_row = {};
   std::vector<State> states = {};
   std::vector<Window> stacks = {};  // Only for threads.
   int64_t unroll = 1;               // Likewise: the trips that are written out in a row.

@@ -109,10 +109,12 @@ class BlueprintPrinter {
   void AddThreadsOfLoop(const Recurrence& loop) {
     text_ += Concat("  each trip, a thread to a row: ", DescribeTrips(loop), " unroll=", loop.unroll, "\n");
     for (const Recurrence::State& each : loop.states)
-      text_ += Concat(
-          "    write ", NameOf(each.carried.next), " (registers", each.is_split ? "" : " of every thread",
-          each.is_split && each.run * loop.rows < body_[each.carried.state].size ? Concat(", runs of ", each.run) : "",
-          ")\n");
+      text_ +=
+          Concat("    write ", NameOf(each.carried.next), " (registers", each.row.is_split ? "" : " of every thread",
+                 each.row.is_split && each.row.run * loop.rows < body_[each.carried.state].size
+                     ? Concat(", runs of ", each.row.run)
+                     : "",
+                 ")\n");
     for (const Recurrence::Window& each : loop.stacks) AddBuffers("write", {&each.buffer, 1});
   }
 

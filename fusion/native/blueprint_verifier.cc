@@ -65,7 +65,7 @@ class BlueprintVerifier {
     for (const Recurrence::Window& each : loop.stacks)
       result_is_written_[static_cast<size_t>(blueprint_.buffers[each.buffer].at)] = true;
     for (const Recurrence::State& each : loop.states) {
-      Require(!each.is_split || body_[each.carried.state].size % loop.rows == 0, each.carried.state,
+      Require(!each.row.is_split || body_[each.carried.state].size % loop.rows == 0, each.carried.state,
               "is not whole rows");
       for (size_t at = 0; at < result_is_written_.size(); ++at)
         result_is_written_[at] = result_is_written_[at] || body_.results()[at] == each.carried.state;

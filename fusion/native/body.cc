@@ -41,6 +41,11 @@ OpId Body::BehindBitcasts(OpId id) const {
   return id;
 }
 
+OpId Body::UpdatedInput(OpId id) const {
+  const OpId array = IsUpdate(ops_[id].opcode) ? BehindBitcasts(operand(id, 0)) : OpId();
+  return array && ops_[array].is_input() ? array : OpId();
+}
+
 void Body::Clear() {
   ops_.resize(0);
   links_.clear();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hlofuse/fusion/facts/op_cost.h"
+#include "hlofuse/fusion/facts/update_window.h"
 #include "hlofuse/fusion/tiling.h"
 #include "hlofuse/fusion/verdict.h"
 #include "hlofuse/hlo/instruction_view.h"
@@ -98,6 +99,8 @@ class Body {
 
   // The op whose memory this one only renames, or itself.
   OpId BehindBitcasts(OpId id) const;
+  // The array of a dynamic-update-slice or a scatter, if that is in memory. None for any other op.
+  OpId UpdatedInput(OpId id) const;
   // The op itself, or each result of a variadic one.
   auto Leaves(OpId id) const {
     const Shape& shape = *ops_[id].shape;

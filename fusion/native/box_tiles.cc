@@ -10,8 +10,8 @@
 
 #include "absl/container/flat_hash_map.h"
 
+#include "hlofuse/fusion/facts/operand_access.h"
 #include "hlofuse/fusion/native/draft.h"
-#include "hlofuse/fusion/native/links.h"
 #include "hlofuse/hlo/distinct.h"
 
 namespace hlofuse::native {

@@ -6,20 +6,21 @@
 #include <memory>
 #include <span>
 
+#include "hlofuse/fusion/facts/recomputation.h"
 #include "hlofuse/fusion/native/op_table.h"
 
 namespace hlofuse::native {
 
 // The computing of an op at one index expression. Two demands with the same stage and origin are the same work.
 struct Demand {
-  static constexpr uint32_t kInStep = 0;
-
   uint32_t stage = 0;
-  uint32_t origin = kInStep;  // Or else it names the link that changed the index.
+  Origin origin = Origin::Roots();
   float evaluations = 0;
   float copies = 1;              // Of its code.
   uint8_t stride = 0;            // As in a Link.
   bool shared_by_lanes = false;  // The elements of a vector all need the same one.
+
+  bool is_in_step() const { return origin == Origin::Roots(); }
 };
 
 inline constexpr int64_t kShortestRow = 4;  // Of a gather's or a scatter's, for a vector to lie in one.
@@ -43,9 +44,9 @@ class Demands {
   // Makes the op's demands on its operands, and leaves its own unspecified.
   void PassOn(OpId id) {
     const std::span<const Demand> own = (*this)[id];
-    uint32_t origin = 2 * body_[id].first_link + 1;
+    uint32_t number = body_[id].first_link;
     for (const Link& link : body_.links(id)) {
-      origin += 2;
+      const Origin origin = Origin::Operand(number++);
       const Op& operand = body_[link.operand];
       if (scope_ == Scope::kNoGivenOps ? operand.is_given : operand.is_immediate) continue;
       if (!link.in_step) {
@@ -64,7 +65,6 @@ class Demands {
  private:
   // Further origins of one stage are counted as one, which keeps the walk linear.
   static constexpr int kMaxOrigins = 8;
-  static constexpr float kCeiling = 1e18F;
   static constexpr size_t kDemandsPerRefill = 128;
 
   struct List {
@@ -95,7 +95,7 @@ class Demands {
     for (Demand& each : (*this)[id]) {
       if (each.stage != demand.stage) continue;
       if (each.origin == demand.origin) return {&each};
-      if (each.origin == Demand::kInStep) continue;
+      if (each.is_in_step()) continue;
       scan.last_other = &each;
       ++scan.others;
     }
@@ -103,13 +103,13 @@ class Demands {
   }
 
   static void Accumulate(Demand& into, const Demand& demand) {
-    into.evaluations = std::min(into.evaluations + demand.evaluations, kCeiling);
-    into.copies = std::min(into.copies + demand.copies, kCeiling);
+    into.evaluations = Saturated(into.evaluations + demand.evaluations);
+    into.copies = Saturated(into.copies + demand.copies);
   }
 
   void AddNew(OpId id, const Demand& demand, const Scan& scan) {
-    if (scan.others >= kMaxOrigins && demand.origin != Demand::kInStep) {
-      scan.last_other->origin = 2 * id.index() + 2;
+    if (scan.others >= kMaxOrigins && !demand.is_in_step()) {
+      scan.last_other->origin = Origin::SharedAt(id.index());
       return Accumulate(*scan.last_other, demand);
     }
     List& list = lists_[id];
@@ -117,18 +117,17 @@ class Demands {
     std::construct_at(list.items + list.size++, demand);
   }
 
-  void AddThrough(OpId user, const Link& link, uint32_t origin, const Demand& demand) {
+  void AddThrough(OpId user, const Link& link, Origin origin, const Demand& demand) {
     const Op& operand = body_[link.operand];
     const bool spreads_along_lanes = body_[user].opcode == Opcode::kGather
                                          ? link.partitions > 1 && body_[user].size >= kShortestRow * link.partitions
                                          : body_[user].opcode == Opcode::kBroadcast && link.partitions == operand.size;
     const Demand through{
         .stage = demand.stage,
-        // A scalar has only one index.
-        .origin = operand.size == 1 ? 1 : origin,
-        .evaluations = std::min(demand.evaluations * link.reads, kCeiling),
-        .copies = std::min(
-            demand.copies * (body_[user].opcode == Opcode::kDot ? std::min(link.reads, kTermsPerTurn) : 1), kCeiling),
+        .origin = operand.size == 1 ? Origin::Other() : origin,
+        .evaluations = Saturated(demand.evaluations * link.reads),
+        .copies =
+            Saturated(demand.copies * (body_[user].opcode == Opcode::kDot ? std::min(link.reads, kTermsPerTurn) : 1)),
         .stride = std::max(demand.stride, link.stride),
         .shared_by_lanes = demand.shared_by_lanes || spreads_along_lanes || link.is_shared_by_lanes};
     const Scan scan = Look(link.operand, through);

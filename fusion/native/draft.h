@@ -37,6 +37,11 @@ struct StageOutput {
   std::span<const uint32_t> results;  // The numbers of those that it is.
   OpId concatenate = {};              // Set if it goes straight to its place in that result,
   uint32_t concatenated_result = 0;   // which has this number.
+
+  // Those that its stage follows. An update in place leaves its array alone.
+  std::span<const Link> Links(const Body& body) const {
+    return body.links(op).subspan(kind == Kind::kWindow || kind == Kind::kScatter ? 1 : 0);
+  }
 };
 
 // Totals over all of a stage's blocks.

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "hlofuse/fusion/facts/arithmetic.h"
+#include "hlofuse/fusion/facts/operand_access.h"
 #include "hlofuse/fusion/native/draft.h"
-#include "hlofuse/fusion/native/links.h"
 #include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {

@@ -159,6 +159,12 @@ Verdict MatchStages(const Body& body, const Device& device, Matched& matched, Re
 
 }  // namespace
 
+Verdict KeepFaster(const Verdict& first, Matched& matched, const Verdict& second, Matched& rival) {
+  if (!second || (first && matched.cost.time_ps <= rival.cost.time_ps)) return first;
+  matched = std::move(rival);
+  return second;
+}
+
 Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Residency most) {
   const auto arguments = std::ssize(body.arguments()) + std::ssize(body.results());
   if (arguments > kMaxArguments) return Refuse(Reason::kTooManyBuffers, arguments, kMaxArguments);
@@ -170,9 +176,7 @@ Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Resi
   if (most != Residency::kHalos) return staged;
   Matched rival;
   const auto match_rival = body.has_scatters() ? MatchSegments : MatchPairs;
-  if (!match_rival(body, device, rival) || (staged && matched.cost.time_ps <= rival.cost.time_ps)) return staged;
-  matched = std::move(rival);
-  return Allow();
+  return KeepFaster(staged, matched, match_rival(body, device, rival), rival);
 }
 
 }  // namespace hlofuse::native

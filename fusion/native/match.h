@@ -20,6 +20,9 @@ struct Matched {
   Blueprint blueprint;
 };
 
+// `first` is the verdict on `matched`, whose place the rival takes if that was refused or is slower.
+Verdict KeepFaster(const Verdict& first, Matched& matched, const Verdict& second, Matched& rival);
+
 // Any body of ops that can be computed has a plan, if only a slow one, unless it breaks a budget or a scatter's rules.
 // No more than `most` is kept on chip, which is how a kernel of another emitter is priced.
 Verdict MatchBody(const Body& body, const Device& device, Matched& matched, Residency most = Residency::kHalos);

@@ -50,7 +50,7 @@ class LoadFinder {
 
  private:
   void ReadIndices(OpId update) {
-    const size_t looped = body_[update].opcode == Opcode::kScatter ? 2 : 1;
+    const size_t looped = PositionOfUpdates(body_[update].opcode);
     const std::span<const Link> links = body_.links(update);
     for (size_t at = 1; at < links.size(); ++at) reads_[links[at].operand] |= at == looped ? kUnread : kElsewhere;
   }

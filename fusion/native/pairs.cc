@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "hlofuse/fusion/facts/budget.h"
-#include "hlofuse/fusion/native/links.h"
+#include "hlofuse/fusion/facts/operand_access.h"
 #include "hlofuse/fusion/native/registers.h"
 
 namespace hlofuse::native {

@@ -73,12 +73,6 @@ class PartFormer {
     return number;
   }
 
-  // The links that an output follows. An update leaves its buffer alone.
-  std::span<const Link> LinksOf(const StageOutput& output) const {
-    return body_.links(output.op).subspan(
-        output.kind == StageOutput::Kind::kWindow || output.kind == StageOutput::Kind::kScatter ? 1 : 0);
-  }
-
   void Absorb(State& into, const Link& link, int64_t partitions) const {
     const State& from = states_[link.operand];
     into.transposes |= link.in_step && from.transposes;
@@ -98,7 +92,7 @@ class PartFormer {
 
     StageOutput& own = output(draft_.output_of[id]);
     State seen;
-    for (const Link& each : LinksOf(own)) Absorb(seen, each, PartitionsOfOperand(body_, own, each));
+    for (const Link& each : own.Links(body_)) Absorb(seen, each, PartitionsOfOperand(body_, own, each));
     own.level = seen.level;
     own.partitions = seen.partitions;
     own.in_epilogue = seen.after_blocks || (own.ends_small && seen.partitions != 0 &&
@@ -171,7 +165,7 @@ class PartFormer {
     }
     if (number == kNoOutput) return;
     StageOutput& own = output(number);
-    for (const Link& each : LinksOf(own))
+    for (const Link& each : own.Links(body_))
       Use(each, own.in_epilogue ? kNoOutput : number, own.in_epilogue ? number : kNoOutput);
     if (!own.is_kept) return;
     const int peer = own.in_epilogue ? state.epilogue_user : state.user;

@@ -5,7 +5,7 @@
 
 #include "hlofuse/fusion/facts/arithmetic.h"
 #include "hlofuse/fusion/facts/index_algebra.h"
-#include "hlofuse/fusion/native/links.h"
+#include "hlofuse/fusion/facts/operand_access.h"
 #include "hlofuse/fusion/tuning.h"
 
 namespace hlofuse::native {

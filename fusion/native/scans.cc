@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hlofuse/fusion/native/links.h"
+#include "hlofuse/fusion/facts/operand_access.h"
 
 namespace hlofuse::native {
 namespace {

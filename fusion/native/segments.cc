@@ -114,8 +114,7 @@ Verdict MatchSegments(const Body& body, const Device& device, Matched& matched) 
   std::vector<OpId> overwritten;
   for (const OpId id : body.results()) {
     const OpId value = body.BehindBitcasts(id);
-    const bool updates_input =
-        IsUpdate(body[value].opcode) && body[body.BehindBitcasts(body.operand(value, 0))].is_input();
+    const OpId updates_input = body.UpdatedInput(value);
     overwritten.push_back(updates_input && body[value].opcode == Opcode::kScatter ? BufferToOverwrite(body, value)
                                                                                   : OpId());
     if (body[id].size != segments.count || body[id].shape->stored_bits < 8 || (updates_input && !overwritten.back()))

@@ -104,7 +104,7 @@ class StageOutputFinder {
 
     if (op.opcode == Opcode::kScatter && is_used && !op.stays_in_rows) return Refuse(Reason::kScatterAsProducer);
     if (op.opcode == Opcode::kConcatenate && !is_used && WriteOperandsApart(output)) return Allow();
-    if (!output.results.empty() && (op.opcode == Opcode::kScatter || op.opcode == Opcode::kDynamicUpdateSlice)) {
+    if (!output.results.empty() && IsUpdate(op.opcode)) {
       if (Verdict verdict = PlaceUpdate(output); !verdict) return verdict;
     }
     if (facts_[id].is_shared) {
@@ -130,11 +130,10 @@ class StageOutputFinder {
     if (buffer) {
       draft_.overwritten[output.results.front()] = buffer;
       output.kind = is_scatter ? StageOutput::Kind::kScatter : StageOutput::Kind::kWindow;
-      output.looped = body_.operand(output.op, is_scatter ? 2 : 1);
+      output.looped = body_.operand(output.op, PositionOfUpdates(body_[output.op].opcode));
     }
     if (buffer || !is_scatter || body_[output.op].stays_in_rows) return Allow();
-    const bool is_in_memory = body_[body_.BehindBitcasts(body_.operand(output.op, 0))].is_input();
-    return Refuse(is_in_memory ? Reason::kReadsUpdatedBuffer : Reason::kComputesUpdatedBuffer);
+    return Refuse(body_.UpdatedInput(output.op) ? Reason::kReadsUpdatedBuffer : Reason::kComputesUpdatedBuffer);
   }
 
   // Where a concatenate would cut the rows of a reduction off from their users, each operand gets stages of its own.
@@ -246,10 +245,9 @@ class StageOutputFinder {
       demands_.Add(id, own);
       if (!output.ends_small) PassOn(id, Gcd(downstream.partitions, elements), reach);
     } else {
-      const bool is_update = output.kind == StageOutput::Kind::kWindow || output.kind == StageOutput::Kind::kScatter;
-      for (const Link& each : body_.links(id).subspan(is_update ? 1 : 0)) {
+      for (const Link& each : output.Links(body_)) {
         const bool is_looped = body_[each.operand].size == elements;
-        demands_.Add(each.operand, is_looped ? own : Demand{stage, 1, 1});
+        demands_.Add(each.operand, is_looped ? own : Demand{stage, Origin::Other(), 1});
         if (!output.ends_small)
           Constrain(each.operand, Gcd(downstream.partitions, PartitionsOfOperand(body_, output, each)), reach);
       }

@@ -37,7 +37,7 @@ class WorkTally {
     for (uint32_t number = 0; number < stages_.size(); ++number) Seed(number);
     for (const OpId id : body_.ids() | std::views::reverse) {
       if (demands_[id].empty()) continue;
-      const auto key = [](const Demand& each) { return uint64_t{each.stage} << 32 | each.origin; };
+      const auto key = [](const Demand& each) { return uint64_t{each.stage} << 32 | each.origin.code(); };
       if (!std::ranges::is_sorted(demands_[id], {}, key)) std::ranges::sort(demands_[id], {}, key);
       if (first_buffer_[id] != 0) ServeFromBuffers(id);
       if (demands_[id].size() > 1 && IsWorthCaching(id)) Cache(id);
@@ -87,10 +87,10 @@ class WorkTally {
     const std::span<const Link> links = body_.links(owner);
     for (size_t position = is_reduce ? 0 : 1; position < links.size(); ++position) {
       const bool is_looped =
-          is_reduce ? position < links.size() / 2 : position == (body_[owner].opcode == Opcode::kScatter ? 2 : 1);
+          is_reduce ? position < links.size() / 2 : position == PositionOfUpdates(body_[owner].opcode);
       const auto size = static_cast<float>(body_[links[position].operand].size);
       // Each thread of a scatter looks up its own index.
-      Demand other{own.stage, 1, size};
+      Demand other{own.stage, Origin::Other(), size};
       if (body_[owner].opcode == Opcode::kScatter) {
         other.evaluations = std::max(size, own.evaluations);
         other.shared_by_lanes = own.evaluations >= kShortestRow * size;
@@ -115,8 +115,8 @@ class WorkTally {
 
   // Each element joins its thread's total, and then what came before that.
   void SeedScan(OpId scan, const Demand& own) {
-    demands_.Add(body_.operand(scan, 0), {own.stage, 1, own.evaluations});
-    demands_.Add(body_.operand(scan, 1), {own.stage, 1, 1});
+    demands_.Add(body_.operand(scan, 0), {own.stage, Origin::Other(), own.evaluations});
+    demands_.Add(body_.operand(scan, 1), {own.stage, Origin::Other(), 1});
     Work& work = *stages_[own.stage].work;
     work.flops += 2 * double{own.evaluations} * body_[scan].flops / std::max(1.0F, body_.links(scan).front().reads - 1);
     work.operations += 2 * double{own.evaluations};
@@ -148,7 +148,7 @@ class WorkTally {
 
   bool Serves(const Readable& readable, const Demand& demand) const {
     const Buffer& buffer = draft_.buffers[readable.buffer];
-    if (!buffer.any_index) return demand.stage == readable.stage && demand.origin == Demand::kInStep;
+    if (!buffer.any_index) return demand.stage == readable.stage && demand.is_in_step();
     const PartDraft* reader = stages_[demand.stage].part;
     if (buffer.place == Place::kScratch) return reader->is_epilogue;
     return reader == stages_[readable.stage].part && demand.stage > readable.stage;
@@ -192,7 +192,7 @@ class WorkTally {
     BufferId buffer;
     const auto served = std::ranges::remove_if(demands_[id], [&](const Demand& demand) {
       const Site& site = stages_[demand.stage];
-      if (demand.origin != Demand::kInStep || !site.work->is_contiguous || site.part->has_boxes) return false;
+      if (!demand.is_in_step() || !site.work->is_contiguous || site.part->has_boxes) return false;
       if (writer == nullptr || writer->part != site.part) {
         writer = &site;
         buffer = {};

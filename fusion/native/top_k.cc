@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "hlofuse/fusion/facts/budget.h"
+#include "hlofuse/fusion/facts/operand_access.h"
 #include "hlofuse/fusion/facts/streaming.h"
 #include "hlofuse/fusion/native/kept_ends.h"
-#include "hlofuse/fusion/native/links.h"
 #include "hlofuse/fusion/native/registers.h"
 
 namespace hlofuse::native {
@@ -179,10 +179,7 @@ Verdict MatchTopK(const Body& body, const Device& device, Matched& matched) {
                  .vector_width = Gcd(kElementsPerThread, length)};
   const Verdict in_blocks = MatchRowsInBlocks(body, device, top, matched);
   Matched rival;
-  if (!MatchRowsInTeams(body, device, top, rival) || (in_blocks && matched.cost.time_ps <= rival.cost.time_ps))
-    return in_blocks;
-  matched = std::move(rival);
-  return Allow();
+  return KeepFaster(in_blocks, matched, AllowIf(MatchRowsInTeams(body, device, top, rival), Reason::kNoEmitter), rival);
 }
 
 }  // namespace hlofuse::native

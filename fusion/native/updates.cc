@@ -19,9 +19,9 @@ bool ReadsOwnWindow(const Body& body, OpId reader, OpId update) {
 }  // namespace
 
 OpId BufferToOverwrite(const Body& body, OpId update) {
-  const OpId buffer = body.BehindBitcasts(body.operand(update, 0));
+  const OpId buffer = body.UpdatedInput(update);
   const auto is_update = [&](OpId result) { return body.BehindBitcasts(result) == update; };
-  if (!body[buffer].is_input() || std::ranges::count_if(body.results(), is_update) != 1 ||
+  if (!buffer || std::ranges::count_if(body.results(), is_update) != 1 ||
       body[body.operand(update, 0)].shape != body[update].shape) {
     return {};
   }

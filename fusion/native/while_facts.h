@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "hlofuse/fusion/native/blueprint.h"
 #include "hlofuse/fusion/native/body.h"
 
 namespace hlofuse::native {
@@ -38,8 +39,8 @@ struct RowSplit {
 
   // How many of an op's elements one row needs at most.
   int64_t Length(const Body& body, OpId id) const { return body[id].size / (is_read_anywhere[id] != 0 ? 1 : rows); }
-  int64_t Run(const Body& body, OpId id) const {
-    return runs.size() == 0 || is_read_anywhere[id] != 0 ? Length(body, id) : runs[id];
+  Recurrence::Row RowOf(const Body& body, OpId id) const {
+    return {is_split[id] != 0, runs.size() == 0 || is_read_anywhere[id] != 0 ? Length(body, id) : runs[id]};
   }
 };
 

@@ -82,9 +82,8 @@ Verdict MatchWhile(const Body& body, const Device& device, Matched& matched) {
   const auto offer = [&](const RowSplit& split, decltype(DraftWhileInThreads)* make) {
     WhileDraft draft;
     Recurrence& loop = draft.blueprint.recurrence.emplace(Recurrence{.rows = split.rows, .test = facts.test});
-    if (facts.test) loop.test_run = split.Run(body, facts.test);
-    for (const Carried& each : facts.states)
-      loop.states.push_back({each, split.is_split[each.state] != 0, split.Run(body, each.state)});
+    if (facts.test) loop.test_row = {body[facts.test].size > 1, split.RowOf(body, facts.test).run};
+    for (const Carried& each : facts.states) loop.states.push_back({each, split.RowOf(body, each.state)});
     const Verdict made = make(body, facts, split, device, draft);
     if (made && (!best || draft.core_ns < best->core_ns)) best = std::move(draft);
     return made;

@@ -5,7 +5,7 @@
 #include <functional>
 #include <utility>
 
-#include "hlofuse/fusion/native/links.h"
+#include "hlofuse/fusion/facts/operand_access.h"
 #include "hlofuse/fusion/native/while_facts.h"
 #include "hlofuse/fusion/tuning.h"
 

@@ -40,7 +40,7 @@ RowWork CountRowWork(const Body& body, const WhileFacts& facts, const RowSplit& 
     for (const Link& each : body.links(stack.update).subspan(1)) need_all(each.operand);
     const OpId slice = body.operand(stack.update, 1);
     work.cache_cycles +=
-        CacheCycles(needed[slice], static_cast<double>(split.Run(body, slice) * body[slice].words), device);
+        CacheCycles(needed[slice], static_cast<double>(split.RowOf(body, slice).run * body[slice].words), device);
   }
   IdVector<OpId, double> run(body.size());  // Of an input: how far apart the neighbouring threads read.
   for (const OpId id : body.ids() | std::views::reverse) {
@@ -48,7 +48,7 @@ RowWork CountRowWork(const Body& body, const WhileFacts& facts, const RowSplit& 
     const double count = std::min(needed[id], static_cast<double>(split.Length(body, id)));
     if (count == 0 || op.is_immediate || op.is_carried()) continue;
     if (split.is_read_anywhere[id] == 0)
-      run[id] = std::max(run[id], std::min(count, static_cast<double>(split.Run(body, id))) * op.words);
+      run[id] = std::max(run[id], std::min(count, static_cast<double>(split.RowOf(body, id).run)) * op.words);
     work.code_size += count;
     work.flops += count * (op.is_input() ? 2 : op.flops);
     if (op.flops > 0) work.operations += count;
@@ -101,7 +101,7 @@ Verdict DraftWhileInThreads(const Body& body, const WhileFacts& facts, const Row
     const OpId slice = body.operand(each.update, 1);
     loop.stacks.push_back(
         {draft.blueprint.buffers.Add({.op = slice, .place = Place::kWindow, .at = each.result, .owner = each.update}),
-         split.is_split[slice] != 0, split.Run(body, slice)});
+         split.RowOf(body, slice)});
   }
   draft.threads =
       std::clamp(PowerOfTwoBelow(split.rows / device.core_count), device.warp_size, kTuning.transpose_threads);

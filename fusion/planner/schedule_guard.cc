@@ -78,28 +78,19 @@ double ScheduleGuard::NewBytes(NodeId value) {
 }
 
 void ScheduleGuard::MeasureMemory(NodeId root) {
-  const auto last_step = static_cast<uint32_t>(units_.size() - 1);
-  live_.emplace(units_.size());
-  facts(root).last_use = last_step;
+  const size_t last_step = units_.size() - 1;
+  Lifetimes& lifetimes = lifetimes_.emplace(groups_.node_count(), units_.size());
+  lifetimes.Use(groups_.index(root), last_step);
   double argument_bytes = 0;
-  for (uint32_t step = last_step + 1; step-- > 0;) {
+  for (size_t step = last_step + 1; step-- > 0;) {
     const NodeId unit = units_[step];
-    const auto use = [&](NodeId value, uint32_t until) {
-      facts(value).last_use = std::max(facts(value).last_use, until);
-    };
-    const auto define = [&](NodeId value, double bytes) {
-      use(value, step);
-      live_->Add(step, facts(value).last_use, bytes);
-      facts(value).held_bytes = graph_[value].opcode == Opcode::kParameter ? 0 : graph_[value].bytes;
-      return facts(value).last_use;
-    };
     if (groups_.is_kernel(unit)) {
-      const OpenGroup& group = groups_.group(unit);
-      for (const Access& each : group.summary.accesses) use(each.input, step);
-      for (const Root& each : group.summary.roots) {
-        const NodeId updated = UpdatedInput(graph_, group.summary, each.node);
-        const uint32_t last_use = define(each.node, updated ? 0 : NewBytes(each.node));
-        if (updated) use(updated, last_use);
+      const Summary& summary = groups_.group(unit).summary;
+      for (const Access& each : summary.accesses) lifetimes.Use(groups_.index(each.input), step);
+      for (const Root& each : summary.roots) {
+        const NodeId updated = UpdatedInput(graph_, summary, each.node);
+        lifetimes.Define(groups_.index(each.node), step, updated ? 0 : NewBytes(each.node));
+        if (updated) lifetimes.LiesIn(groups_.index(each.node), groups_.index(updated));
       }
       continue;
     }
@@ -107,10 +98,14 @@ void ScheduleGuard::MeasureMemory(NodeId root) {
     // An update that no matcher took is still in place.
     const bool renames = ReusesOperandBuffers(graph_[unit].opcode) || IsUpdate(graph_[unit].opcode);
     argument_bytes += is_argument ? graph_[unit].bytes : 0;
-    const uint32_t last_use = define(unit, is_argument || renames ? 0 : NewBytes(unit));
-    for (const Edge& each : graph_.edges(unit)) use(each.operand, renames ? last_use : step);
+    lifetimes.Define(groups_.index(unit), step, is_argument || renames ? 0 : NewBytes(unit));
+    for (const Edge& each : graph_.edges(unit)) {
+      const size_t operand = groups_.index(each.operand);
+      renames ? lifetimes.LiesIn(groups_.index(unit), operand) : lifetimes.Use(operand, step);
+    }
   }
-  most_bytes_ = kTuning.most_live_bytes_growth * (argument_bytes + live_->Peak(0, last_step)) - argument_bytes;
+  most_bytes_ =
+      kTuning.most_live_bytes_growth * (argument_bytes + lifetimes_->live().Peak(0, last_step)) - argument_bytes;
 }
 
 double ScheduleGuard::OutputBytes(const Summary& summary) {
@@ -122,34 +117,32 @@ double ScheduleGuard::OutputBytes(const Summary& summary) {
 // The outputs are there for longer. That the inputs may die sooner is not counted on.
 bool ScheduleGuard::CanMoveUp(NodeId unit, uint32_t position) {
   return collectives_before_[Step(position)] == collectives_before_[StepOf(unit)] &&
-         live_->Peak(Step(position), StepOf(unit) - 1) + OutputBytes(unit) <= most_bytes_;
+         lifetimes_->live().Peak(Step(position), StepOf(unit) - 1) + OutputBytes(unit) <= most_bytes_;
 }
 
 void ScheduleGuard::MoveUp(NodeId unit, uint32_t position) {
-  live_->Add(Step(position), StepOf(unit) - 1, OutputBytes(unit));
+  lifetimes_->live().Add(Step(position), StepOf(unit) - 1, OutputBytes(unit));
   groups_.position(unit) = position;
 }
 
 // The inputs are there for longer, and the outputs for less long.
 bool ScheduleGuard::CanMoveDown(NodeId unit, uint32_t position) {
-  const auto is_dead_by_then = [&](const Root& each) { return facts(each.node).last_use < Step(position); };
+  const auto is_dead_by_then = [&](const Root& each) { return LastUse(each.node) < Step(position); };
   if (std::ranges::any_of(groups_.group(unit).summary.roots, is_dead_by_then)) return false;
   double bytes = 0;
   groups_.group(unit).summary.ForEachInput([&](std::span<const Access> accesses) {
-    Facts& input = facts(accesses.front().input);
-    bytes += input.last_use < Step(position) ? input.held_bytes : 0;
+    const NodeId input = accesses.front().input;
+    bytes += LastUse(input) < Step(position) ? HeldBytes(input) : 0;
   });
-  return bytes == 0 || live_->Peak(StepOf(unit) + 1, Step(position)) + bytes <= most_bytes_;
+  return bytes == 0 || lifetimes_->live().Peak(StepOf(unit) + 1, Step(position)) + bytes <= most_bytes_;
 }
 
 void ScheduleGuard::MoveDown(NodeId unit, uint32_t position) {
   groups_.group(unit).summary.ForEachInput([&](std::span<const Access> accesses) {
-    Facts& input = facts(accesses.front().input);
-    if (input.last_use >= Step(position)) return;
-    live_->Add(input.last_use + 1, Step(position), input.held_bytes);
-    input.last_use = static_cast<uint32_t>(Step(position));
+    const NodeId input = accesses.front().input;
+    lifetimes_->Prolong(groups_.index(input), Step(position), HeldBytes(input));
   });
-  live_->Add(StepOf(unit), Step(position) - 1, -OutputBytes(unit));
+  lifetimes_->live().Add(StepOf(unit), Step(position) - 1, -OutputBytes(unit));
 }
 
 }  // namespace hlofuse

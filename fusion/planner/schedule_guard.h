@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "hlofuse/fusion/facts/lifetimes.h"
 #include "hlofuse/fusion/planner/group_graph.h"
-#include "hlofuse/fusion/planner/live_bytes.h"
 #include "hlofuse/fusion/planner/seed.h"
 
 namespace hlofuse {
@@ -39,8 +39,6 @@ class ScheduleGuard {
   // Of a node, as a unit or as a value.
   struct Facts {
     NodeId awaiting_collective;
-    uint32_t last_use = 0;
-    float held_bytes = 0;  // What is freed when the value dies.
     bool donated = false;  // It goes into an argument's buffer.
   };
 
@@ -49,6 +47,9 @@ class ScheduleGuard {
   void FindCollectives();
   void MeasureMemory(NodeId root);
   double NewBytes(NodeId value);
+  // What is freed when the value dies.
+  double HeldBytes(NodeId value) const { return graph_[value].opcode == Opcode::kParameter ? 0 : graph_[value].bytes; }
+  size_t LastUse(NodeId value) const { return lifetimes_->last_use(groups_.index(value)); }
   double OutputBytes(const Summary& summary);
   double OutputBytes(NodeId unit) { return OutputBytes(groups_.group(unit).summary); }
   size_t Step(uint32_t position) const { return groups_.index(NodeId(position)); }
@@ -59,7 +60,7 @@ class ScheduleGuard {
   std::vector<NodeId> units_;
   std::vector<uint32_t> collectives_before_;  // By step.
   std::vector<Facts> facts_;
-  std::optional<LiveBytes> live_;
+  std::optional<Lifetimes> lifetimes_;
   double most_bytes_ = 0;
 };
 

@@ -133,7 +133,7 @@ class VerticalFusion {
   bool IsLargeAndRepeated(NodeId producer) {
     const OpenGroup& own = groups_.group(producer);
     return own.shrinks_data && groups_.graph()[ValueOf(producer)].bytes > kTuning.large_part_bytes &&
-           Trial(0).summary.flops > 2 * own.summary.flops + groups_.group(users_.front()).summary.flops;
+           RepeatedFlops(own.summary.flops, groups_.group(users_.front()).summary.flops, Trial(0).summary.flops) > 0;
   }
 
   bool MustJoin(NodeId producer) { return groups_.group(producer).summary.totals.control_edge_ends > 0; }

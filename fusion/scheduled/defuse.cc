@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 
 #include "hlofuse/fusion/facts/op_traits.h"
+#include "hlofuse/fusion/facts/update_window.h"
 #include "hlofuse/fusion/native/fingerprint.h"
 #include "hlofuse/fusion/xla/predicates/in_place.h"
 #include "hlofuse/hlo/computation_writer.h"
@@ -139,8 +140,7 @@ class Defuser {
 
   // An op that another kernel also computed becomes one node.
   InstructionId AddOp(const Instruction& op, std::span<const InstructionId> operands) {
-    if (op.opcode() == Opcode::kDynamicUpdateSlice || op.opcode() == Opcode::kScatter)
-      return AddNode(op, operands, {Kind::kOp, kernel_});
+    if (IsUpdate(op.opcode())) return AddNode(op, operands, {Kind::kOp, kernel_});
     std::string key = Concat(Name(op.opcode()), op.shape().text);
     for (const InstructionId each : operands) key += Concat(",", each.index());
     native::AppendAttributes(op, key);

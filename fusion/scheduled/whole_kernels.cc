@@ -25,7 +25,7 @@ std::vector<size_t> KeepStatesInPlace(native::Lowering& lowering, int64_t blocks
     if (!body[initial].is_input() || lowering.blueprint.overwritten[result]) continue;
     const std::vector<native::Recurrence::State>& states = lowering.blueprint.recurrence->states;
     const auto on_chip = std::ranges::find(states, state, [](const auto& each) { return each.carried.state; });
-    const bool has_one_reader = on_chip == states.end() || on_chip->is_split ||
+    const bool has_one_reader = on_chip == states.end() || on_chip->row.is_split ||
                                 (blocks == 1 && !lowering.blueprint.parts.front().stages.empty());
     if (has_one_reader && body[initial].user_count == 1 && body[initial].shape->stored_bits >= 8) {
       lowering.blueprint.overwritten[result] = initial;

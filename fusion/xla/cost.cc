@@ -32,14 +32,13 @@ Cost EstimateCost(const Graph& graph, const Summary& summary, const KernelPlan& 
   const bool in_place = !plan.updated_inputs.empty();
   const bool is_scatter = plan.emitter() == Emitter::kScatter;
   if (in_place) {
-    cost.bytes_written = graph[graph.edges(first_root)[is_scatter ? 2 : 1].operand].bytes;
+    cost.bytes_written = graph[graph.edges(first_root)[PositionOfUpdates(graph[first_root].opcode)].operand].bytes;
   } else {
     for (const Root& each : summary.roots) cost.bytes_written += graph[each.node].bytes;
   }
 
   // What an update in place does not read, or a scatter reads only where it writes.
-  const std::optional<Origin> updated =
-      in_place ? std::optional(Origin::Operand(graph.edge_id(first_root, 0))) : std::nullopt;
+  const std::optional<Origin> updated = in_place ? std::optional(OriginOfOperand(graph, first_root, 0)) : std::nullopt;
   const Paths uncoalesced = plan.emitter() == Emitter::kTranspose ? 0 : kUncoalescedPath;
   double memory_ns = cost.bytes_written / dram;
   double streamed_bytes = 0;  // Coalesced, and read once.

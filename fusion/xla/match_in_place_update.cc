@@ -35,7 +35,8 @@ bool FeedsUpdateElementwise(const Candidate& candidate, NodeId reader) {
 // Threads run in no order, so each may read only the element that it goes on to write.
 bool ReadsWhatItReplaces(const Candidate& candidate, const Access& access) {
   const Graph& graph = candidate.graph;
-  const EdgeId edge = access.origin.edge();
+  const std::optional<uint32_t> number = access.origin.edge();
+  const EdgeId edge = number ? EdgeId(*number) : EdgeId();
   if (!edge || access.broadcast || graph[edge].source != access.input) return false;
   const NodeId reader = graph.UserOf(edge);
   if (edge != graph.edge_id(reader, 0)) return false;
@@ -54,7 +55,7 @@ bool ReadsWhatItReplaces(const Candidate& candidate, const Access& access) {
 Verdict MatchInPlaceUpdate(const Candidate& candidate, KernelPlan& plan) {
   const Graph& graph = candidate.graph;
   const NodeId buffer = UpdatedInput(graph, candidate.summary, candidate.lead);
-  const Origin own = Origin::Operand(graph.edge_id(candidate.lead, 0));
+  const Origin own = OriginOfOperand(graph, candidate.lead, 0);
   for (const Access& each : candidate.summary.AccessesOf(buffer)) {
     if (each.origin != own && !ReadsWhatItReplaces(candidate, each)) return Refuse(Reason::kReadsUpdatedBuffer);
   }

@@ -39,7 +39,7 @@ Verdict CheckStaysInPlace(const Graph& graph, const OpenGroup& consumer, const O
 Verdict CheckRepeatsLittle(const Graph& graph, const OpenGroup& producer, const OpenGroup& consumer,
                            const OpenGroup& merged) {
   const Device& device = graph.device();
-  const double repeated = merged.summary.flops - 2 * producer.summary.flops - consumer.summary.flops;
+  const double repeated = RepeatedFlops(producer.summary.flops, consumer.summary.flops, merged.summary.flops);
   if (repeated <= kTuning.little_repeated_ns * PeakFlopsPerNs(device)) return Allow();
   return RefuseRepeatedWork(merged.summary.flops, producer.summary.flops + consumer.summary.flops);
 }

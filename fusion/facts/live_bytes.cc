@@ -1,4 +1,4 @@
-#include "hlofuse/fusion/planner/live_bytes.h"
+#include "hlofuse/fusion/facts/live_bytes.h"
 
 #include <algorithm>
 #include <limits>
