@@ -66,8 +66,8 @@ struct Tuning {
   // A thread's vectors.
   int64_t most_lanes = 16;
   int64_t vector_registers = 96;          // That the lanes of one may keep live between them.
-  int few_live_words = 12;                // So few leave room for eight lanes, and are not counted again by part.
   double vector_code_size = 4096;         // Likewise, in ops. Compile time grows with it.
+  int few_live_words = 12;                // So few leave room for eight lanes, and are not counted again by part.
   double heavy_element_flops = 48;        // From here on, more threads gain more than wider accesses do.
   int64_t most_unroll = 8;                // Vectors at once.
   int64_t unrolled_elements = 32;         // Likewise.

@@ -173,6 +173,7 @@ int64_t Summarizer::SummarizeOne(NodeId member, Summary& result) const {
   return std::ssize(edges);
 }
 
+// Flattened, as it is hot and made of small calls.
 [[gnu::flatten]] int64_t Summarizer::Summarize(std::span<const NodeId> members, std::span<const NodeId> roots,
                                                Summary& result) {
   if (members.size() == 1) return SummarizeOne(members.front(), result);
@@ -316,6 +317,7 @@ const Summary* Summarizer::AsOneOfSeveral(const Summary& summary, Summary& copy)
   return &copy;
 }
 
+// Flattened, as it is hot and made of small calls.
 [[gnu::flatten]] bool Summarizer::Merge(const Summary& producer, const Summary& consumer, bool keep_roots,
                                         Summary& result) {
   const bool feeds =

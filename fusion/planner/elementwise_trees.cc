@@ -9,7 +9,7 @@
 namespace hlofuse {
 namespace {
 
-// No op has more than three operands, so a select of three such trees still fits a kernel.
+// A select of three such trees of selects still has few enough inputs for a kernel.
 constexpr int kLargestWaitingTree = (kMaxBuffers - 4) / 6;
 
 }  // namespace

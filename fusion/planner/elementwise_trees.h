@@ -17,8 +17,8 @@ class ElementwiseTrees {
   ElementwiseTrees(const GroupGraph& groups, const Computation& computation,
                    absl::FunctionRef<bool(InstructionId)> may_join);
 
-  // To be called for each instruction as its node is made. Returns the tree that it ends, sorted, or nothing if it is
-  // left for its user's. The list holds until the next call.
+  // To be called for each elementwise op as its node is made. Returns the tree that it ends, sorted, or nothing if it
+  // is left for its user's. The list holds until the next call.
   std::span<const NodeId> Add(InstructionId id, NodeId node, bool may_wait);
 
  private:

@@ -33,6 +33,7 @@ void GroupGraph::AddInstruction(NodeId node) {
   }
 }
 
+// Flattened, as it is hot and made of small calls.
 [[gnu::flatten]] void GroupGraph::AddGroup(OpenGroup&& group) {
   groups_.push_back(std::move(group));
   Grow();
@@ -201,6 +202,7 @@ void GroupGraph::CopyInto(NodeId producer, NodeId consumer, OpenGroup& merged) {
   std::swap(group(consumer), merged);
 }
 
+// Flattened, as it is hot and made of small calls.
 [[gnu::flatten]] void GroupGraph::MoveInto(NodeId producer, NodeId consumer, OpenGroup& merged) {
   Unit& gone = at(producer);
   gone.alive = false;

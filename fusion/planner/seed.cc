@@ -76,8 +76,11 @@ class Seeder {
     groups_.Grow();
     if (graph_[node].role == Role::kView) return;
     if (IsClaimed(instruction.id())) return AddClaimed(instruction.id(), node);
-    trees_&& Category(instruction->opcode()) == OpCategory::kElementwise ? AddToTree(instruction.id(), node)
-                                                                         : AddAlone(node);
+    if (trees_ && Category(instruction->opcode()) == OpCategory::kElementwise) {
+      AddToTree(instruction.id(), node);
+    } else {
+      AddAlone(node);
+    }
     for (const InstructionId each : instruction->control_predecessors()) {
       groups_.AddControlEdge(nodes_[each], node);
       plan_.control_predecessors[node].push_back(nodes_[each]);

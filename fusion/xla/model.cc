@@ -58,6 +58,7 @@ Verdict XlaModel::Seed(const Seedling& seedling, OpenGroup& group) {
   return Match(group);
 }
 
+// Flattened, as it is hot and made of small calls.
 [[gnu::flatten]] Verdict XlaModel::Match(OpenGroup& group) {
   const Verdict verdict = hlofuse::Match(graph_, group.summary, plan_);
   if (!verdict) return verdict;
