@@ -212,8 +212,7 @@ void GroupGraph::CopyInto(NodeId producer, NodeId consumer, OpenGroup& merged) {
     at(consumer).control_edges = std::exchange(link, next);
   }
   std::swap(group(consumer), merged);
-  group(producer).summary.accesses = std::vector<Access>();
-  group(producer).notes = nullptr;
+  group(producer) = {};  // Its lists would otherwise add up to the square of a kernel's roots.
 }
 
 }  // namespace hlofuse
